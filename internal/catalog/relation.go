@@ -1,0 +1,144 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// ID identifies a relation or an index for life. IDs are never reused.
+type ID uint32
+
+// Kind is what a relation is, in the words of an error message.
+type Kind string
+
+// The kinds of relation.
+const (
+	Table            Kind = "table"
+	View             Kind = "view"
+	MaterializedView Kind = "materialized view"
+	Subscription     Kind = "subscription"
+	Sequence         Kind = "sequence"
+	SystemView       Kind = "system view" // read like a table, but filled by the node and never logged
+)
+
+// Relation is a named object in a schema. It is immutable once it is in a catalog, and is stored as JSON.
+type Relation struct {
+	ID     ID     `json:"id"`
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+	Kind   Kind   `json:"kind"`
+
+	// Columns are in the order of their slots in a row. A slot is never reused.
+	Columns []Column `json:"columns,omitempty"`
+	// Indexes begin, for every kind that has rows of its own, with the unique one that holds them.
+	Indexes []Index `json:"indexes,omitempty"`
+	Checks  []Check `json:"checks,omitempty"`
+
+	Query   *Definition       `json:"query,omitempty"`   // of a view or a subscription
+	Options map[string]string `json:"options,omitempty"` // of a subscription
+	Counter *Counter          `json:"counter,omitempty"` // of a sequence, and of a table's row ids
+}
+
+// Column is one slot of a relation's rows.
+type Column struct {
+	// Name is empty if users cannot see the column: it was dropped, or it numbers the rows of a table
+	// that has no primary key, or the copies of a row in a materialized view.
+	Name    string     `json:"name,omitempty"`
+	Type    value.Type `json:"type"`
+	NotNull bool       `json:"not_null,omitempty"`
+
+	// A column that is given no value takes the next of Sequence, else Default, else NULL.
+	// The Sequence of a row id is its table's own ID.
+	Sequence ID          `json:"sequence,omitempty"`
+	Default  *Definition `json:"default,omitempty"`
+
+	Always    bool        `json:"always,omitempty"`    // GENERATED ALWAYS AS IDENTITY
+	Generated *Definition `json:"generated,omitempty"` // GENERATED ALWAYS AS (...) STORED
+}
+
+// Index orders a relation's rows by a key. Every part ascends, with NULL last.
+type Index struct {
+	ID    ID          `json:"id"`
+	Name  string      `json:"name,omitempty"` // empty if it is on a hidden column
+	Parts []IndexPart `json:"parts"`
+	Where *Definition `json:"where,omitempty"`
+
+	Unique           bool `json:"unique,omitempty"`
+	NullsNotDistinct bool `json:"nulls_not_distinct,omitempty"`
+	Constraint       bool `json:"constraint,omitempty"` // it is a PRIMARY KEY or a UNIQUE constraint
+}
+
+// IndexPart is the expression Expr if there is one, else the column in Slot.
+type IndexPart struct {
+	Slot int         `json:"slot"`
+	Expr *Definition `json:"expr,omitempty"`
+}
+
+// Check is a CHECK constraint.
+type Check struct {
+	Name string      `json:"name"`
+	Test *Definition `json:"test"`
+}
+
+// Counter describes the numbers that a sequence gives.
+type Counter struct {
+	Start     int64 `json:"start"`
+	Increment int64 `json:"increment"`
+	Min       int64 `json:"min"`
+	Max       int64 `json:"max"`
+	Cycle     bool  `json:"cycle,omitempty"`
+}
+
+// Definition is SQL text with all that it was first bound under. Binding it again gives the same
+// meaning, whatever has been added or renamed since, and whichever session asks.
+type Definition struct {
+	SQL  string `json:"sql"`
+	Zone string `json:"zone"`
+	Uses []Use  `json:"uses,omitempty"`
+}
+
+// Use is a relation as a definition saw it. An expression over a table's row uses that table alone.
+type Use struct {
+	Schema  string   `json:"schema,omitempty"` // as written
+	Name    string   `json:"name"`
+	ID      ID       `json:"id"`
+	Columns []string `json:"columns"`        // the names then, by slot
+	Read    []int    `json:"read,omitempty"` // the slots that the definition depends on
+}
+
+// Slot returns the slot of the named column, or -1.
+func (r *Relation) Slot(name string) int {
+	return slices.IndexFunc(r.Columns, func(c Column) bool { return c.Name == name && name != "" })
+}
+
+// ColumnNames returns the name in each slot.
+func (r *Relation) ColumnNames() []string {
+	names := make([]string, len(r.Columns))
+	for slot, c := range r.Columns {
+		names[slot] = c.Name
+	}
+	return names
+}
+
+// HasPrimaryKey reports whether the first index is a PRIMARY KEY, and not on a hidden column.
+func (r *Relation) HasPrimaryKey() bool { return len(r.Indexes) > 0 && r.Indexes[0].Constraint }
+
+// Clone returns a copy whose columns, indexes and checks may be replaced, added and removed.
+func (r *Relation) Clone() *Relation {
+	c := *r
+	c.Columns, c.Indexes, c.Checks = slices.Clone(r.Columns), slices.Clone(r.Indexes), slices.Clone(r.Checks)
+	return &c
+}
+
+// Reads reports whether d, which may be nil, depends on a slot of a relation.
+func (d *Definition) Reads(relation ID, slot int) bool {
+	return d != nil && slices.ContainsFunc(d.Uses, func(u Use) bool {
+		return u.ID == relation && slices.Contains(u.Read, slot)
+	})
+}
+
+// Names reports whether d, which may be nil, depends on a relation.
+func (d *Definition) Names(relation ID) bool {
+	return d != nil && slices.ContainsFunc(d.Uses, func(u Use) bool { return u.ID == relation })
+}

@@ -1,0 +1,53 @@
+package expr
+
+import "github.com/heddledb/heddle/internal/value"
+
+// Volatility is what a function's result depends on besides its arguments.
+type Volatility uint8
+
+// The volatilities, from least to most. Kept queries and indexes store their zone, so they may be Zoned.
+const (
+	Immutable Volatility = iota
+	Zoned                // Env.Zone
+	Stable               // Env.Host, but the same throughout a statement
+	Volatile
+)
+
+// Func is one overload of a function, an operator or a cast. Two calls do the same if they have the
+// same Name, Type and argument types.
+type Func struct {
+	Name       string
+	Volatility Volatility
+	Strict     bool // it gives NULL if any argument is NULL
+
+	// Compile returns the closure for a call, given those of its arguments.
+	Compile func(call *Expr, args []Eval) Eval
+
+	// Expand is set instead of Compile for a function that returns a set. It passes yield the columns of
+	// each row, in a slice that it may reuse, and stops at yield's first error.
+	Expand  func(env *Env, call *Expr, args []value.Value, yield func([]value.Value) error) error
+	Columns []value.Field // of a set's rows, if they have names of their own
+}
+
+// Aggregate is an aggregate function, resolved for the types of its arguments. DISTINCT, FILTER and
+// ORDER BY are its caller's work.
+type Aggregate struct {
+	Name string
+	Type value.Type
+
+	// Once returns an accumulator that is given rows in order and none back, as PostgreSQL's are.
+	Once func() Accumulator
+
+	// Kept returns an accumulator that also takes rows back, and whose result depends only on the rows
+	// that it holds. It is nil if order matters, as for string_agg.
+	Kept func() Accumulator
+}
+
+// Accumulator is the state of an aggregate over one group.
+type Accumulator interface {
+	// Add takes in copies of a row's arguments, NULLs included, or takes them back if copies is negative.
+	// It does not keep the slice. A kept accumulator fails only in Result.
+	Add(env *Env, args []value.Value, copies int) error
+	// Result may be called any number of times, between additions too.
+	Result(env *Env) (value.Value, error)
+}

@@ -1,0 +1,73 @@
+package value
+
+// Base is a type without its modifiers. Its number is the type's OID in PostgreSQL, and is stored.
+type Base uint32
+
+// The base types.
+const (
+	Unknown     Base = 0 // of a quoted literal, NULL or parameter whose use has not yet typed it
+	Bool        Base = 16
+	Bytea       Base = 17
+	Name        Base = 19
+	Int8        Base = 20
+	Int2        Base = 21
+	Int4        Base = 23
+	Text        Base = 25
+	OID         Base = 26
+	JSON        Base = 114
+	Float4      Base = 700
+	Float8      Base = 701
+	Char        Base = 1042
+	Varchar     Base = 1043
+	Date        Base = 1082
+	Time        Base = 1083
+	Timestamp   Base = 1114
+	TimestampTZ Base = 1184
+	Interval    Base = 1186
+	Numeric     Base = 1700
+	Record      Base = 2249
+	Void        Base = 2278
+	UUID        Base = 2950
+	JSONB       Base = 3802
+)
+
+// Type is the type of a column or an expression. It is stored in the catalog.
+type Type struct {
+	Base  Base `json:"base"`
+	Array bool `json:"array,omitempty"`
+
+	// Bounded says that the type has modifiers. Precision is then a length in characters, a number of
+	// digits, or the digits of a second, and Scale is a numeric's.
+	Bounded   bool  `json:"bounded,omitempty"`
+	Precision int32 `json:"precision,omitempty"`
+	Scale     int32 `json:"scale,omitempty"`
+
+	Fields *[]Field `json:"fields,omitempty"` // of a record
+}
+
+// Field is a named, typed part of a record or of a result.
+type Field struct {
+	Name string `json:"name"`
+	Type Type   `json:"type"`
+}
+
+// Type returns b as a type with no modifiers.
+func (b Base) Type() Type { return Type{Base: b} }
+
+// Is reports whether t is b, whatever its modifiers, and not an array of b.
+func (t Type) Is(b Base) bool { return t.Base == b && !t.Array }
+
+// ArrayOf returns the type of arrays of t.
+func (t Type) ArrayOf() Type {
+	t.Array = true
+	return t
+}
+
+// Element returns the type of the elements of the array type t.
+func (t Type) Element() Type {
+	t.Array = false
+	return t
+}
+
+// Plain returns t without its modifiers.
+func (t Type) Plain() Type { return Type{Base: t.Base, Array: t.Array, Fields: t.Fields} }
