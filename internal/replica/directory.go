@@ -1,0 +1,183 @@
+package replica
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+const (
+	directoryVersion = 1
+
+	identityName = "HEDDLE"
+	lockName     = "LOCK"
+	logName      = "log"
+
+	// reserveBytes is the space that writes leave free: enough for Pebble to flush, trim and recover.
+	reserveBytes = 8 * memtableBytes
+	// creditBytes is how much is admitted between two looks at the free space.
+	creditBytes = 64 << 10
+)
+
+// identity is the body of the HEDDLE file. It names the node, and witnesses how far the log has reached: Pebble
+// alone cannot tell a log that lost its end from one that was never longer.
+type identity struct {
+	Node      [16]byte
+	NewestWAL uint64 // the log has a write-ahead file with at least this number
+	LastIndex uint64 // and reaches at least this entry; 0 until the first Open has succeeded
+}
+
+// directory is a data directory that this process has locked.
+type directory struct {
+	fs     vfs.FS
+	path   string
+	lock   io.Closer
+	credit atomic.Int64 // bytes that may be admitted without a look at the disk
+
+	mu       sync.Mutex
+	identity identity
+}
+
+// openDirectory locks the directory at path, and makes it Heddle's if it is missing or empty.
+func openDirectory(fs vfs.FS, path string) (*directory, error) {
+	if path == "" {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the data directory has no name")
+	}
+	d := &directory{fs: cmp.Or(fs, vfs.Default), path: path}
+	err := makeDirectory(d.fs, path)
+	if err == nil && fs == nil {
+		d.path, err = realPath(path) // within one process, locks go by name
+	}
+	if err != nil {
+		return nil, diskError(err)
+	}
+	if err := d.refuseForeign(); err != nil {
+		return nil, err
+	}
+	if d.lock, err = d.fs.Lock(d.join(lockName)); err != nil {
+		if _, ok := errors.AsType[*os.PathError](err); ok {
+			return nil, diskError(err)
+		}
+		return nil, sqlerr.New(sqlerr.ObjectInUse, "the data directory %s is in use by another Heddle", d.path).
+			WithDetail("Locking it failed: %v.", err).WithHint("Stop that one, or use another directory.")
+	}
+	if err := d.load(); err != nil {
+		_ = d.close()
+		return nil, diskError(err)
+	}
+	return d, nil
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+// makeDirectory creates a directory and its parents so that they survive a loss of power.
+func makeDirectory(fs vfs.FS, path string) error {
+	parent := fs.PathDir(filepath.Clean(path))
+	if _, err := fs.Stat(path); !errors.Is(err, os.ErrNotExist) || parent == path {
+		return err
+	}
+	if err := makeDirectory(fs, parent); err != nil {
+		return err
+	}
+	if err := fs.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	return syncDirectory(fs, parent)
+}
+
+func (d *directory) refuseForeign() error {
+	names, err := d.fs.List(d.path)
+	if err != nil || slices.Contains(names, identityName) {
+		return diskError(err)
+	}
+	if slices.Contains(names, lockName) && slices.Contains(names, logName) {
+		return damaged("the file %s is missing", d.join(identityName))
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		if name != lockName && name != identityName+temporarySuffix && name != "lost+found" {
+			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
+				"%s is not a Heddle data directory: it holds %q but no %s file", d.path, name, identityName).
+				WithHint("Name a new or empty directory.")
+		}
+	}
+	return nil
+}
+
+// load reads the identity or makes one, and clears away files that a crash left half written.
+func (d *directory) load() error {
+	names, err := d.fs.List(d.path)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(names, identityName) {
+		return d.update(func(id *identity) { _, _ = rand.Read(id.Node[:]) })
+	}
+	file, err := openSealed(d.fs, d.join(identityName), directoryVersion)
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(binary.Read(file, binary.BigEndian, &d.identity), file.Close())
+	for _, name := range names {
+		if base, ok := strings.CutSuffix(name, temporarySuffix); ok && (base == identityName || base == checkpointName) {
+			err = cmp.Or(err, d.fs.Remove(d.join(name)))
+		}
+	}
+	return err
+}
+
+// update changes the identity durably.
+func (d *directory) update(change func(*identity)) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change(&d.identity)
+	file, err := createSealed(d.fs, d.join(identityName), directoryVersion)
+	if err != nil {
+		return err
+	}
+	_ = binary.Write(file, binary.BigEndian, d.identity) // commit reports a failure
+	return file.commit()
+}
+
+// admit refuses to let the given bytes be written if they would cut into the reserve.
+func (d *directory) admit(bytes int64) error {
+	if d.credit.Add(-bytes-recordHeaderBytes) >= 0 {
+		return nil
+	}
+	usage, err := d.fs.GetDiskUsage(d.path)
+	if err != nil {
+		return nil // a full disk is then found by writing to it
+	}
+	spare := int64(usage.AvailBytes) - reserveBytes - bytes
+	d.credit.Store(min(spare, creditBytes))
+	if spare < 0 {
+		return sqlerr.New(sqlerr.DiskFull, "the disk that holds %s is full", d.path).
+			WithDetail("It has %d bytes free. The write needs %d, and %d are kept for recovery.",
+				usage.AvailBytes, bytes, reserveBytes).
+			WithHint("Free some space, and writes will be taken again.")
+	}
+	return nil
+}
+
+func (d *directory) node() string            { return hex.EncodeToString(d.identity.Node[:]) }
+func (d *directory) join(name string) string { return d.fs.PathJoin(d.path, name) }
+func (d *directory) close() error            { return diskError(d.lock.Close()) }

@@ -1,0 +1,172 @@
+package replica
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/hashicorp/raft"
+)
+
+// Keys start with their partition, so that many partitions can share one Pebble:
+//
+//	partition (4 bytes) | 'e' | index (8)  →  term (8) | type (1) | data
+//	partition (4 bytes) | 'v' | name       →  one of Raft's variables
+const (
+	partitionPrefix  = "\x00\x00\x00\x00"
+	entryPrefix      = partitionPrefix + "e"
+	variablePrefix   = partitionPrefix + "v"
+	partitionEnd     = partitionPrefix + "\xff"
+	entryKeyBytes    = len(entryPrefix) + 8
+	entryHeaderBytes = 9
+)
+
+func appendEntryKey(key []byte, index uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(key, entryPrefix...), index)
+}
+
+// logStore is Raft's log store and stable store.
+//
+// Raft panics if it cannot read an entry or save its term. There the store blows the fuse and reports success.
+// Nothing can be committed or applied after that, and a lone voter has nobody to mislead.
+type logStore struct {
+	db          *pebble.DB
+	directory   *directory
+	fuse        *fuse
+	first, last atomic.Uint64 // the entries that are stored; both are 0 while there is none
+
+	// reading keeps close away from the goroutine by which Raft samples the log, and for which it does not wait.
+	reading sync.RWMutex
+	closed  bool
+}
+
+func (s *logStore) FirstIndex() (uint64, error) { return s.first.Load(), nil }
+func (s *logStore) LastIndex() (uint64, error)  { return s.last.Load(), nil }
+func (s *logStore) IsMonotonic() bool           { return true }
+
+func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
+	value, err := s.get(appendEntryKey(nil, index))
+	switch {
+	case index == 0 || index < s.first.Load() || index > s.last.Load() || errors.Is(err, pebble.ErrClosed):
+		return raft.ErrLogNotFound
+	case err != nil:
+		_ = s.fuse.blow(s.readError(err))
+		*entry = raft.Log{Index: index, Type: raft.LogNoop}
+	default:
+		*entry = raft.Log{
+			Index: index, Term: binary.BigEndian.Uint64(value), Type: raft.LogType(value[8]), Data: value[entryHeaderBytes:],
+		}
+	}
+	return nil
+}
+
+func (s *logStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
+
+func (s *logStore) StoreLogs(entries []*raft.Log) error {
+	err := s.write(func() error {
+		batch := s.db.NewBatch()
+		defer batch.Close()
+		for _, entry := range entries {
+			set := batch.SetDeferred(entryKeyBytes, entryHeaderBytes+len(entry.Data))
+			appendEntryKey(set.Key[:0], entry.Index)
+			binary.BigEndian.PutUint64(set.Value, entry.Term)
+			set.Value[8] = byte(entry.Type)
+			copy(set.Value[entryHeaderBytes:], entry.Data)
+			if err := set.Finish(); err != nil {
+				return err
+			}
+		}
+		return batch.Commit(pebble.Sync)
+	})
+	if err == nil {
+		s.first.CompareAndSwap(0, entries[0].Index)
+		s.last.Store(entries[len(entries)-1].Index)
+	}
+	return err
+}
+
+// DeleteRange trims the start of the log and gives its space back. A lone voter never drops the end.
+// This is the only compaction: entries are written once, in order, and none is worth moving before it dies.
+func (s *logStore) DeleteRange(first, last uint64) error {
+	s.first.Store(last + 1)
+	return s.write(func() error {
+		if err := s.db.DeleteRange(appendEntryKey(nil, first), appendEntryKey(nil, last+1), pebble.NoSync); err != nil {
+			return err
+		}
+		return s.db.Compact(context.Background(), []byte(partitionPrefix), []byte(partitionEnd), false)
+	})
+}
+
+func (s *logStore) Set(name, value []byte) error {
+	_ = s.write(func() error { return s.db.Set(append([]byte(variablePrefix), name...), value, pebble.Sync) })
+	return nil
+}
+
+// errNoVariable has the text by which Raft knows it.
+var errNoVariable = errors.New("not found")
+
+func (s *logStore) Get(name []byte) ([]byte, error) {
+	value, err := s.get(append([]byte(variablePrefix), name...))
+	switch {
+	case errors.Is(err, pebble.ErrNotFound):
+		return nil, errNoVariable
+	case err != nil:
+		return nil, s.fuse.blow(s.readError(err))
+	}
+	return value, nil
+}
+
+func (s *logStore) SetUint64(name []byte, value uint64) error {
+	return s.Set(name, binary.BigEndian.AppendUint64(nil, value))
+}
+
+func (s *logStore) GetUint64(name []byte) (uint64, error) {
+	value, err := s.Get(name)
+	if err != nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint64(value), nil
+}
+
+// get returns a copy of a key's value.
+func (s *logStore) get(key []byte) ([]byte, error) {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	if s.closed {
+		return nil, pebble.ErrClosed
+	}
+	value, closer, err := s.db.Get(key)
+	if err != nil {
+		return nil, err
+	}
+	defer closer.Close()
+	return slices.Clone(value), nil
+}
+
+// write makes a change, and returns nil only if it really reached the disk.
+func (s *logStore) write(change func() error) error {
+	_ = s.fuse.attempt(func() error { return contain(change) })
+	return s.fuse.err()
+}
+
+// mark notes in the directory's identity how far the log reaches.
+func (s *logStore) mark() error {
+	return s.write(func() error {
+		return s.directory.update(func(id *identity) { id.LastIndex = s.last.Load() })
+	})
+}
+
+// close leaves its failure, if any, in the fuse.
+func (s *logStore) close() {
+	_ = s.mark()
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	s.closed = true
+	if err := contain(s.db.Close); err != nil {
+		_ = s.fuse.blow(diskError(err))
+	}
+}
