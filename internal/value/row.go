@@ -131,3 +131,43 @@ func readInt(data string) int64 {
 	}
 	return n
 }
+
+// Valid reports whether r is laid out as a row, so that Len and Get stay within it. It does not look
+// inside values that are held as bytes.
+func (r Row) Valid() bool {
+	if r == "" {
+		return false
+	}
+	width := int(r[0])
+	if width != 1 && width != 2 && width != 4 || len(r) < 1+width {
+		return false
+	}
+	count, kinds := r.Len(), 1+width
+	data := kinds + count + count*width
+	if data > len(r) {
+		return false
+	}
+	from := 0
+	for slot := range count {
+		end := r.number(kinds+count+slot*width, width)
+		if !kind(r[kinds+slot]).packsTo(end - from) {
+			return false
+		}
+		from = end
+	}
+	return data+from == len(r)
+}
+
+func (k kind) packsTo(size int) bool {
+	switch k {
+	case kindNull:
+		return size == 0
+	case kindInt:
+		return 1 <= size && size <= 8
+	case kindFloat:
+		return size == 8
+	case kindDecimal:
+		return 2 <= size && size <= 9
+	}
+	return k <= kindPoint && size >= 0
+}

@@ -1,0 +1,117 @@
+package value
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+)
+
+// The first byte of a key. It lies between keyEnd and keyNull unless the value is NULL.
+const (
+	keyEnd     = 0x00 // closes a string, a list or a numeric's digits
+	keyEscape  = 0x01 // within a string, comes before a 0 or 1, which is then raised by one
+	keyPresent = 0x02 // any value with no first byte of its own
+	keyNumeric = 0x10 // plus the class, doubled, plus the sign
+	keyInt     = 0x80 // plus the bytes that follow; for a negative number, the complement of that
+	keyNull    = 0xFF
+)
+
+// AppendKey appends bytes that sort as v does under Compare, and that are equal exactly when the values
+// are. No key is a prefix of another of the same type, so the keys of several values may be joined.
+func AppendKey(dst []byte, v Value) []byte {
+	switch v.kind {
+	case kindNull:
+		return append(dst, keyNull)
+	case kindInt:
+		return appendIntKey(dst, v.word)
+	case kindFloat:
+		return appendFloatKey(append(dst, keyPresent), v.Float())
+	case kindDecimal, kindWideDecimal:
+		return appendNumericKey(dst, v)
+	case kindList:
+		dst = append(dst, keyPresent)
+		for i := range v.List().Len() {
+			dst = AppendKey(dst, v.List().Get(i))
+		}
+		return append(dst, keyEnd)
+	}
+	return append(AppendKeyPrefix(dst, v.bytes), keyEnd)
+}
+
+// AppendKeyDescending is AppendKey for the opposite order, in which NULL comes first.
+func AppendKeyDescending(dst []byte, v Value) []byte {
+	start := len(dst)
+	dst = AppendKey(dst, v)
+	complement(dst[start:])
+	return dst
+}
+
+// AppendKeyPrefix appends the bytes that begin the key of every string with the given prefix, and of no other.
+func AppendKeyPrefix(dst []byte, prefix string) []byte {
+	dst = append(dst, keyPresent)
+	from := 0
+	for i := range len(prefix) {
+		if c := prefix[i]; c <= keyEscape {
+			dst = append(append(dst, prefix[from:i]...), keyEscape, c+1)
+			from = i + 1
+		}
+	}
+	return append(dst, prefix[from:]...)
+}
+
+func appendIntKey(dst []byte, n int64) []byte {
+	sign := n >> 63
+	size := (bits.Len64(uint64(n^sign)) + 7) / 8
+	dst = append(dst, byte(keyInt+size)^byte(sign))
+	for shift := 8 * (size - 1); shift >= 0; shift -= 8 {
+		dst = append(dst, byte(n>>shift))
+	}
+	return dst
+}
+
+func appendFloatKey(dst []byte, f float64) []byte {
+	word := math.Float64bits(f)
+	switch {
+	case math.IsNaN(f):
+		word = math.MaxUint64
+	case f < 0:
+		word = ^word
+	default:
+		word |= 1 << 63 // which also makes the two zeros one
+	}
+	return binary.BigEndian.AppendUint64(dst, word)
+}
+
+// appendNumericKey writes a finite number as its sign, the place of its first digit, and its digits in
+// pairs without trailing zeros.
+func appendNumericKey(dst []byte, v Value) []byte {
+	class, sign := v.class(), v.NumericSign()
+	if class != finite {
+		return append(dst, keyNumeric+2*byte(class))
+	}
+	dst = append(dst, byte(keyNumeric+2*int(class)+sign))
+	if sign == 0 {
+		return dst
+	}
+	var scratch [maxInt64Digits + 1]byte
+	digits, start := v.appendDigits(scratch[:0]), len(dst)
+	dst = appendIntKey(dst, int64(len(digits)-v.NumericScale()))
+	for digits[len(digits)-1] == '0' {
+		digits = digits[:len(digits)-1]
+	}
+	digits = append(digits, '0') // completes an odd pair
+	for ; len(digits) > 1; digits = digits[2:] {
+		dst = append(dst, 1+(digits[0]-'0')*10+digits[1]-'0')
+	}
+	dst = append(dst, keyEnd)
+	if sign < 0 {
+		complement(dst[start:])
+	}
+	return dst
+}
+
+func complement(b []byte) {
+	for i := range b {
+		b[i] = ^b[i]
+	}
+}
