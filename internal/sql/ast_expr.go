@@ -3,8 +3,8 @@
 //
 // Names in the tree are folded to lower case unless they were quoted. Special syntax that PostgreSQL implements by a
 // function, such as EXTRACT or AT TIME ZONE, arrives as a call of that function. There is no way back from a tree to
-// text: whatever the catalog stores keeps its source. A tree is at most MaxDepth deep. Some nodes are reachable by
-// two paths, and a tree may be bound many times, so nobody changes one.
+// text: whatever the catalog stores keeps its source. A tree is at most MaxDepth deep. A tree may be bound many times,
+// so nobody changes one.
 package sql
 
 // Node is a place in the text given to the parser, in bytes from 1.

@@ -1,0 +1,256 @@
+package sql
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// statementRules holds, by its first word, the rule for the rest of every statement but those of dataStatement.
+var statementRules map[string]func(*parser) Statement
+
+// The rules refer back to the table, so it cannot have an initialiser.
+func init() {
+	statementRules = map[string]func(*parser) Statement{
+		"abort":       (*parser).abort,
+		"acknowledge": (*parser).acknowledge,
+		"advance":     (*parser).advanceClock,
+		"alter":       (*parser).alter,
+		"analyse":     (*parser).analyze,
+		"analyze":     (*parser).analyze,
+		"begin":       (*parser).begin,
+		"checkpoint":  func(*parser) Statement { return &Checkpoint{} },
+		"close":       func(p *parser) Statement { return &Close{Cursor: p.nameOrAll()} },
+		"commit":      (*parser).commit,
+		"copy":        (*parser).copy,
+		"create":      (*parser).create,
+		"deallocate":  (*parser).deallocate,
+		"declare":     (*parser).declare,
+		"discard":     (*parser).discard,
+		"drop":        (*parser).drop,
+		"end":         (*parser).commit,
+		"execute":     (*parser).execute,
+		"explain":     (*parser).explain,
+		"fetch":       func(p *parser) Statement { return p.fetch(false) },
+		"lock":        (*parser).lockTable,
+		"move":        func(p *parser) Statement { return p.fetch(true) },
+		"prepare":     (*parser).prepare,
+		"refresh":     (*parser).refresh,
+		"release":     func(p *parser) Statement { return &Release{Name: p.savepointName()} },
+		"reset":       func(p *parser) Statement { return &Reset{Name: p.settingNameOrAll()} },
+		"rollback":    (*parser).rollback,
+		"savepoint":   func(p *parser) Statement { return &Savepoint{Name: p.name()} },
+		"set":         (*parser).set,
+		"show":        func(p *parser) Statement { return &Show{Name: p.settingNameOrAll()} },
+		"start":       (*parser).startTransaction,
+		"subscribe":   (*parser).subscribe,
+		"truncate":    (*parser).truncate,
+		"vacuum":      (*parser).vacuum,
+	}
+}
+
+var dataWords = []string{"select", "insert", "update", "delete", "with", "values", "table", "("}
+
+// lackingStatements names the statements of PostgreSQL that Heddle lacks, by their first word.
+var lackingStatements = map[string]string{
+	"call": "CALL", "cluster": "CLUSTER", "comment": "COMMENT ON", "do": "DO", "grant": "GRANT",
+	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD", "merge": "MERGE", "notify": "NOTIFY",
+	"reassign": "REASSIGN OWNED", "reindex": "REINDEX", "revoke": "REVOKE", "security": "SECURITY LABEL",
+	"unlisten": "UNLISTEN",
+}
+
+func (p *parser) script() (statements []Statement) {
+	for p.token.kind != endToken {
+		if p.accept(";") {
+			continue
+		}
+		statements = append(statements, p.statement())
+		if !p.atStatementEnd() {
+			panic(p.unexpected())
+		}
+	}
+	return statements
+}
+
+func (p *parser) atStatementEnd() bool { return p.token.kind == endToken || p.is(";") }
+
+func (p *parser) statement() Statement {
+	start, word := p.here(), p.token.key()
+	if slices.Contains(dataWords, word) {
+		return p.dataStatement()
+	}
+	rule := statementRules[word]
+	if rule == nil {
+		if feature := lackingStatements[word]; feature != "" {
+			panic(unsupported(start, feature))
+		}
+		panic(p.misspelt(slices.Concat(dataWords, slices.Sorted(maps.Keys(statementRules)))))
+	}
+	defer p.leave(p.enter())
+	p.advance()
+	s := rule(p)
+	*s.text() = p.since(start)
+	return s
+}
+
+// misspelt returns the syntax error at the current token, with a hint if it resembles one of the words.
+func (p *parser) misspelt(words []string) failure {
+	upper := strings.Fields(strings.ToUpper(strings.Join(words, " ")))
+	return failure{p.unexpected().err.Suggest(p.token.key(), upper)}
+}
+
+// rowSource parses a statement that can yield rows.
+func (p *parser) rowSource() Statement {
+	if p.is("subscribe") {
+		return p.statement()
+	}
+	return p.dataStatement()
+}
+
+func (p *parser) subscribe() Statement {
+	s := &Subscribe{}
+	if p.is("(") {
+		s.Query = enclosed(p, p.query)
+	} else if p.atQuery() {
+		panic(failure{p.unexpected().err.WithHint("Put the query in parentheses: SUBSCRIBE (SELECT ...).")})
+	} else {
+		s.Name = p.qualifiedName()
+	}
+	s.Options = p.withOptions()
+	return s
+}
+
+func (p *parser) acknowledge() Statement {
+	name := p.qualifiedName()
+	if p.token.kind == paramToken {
+		return &Acknowledge{Name: name, Upto: p.param()}
+	}
+	return &Acknowledge{Name: name, Upto: p.stringConstant()}
+}
+
+func (p *parser) advanceClock() Statement {
+	p.expect("clock")
+	if p.accept("by") {
+		return &AdvanceClock{By: p.expr()}
+	}
+	return &AdvanceClock{To: p.exprAfter("to")}
+}
+
+func (p *parser) explain() Statement {
+	s := &Explain{Options: p.utilityOptions("analyze", "analyse", "verbose")}
+	switch p.token.key() {
+	case "execute", "declare", "create":
+		s.Statement = p.statement()
+	default:
+		s.Statement = p.rowSource()
+	}
+	return s
+}
+
+func (p *parser) vacuum() Statement {
+	return &Vacuum{Options: p.utilityOptions("full", "freeze", "verbose", "analyze", "analyse"), Tables: p.vacuumTables()}
+}
+
+func (p *parser) analyze() Statement {
+	return &Vacuum{AnalyzeOnly: true, Options: p.utilityOptions("verbose"), Tables: p.vacuumTables()}
+}
+
+func (p *parser) vacuumTables() []TableRef {
+	if p.atStatementEnd() {
+		return nil
+	}
+	return list(p, func() TableRef { return TableRef{p.qualifiedName(), Alias{Columns: p.optionalNames()}} })
+}
+
+func (p *parser) prepare() Statement {
+	if p.is("transaction") && p.ahead.kind == stringToken {
+		panic(unsupported(p.here(), "PREPARE TRANSACTION"))
+	}
+	s := &Prepare{Name: p.name()}
+	if p.is("(") {
+		s.Types = enclosedList(p, p.typeName)
+	}
+	p.expect("as")
+	s.Statement = p.rowSource()
+	return s
+}
+
+func (p *parser) execute() Statement {
+	s := &Execute{Name: p.name()}
+	if p.is("(") {
+		s.Args = enclosedList(p, p.expr)
+	}
+	return s
+}
+
+func (p *parser) deallocate() Statement {
+	if p.ahead.isLabel() {
+		p.accept("prepare")
+	}
+	return &Deallocate{Name: p.nameOrAll()}
+}
+
+func (p *parser) nameOrAll() Name {
+	if p.accept("all") {
+		return Name{}
+	}
+	return p.name()
+}
+
+func (p *parser) declare() Statement {
+	s := &Declare{Name: p.name()}
+	for !p.accept("cursor") {
+		switch p.expectAny("binary", "scroll", "no", "insensitive", "asensitive") {
+		case "binary":
+			s.Binary = true
+		case "scroll":
+			s.Scroll = true
+		case "no":
+			p.expect("scroll")
+			s.NoScroll = true
+		}
+	}
+	s.Hold = !p.acceptPhrase("without", "hold") && p.acceptPhrase("with", "hold")
+	if p.expect("for"); p.is("subscribe") {
+		s.Statement = p.statement()
+	} else {
+		s.Statement = p.query()
+	}
+	return s
+}
+
+func (p *parser) fetch(move bool) Statement {
+	s := &Fetch{Move: move, Count: 1}
+	// A cursor may have the name of a direction.
+	if key := p.ahead.key(); p.ahead.kind != endToken && key != ";" && key != "with" {
+		p.fetchDirection(s)
+	}
+	p.acceptAny("from", "in")
+	s.Cursor, s.Options = p.name(), p.withOptions()
+	return s
+}
+
+func (p *parser) fetchDirection(s *Fetch) {
+	switch p.acceptAny("next", "prior", "first", "last", "absolute", "relative", "forward", "backward") {
+	case "next":
+	case "prior":
+		s.Direction = Backward
+	case "first":
+		s.Direction = Absolute
+	case "last":
+		s.Direction, s.Count = Absolute, -1
+	case "absolute":
+		s.Direction, s.Count = Absolute, p.integer(32)
+	case "relative":
+		s.Direction, s.Count = Relative, p.integer(32)
+	case "backward":
+		s.Direction = Backward
+		fallthrough
+	default:
+		if p.accept("all") {
+			s.Count = FetchAll
+		} else if p.atNumber() {
+			s.Count = p.integer(32)
+		}
+	}
+}
