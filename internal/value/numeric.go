@@ -132,7 +132,7 @@ func (v Value) NumericMagnitude() int {
 	return digits - int(v.scale)
 }
 
-// Unscaled returns a finite numeric times 10^scale, for a scale that is at least its own.
+// Unscaled returns a finite numeric times 10^scale, cut toward zero.
 func (v Value) Unscaled(scale int) *big.Int {
 	n := big.NewInt(v.word)
 	if v.kind == kindWideDecimal {
