@@ -24,6 +24,10 @@ func Compare(a, b Value) int {
 		return cmp.Compare(-b.Float(), -a.Float()) // cmp puts NaN first
 	case kindDecimal, kindWideDecimal:
 		return compareNumeric(a, b)
+	case kindInterval:
+		return compareInterval(a, b)
+	case kindJSONB:
+		return compareJSONB(a, b)
 	case kindList:
 		return compareLists(a.List(), b.List())
 	}

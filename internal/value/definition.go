@@ -45,6 +45,13 @@ var definitions = []definition{
 	{Record, "record", "", 2287, variableSize, codec{}, modifiers{}}, // its forms depend on its fields
 	{Void, "void", "", 0, 4, textCodec, modifiers{}},
 	{UUID, "uuid", "", 2951, 16, uuidCodec, modifiers{}},
+	{Date, "date", "", 1182, 4, dateCodec, modifiers{}},
+	{Time, "time", "time without time zone", 1183, 8, timeCodec, secondModifiers},
+	{Timestamp, "timestamp", "timestamp without time zone", 1115, 8, timestampCodec, secondModifiers},
+	{TimestampTZ, "timestamptz", "timestamp with time zone", 1185, 8, timestampTZCodec, secondModifiers},
+	{Interval, "interval", "", 1187, spanBytes, intervalCodec, intervalModifiers},
+	{JSON, "json", "", 199, variableSize, jsonCodec, modifiers{}},
+	{JSONB, "jsonb", "", 3807, variableSize, jsonbCodec, modifiers{}},
 }
 
 // definitionOf is indexed by Base. It is filled in late because codecs name their types in errors.

@@ -31,6 +31,8 @@ func ParseText(s string, t Type, zone *time.Location) (Value, error) {
 		return parseArray(s, t.Element(), zone)
 	case t.Base == Record:
 		return Null, errRecordInput
+	case t.Base == Interval && t.Scale != 0:
+		return parseIntervalFields(s, t)
 	}
 	v, err := definitionOf[t.Base].parse(s, zone)
 	if err != nil {

@@ -28,6 +28,10 @@ func AppendKey(dst []byte, v Value) []byte {
 		return appendFloatKey(append(dst, keyPresent), v.Float())
 	case kindDecimal, kindWideDecimal:
 		return appendNumericKey(dst, v)
+	case kindInterval:
+		return appendIntervalKey(dst, v)
+	case kindJSONB:
+		return appendJSONBKey(append(dst, keyPresent), v)
 	case kindList:
 		dst = append(dst, keyPresent)
 		for i := range v.List().Len() {

@@ -20,8 +20,10 @@ type modifiers struct {
 }
 
 var (
-	lengthModifiers  = modifiers{boundLength, fitLength}
-	numericModifiers = modifiers{boundNumeric, fitNumeric}
+	lengthModifiers   = modifiers{boundLength, fitLength}
+	numericModifiers  = modifiers{boundNumeric, fitNumeric}
+	secondModifiers   = modifiers{boundSeconds, fitSeconds}
+	intervalModifiers = modifiers{boundSeconds, fitInterval}
 )
 
 // Fit applies t's modifiers to a value of its plain type. An explicit cast cuts a string that is too
