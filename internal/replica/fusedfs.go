@@ -88,3 +88,19 @@ func (f fusedFile) Close() error {
 	err := f.File.Close()
 	return f.fuse.attempt(func() error { return err })
 }
+
+// Preallocate extends a write-ahead file with real zeros. Syncing blocks that were merely reserved also commits
+// the file's metadata, which doubles the cost of a commit until Pebble has enough old files to recycle.
+func (f fusedFile) Preallocate(offset, length int64) error {
+	return f.fuse.attempt(func() error {
+		info, err := f.Stat()
+		if err != nil {
+			return err
+		}
+		zeros := make([]byte, bufferBytes)
+		for at := info.Size(); at < offset+length && err == nil; at += bufferBytes {
+			_, err = f.WriteAt(zeros, at)
+		}
+		return err
+	})
+}
