@@ -1,0 +1,75 @@
+package plan
+
+import "github.com/heddledb/heddle/internal/expr"
+
+// Defines returns the columns that n itself sets.
+func Defines(n Node) expr.ColumnSet {
+	var ids []expr.ColumnID
+	visitor{define: func(id expr.ColumnID) { ids = append(ids, id) }}.visit(n)
+	return expr.SetOf(ids...)
+}
+
+// Reads returns the columns that n itself reads, by ID or in expressions and their subqueries.
+func Reads(n Node) expr.ColumnSet {
+	var ids []expr.ColumnID
+	var set expr.ColumnSet
+	visitor{
+		read: func(id *expr.ColumnID) { ids = append(ids, *id) },
+		expr: func(e **expr.Expr) { set = set.Union(columnsOf(*e)) },
+	}.visit(n)
+	return set.With(ids...)
+}
+
+// Produces returns the columns that are set for each row of n.
+func Produces(n Node) expr.ColumnSet {
+	switch n := n.(type) {
+	case *Aggregate:
+		return Defines(n).With(n.GroupBy...)
+	case *SetOp, *Recursive:
+		return Defines(n)
+	case *Insert:
+		return expr.SetOf(n.Row.Columns...)
+	case *With:
+		return Produces(n.Body)
+	case *Join:
+		if n.Kind == SemiJoin || n.Kind == AntiJoin {
+			return Produces(n.Left)
+		}
+	}
+	set := Defines(n)
+	visitor{input: func(input *Node) { set = set.Union(Produces(*input)) }}.visit(n)
+	return set
+}
+
+// Outer returns the columns that are read within n and defined outside it.
+func Outer(n Node) expr.ColumnSet {
+	var read, defined expr.ColumnSet
+	var gather func(*Node)
+	gather = func(n *Node) {
+		read, defined = read.Union(Reads(*n)), defined.Union(Defines(*n))
+		visitor{input: gather}.visit(*n)
+	}
+	gather(&n)
+	return read.Without(defined)
+}
+
+// Lateral reports whether the right side of j reads columns of the left.
+func (j *Join) Lateral() bool {
+	outer := Outer(j.Right)
+	return !outer.Empty() && outer.Meets(Produces(j.Left))
+}
+
+func columnsOf(e *expr.Expr) (set expr.ColumnSet) {
+	for _, arg := range e.Args {
+		set = set.Union(columnsOf(arg))
+	}
+	switch {
+	case e.Op == expr.OpColumn:
+		return expr.SetOf(e.Column)
+	case e.Op == expr.OpLet || e.Op == expr.OpAnyElement:
+		return set.Without(expr.SetOf(e.Column))
+	case e.Query != nil:
+		return set.Union(e.Query.Outer()).Without(e.Query.Produces())
+	}
+	return set
+}
