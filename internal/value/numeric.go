@@ -143,6 +143,9 @@ func (v Value) Unscaled(scale int) *big.Int {
 	return ShiftDecimal(n, scale-v.NumericScale())
 }
 
+// UnscaledInt returns a numeric times 10^NumericScale, if it is held as an int64.
+func (v Value) UnscaledInt() (int64, bool) { return v.word, v.kind == kindDecimal }
+
 // ShiftDecimal returns n * 10^places, cut toward zero. For no places, that is n itself.
 func ShiftDecimal(n *big.Int, places int) *big.Int {
 	switch {
