@@ -82,7 +82,7 @@ func (l *lexer) scan(t *token) {
 	case isDigit(c) || c == '.' && isDigit(next):
 		l.number(t)
 	case c == '\'':
-		l.plainString(t)
+		l.stringConstant(t, false)
 	case c == '"':
 		l.quotedName(t)
 	case c == '$':

@@ -74,9 +74,7 @@ func (l *lexer) continueString() bool {
 	}
 }
 
-func (l *lexer) plainString(t *token) { l.string(t, false) }
-
-func (l *lexer) string(t *token, backslashes bool) {
+func (l *lexer) stringConstant(t *token, backslashes bool) {
 	text, closed := l.quoted(backslashes)
 	t.kind, t.text = stringToken, text
 	if !closed {
@@ -104,18 +102,18 @@ func (l *lexer) prefixedString(t *token) bool {
 	switch prefix, next, third := l.at(l.offset)|0x20, l.at(l.offset+1), l.at(l.offset+2); {
 	case prefix == 'e' && next == '\'':
 		l.offset++
-		l.string(t, true)
+		l.stringConstant(t, true)
 		l.unescape(t, '\\', backslashEscape)
 	case prefix == 'n' && next == '\'':
 		l.offset++
 		t.kind, t.text, t.class = wordToken, "nchar", columnOnly
 	case (prefix == 'b' || prefix == 'x') && next == '\'':
 		l.offset++
-		l.plainString(t)
+		l.stringConstant(t, false)
 		l.rejectWith(t, sqlerr.Unsupported("a bit string"))
 	case prefix == 'u' && next == '&' && third == '\'':
 		l.offset += 2
-		l.plainString(t)
+		l.stringConstant(t, false)
 		l.unescape(t, l.escapeClause(t), unicodeEscape)
 	case prefix == 'u' && next == '&' && third == '"':
 		l.offset += 2
@@ -139,7 +137,7 @@ func (l *lexer) escapeClause(t *token) byte {
 		return '\\'
 	}
 	if ahead.skipBlanks(&next) && ahead.at(ahead.offset) == '\'' {
-		ahead.plainString(&next)
+		ahead.stringConstant(&next, false)
 	}
 	l.offset = ahead.offset
 	if next.kind != stringToken || len(next.text) != 1 || strings.ContainsAny(next.text, "0123456789abcdefABCDEF+'\" \t\r\n") {

@@ -1,5 +1,7 @@
 package sql
 
+import "github.com/heddledb/heddle/internal/sqlerr"
+
 // dataStatement parses a query, INSERT, UPDATE or DELETE, any of which may begin with WITH.
 func (p *parser) dataStatement() Statement {
 	defer p.leave(p.enter())
@@ -47,8 +49,8 @@ func (p *parser) insert(with *With) Statement {
 func (p *parser) columnTarget() ColumnTarget {
 	target := ColumnTarget{p.name(), p.indexes()}
 	if p.is(".") {
-		panic(failure{unsupported(target.Name.Node, "assigning to a field").err.
-			WithHint("The column to assign cannot be qualified with the table's name.")})
+		panic(failAt(target.Name.Node, sqlerr.UndefinedColumn, "there is no composite column %q", target.Name.Text).
+			hint("The column to assign cannot be qualified with the table's name."))
 	}
 	return target
 }
@@ -67,8 +69,8 @@ func (p *parser) onConflict() *OnConflict {
 	}
 	c.Set, c.Where = p.assignments(), p.optionalExpr("where")
 	if c.Keys == nil && c.Constraint.Text == "" {
-		panic(failure{invalid(c.Node, "ON CONFLICT DO UPDATE requires inference specification or constraint name").err.
-			WithHint("For example, ON CONFLICT (column_name).")})
+		panic(invalid(c.Node, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
+			hint("For example, ON CONFLICT (column_name)."))
 	}
 	return c
 }
@@ -165,8 +167,8 @@ func (p *parser) copy() Statement {
 		s.From = p.expectAny("from", "to") == "from"
 	}
 	if p.is("program") || p.token.kind == stringToken {
-		panic(failure{unsupported(p.here(), "COPY with a file or a program on the server").err.
-			WithHint(`Use STDIN or STDOUT, as psql's \copy does.`)})
+		panic(unsupported(p.here(), "COPY with a file or a program on the server").
+			hint(`Use STDIN or STDOUT, as psql's \copy does.`))
 	}
 	p.expectAny("stdin", "stdout")
 	if p.accept("using") || p.is("delimiters") {
