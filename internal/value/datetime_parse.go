@@ -140,7 +140,7 @@ func (m *moment) read(tokens []timeToken, timeOnly bool) {
 		case tokens[i].shape == shapeClock:
 			m.take(hasClock)
 			m.hour, m.micros = m.timeFault.clock(text, false)
-			m.unless(m.hour < 24 || m.hour == 24 && m.micros == 0, faultRange)
+			m.unless(m.hour <= 24 && m.hour*MicrosPerHour+m.micros <= MicrosPerDay, faultRange)
 		case tokens[i].shape == shapeSigned:
 			m.readOffset(text)
 		case tokens[i].shape == shapeJoined:

@@ -155,10 +155,11 @@ func scanTimeToken(s string, signed bool) (timeShape, string) {
 // offset, as in est5.
 func endsAtDigit(word string) bool {
 	switch word {
-	case "t", "j", "jd", "julian", "y", "m", "d", "h", "mm", "s", "am", "pm", "ad", "bc", "at", "on":
+	case "t", "j", "jd", "julian", "y", "m", "d", "h", "mm", "s", "am", "pm", "ad", "bc",
+		"at", "on", "epoch", "allballs", "infinity", "now", "today", "tomorrow", "yesterday":
 		return true
 	}
-	return monthNames[word] != 0
+	return monthNames[word] != 0 || weekdayNames[word]
 }
 
 func startsWithAny(s, set string) bool { return s != "" && strings.IndexByte(set, s[0]) >= 0 }

@@ -79,7 +79,7 @@ func (r *spanReader) read(tokens []timeToken, minutesFirst bool, unit Unit) {
 	}
 	r.unless(r.units != 0, faultSyntax)
 	if ago {
-		r.unless(r.micros != math.MinInt64, faultRange)
+		r.unless(r.micros != math.MinInt64 && min(r.years, r.months, r.days) != math.MinInt32, faultRange)
 		r.years, r.months, r.days, r.micros = -r.years, -r.months, -r.days, -r.micros
 	}
 }

@@ -37,17 +37,17 @@ type openContainer struct {
 	height          int // of its tallest child
 }
 
-// Add writes a whole value.
+// Add writes a whole value, and nothing for no value.
 func (b *DocBuilder) Add(d Doc) {
-	b.data = append(b.data, d...)
-	b.endChild(d.height())
+	if d != "" {
+		b.data = append(b.data, d...)
+		b.endChild(d.height())
+	}
 }
 
 // AddMember writes what Doc.Children yields: a value, after its key if it has one.
 func (b *DocBuilder) AddMember(key, child Doc) {
-	if key != "" {
-		b.Add(key)
-	}
+	b.Add(key)
 	b.Add(child)
 }
 

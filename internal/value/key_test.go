@@ -18,6 +18,10 @@ var ascending = map[string]string{
 	"bytea":     `\x \x00 \x0000 \x0001 \x01 \x0100 \x02 \x61 \x6100 \x6162 \xff \xffff`,
 	"integer[]": "{} {-1} {0} {0,0} {0,NULL} {1} {NULL} {NULL,0}",
 	"text[]":    `{} {""} {"",""} {a} {a,b} {ab} {NULL}`,
+	"interval":  "P-1Y P-1D=PT-24H PT-0.000001S 0 PT23H P1D=PT24H=P2DT-24H P1M=P30D P360D=P1Y P365D",
+	"jsonb": `[] null "" "a" "b" -1 1=1.0 10 false true [null] [1]=[1.00] [[]] [null,null] {} {"a":2} {"aa":1} {"b":1} ` +
+		`{"a":1,"b":2}={"b":2,"a":0,"a":1}`,
+	"jsonb[]":   "{} {[]} {1} {NULL}",
 	"numeric[]": "{1.0}={1} {1,2}",
 }
 
