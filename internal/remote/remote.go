@@ -1,0 +1,98 @@
+// Package remote owns what the commands need to be clients of a server: connecting, and reading its errors and
+// columns back into Heddle's terms. It links no engine.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/heddledb/heddle/internal/script"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/terminal"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// connectTimeout ends the wait for something that accepts a connection and then says nothing.
+const connectTimeout = 10 * time.Second
+
+// Connect connects to a server, which is HOST:PORT or a postgres:// URL.
+func Connect(ctx context.Context, server string) (*pgconn.PgConn, error) {
+	if !strings.Contains(server, "://") {
+		server = "postgres://" + server
+	}
+	config, err := pgconn.ParseConfig(server)
+	if err != nil {
+		return nil, err
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "heddle")
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return nil, Failure(script.Statement{}, refusal)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w\nHint: Start a server with \"heddle serve\", or name one with --server", err)
+	}
+	return conn, nil
+}
+
+// Failure explains the error that a statement met: the server's, or the loss of the connection.
+func Failure(statement script.Statement, err error) error {
+	sent, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return sqlerr.New(sqlerr.ConnectionFailure, "the connection to the server was lost: %v", err)
+	}
+	return &script.Failure{Statement: statement, Cause: &sqlerr.Error{
+		Code: sqlerr.Code(sent.Code), Message: sent.Message, Detail: sent.Detail, Hint: sent.Hint, Where: sent.Where,
+		Position: bytePosition(statement.Text, int(sent.Position)),
+	}}
+}
+
+// bytePosition converts a position in characters to one in bytes. Both count from 1, and 0 is none.
+func bytePosition(text string, characters int) int {
+	if characters <= 0 {
+		return 0
+	}
+	for offset := range text {
+		if characters--; characters == 0 {
+			return offset + 1
+		}
+	}
+	return len(text) + 1
+}
+
+// Type returns the type with the given OID, or text if Heddle has none.
+func Type(oid uint32) value.Type {
+	if t, ok := value.TypeOfOID(oid); ok && t.Base != value.Record {
+		return t
+	}
+	return value.Text.Type()
+}
+
+// Column says how a column of a result is shown.
+func Column(name string, oid uint32) terminal.Column {
+	return terminal.Column{Name: name, Numeric: IsNumber(Type(oid))}
+}
+
+// IsNumber reports whether values of type t are numbers.
+func IsNumber(t value.Type) bool {
+	switch t.Base {
+	case value.Int2, value.Int4, value.Int8, value.OID, value.Float4, value.Float8, value.Numeric:
+		return !t.Array
+	}
+	return false
+}
+
+// Cells returns a row in the text format as a table shows it, where NULL is blank.
+func Cells(row [][]byte) []string {
+	cells := make([]string, len(row))
+	for i, text := range row {
+		cells[i] = string(text)
+	}
+	return cells
+}

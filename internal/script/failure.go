@@ -1,0 +1,58 @@
+package script
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/terminal"
+)
+
+// excerptCharacters is how much of a long line is shown on each side of an error.
+const excerptCharacters = 60
+
+// Failure is an error of a statement. Its text is for a person, and may have several lines.
+type Failure struct {
+	Statement Statement
+	Cause     *sqlerr.Error
+}
+
+func (f *Failure) Unwrap() error { return f.Cause }
+
+func (f *Failure) Error() string {
+	before, after := f.split()
+	line := f.Statement.Line + strings.Count(before, "\n")
+	text := f.Cause.Error()
+	if f.Statement.File != "" {
+		text = fmt.Sprintf("%s:%d: %s", f.Statement.File, line, text)
+	}
+	if f.Cause.Position > 0 {
+		text += "\n" + caret(before, after)
+	}
+	for _, part := range [][2]string{{"Detail", f.Cause.Detail}, {"Hint", f.Cause.Hint}, {"Where", f.Cause.Where}} {
+		if part[1] != "" {
+			text += "\n" + part[0] + ": " + part[1]
+		}
+	}
+	return text
+}
+
+// split cuts the statement where the error is, or at its start.
+func (f *Failure) split() (before, after string) {
+	at := min(max(f.Cause.Position-1, 0), len(f.Statement.Text))
+	return f.Statement.Text[:at], f.Statement.Text[at:]
+}
+
+// caret returns the line on which before ends and after begins, over a line that points there.
+func caret(before, after string) string {
+	after, _, _ = strings.Cut(after, "\n")
+	left, right := []rune(before[strings.LastIndexByte(before, '\n')+1:]), []rune(strings.TrimSuffix(after, "\r"))
+	if len(left) > excerptCharacters {
+		left = append([]rune("…"), left[len(left)-excerptCharacters:]...)
+	}
+	if len(right) > excerptCharacters {
+		right = append(right[:excerptCharacters], '…')
+	}
+	show := func(part []rune) string { return terminal.Escape(strings.ReplaceAll(string(part), "\t", " ")) }
+	return "  " + show(left) + show(right) + "\n  " + strings.Repeat(" ", terminal.Width(show(left))) + "^"
+}
