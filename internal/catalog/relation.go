@@ -142,3 +142,27 @@ func (d *Definition) Reads(relation ID, slot int) bool {
 func (d *Definition) Names(relation ID) bool {
 	return d != nil && slices.ContainsFunc(d.Uses, func(u Use) bool { return u.ID == relation })
 }
+
+// Computed returns one of the index's expressions, or nil if it is simply on columns.
+func (x *Index) Computed() *Definition {
+	for _, part := range x.Parts {
+		if part.Expr != nil {
+			return part.Expr
+		}
+	}
+	return x.Where
+}
+
+// Reads reports whether the index depends on a slot of its relation.
+func (x *Index) Reads(relation ID, slot int) bool {
+	return x.Where.Reads(relation, slot) || slices.ContainsFunc(x.Parts, func(part IndexPart) bool {
+		return part.Expr.Reads(relation, slot) || part.Expr == nil && part.Slot == slot
+	})
+}
+
+// Equal reports whether two definitions mean the same: one text, over the same columns of the same relations.
+func (d *Definition) Equal(other *Definition) bool {
+	return d.SQL == other.SQL && d.Zone == other.Zone && slices.EqualFunc(d.Uses, other.Uses, func(a, b Use) bool {
+		return a.ID == b.ID && slices.Equal(a.Read, b.Read)
+	})
+}

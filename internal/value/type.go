@@ -1,5 +1,7 @@
 package value
 
+import "slices"
+
 // Base is a type without its modifiers. Its number is the type's OID in PostgreSQL, and is stored.
 type Base uint32
 
@@ -71,3 +73,8 @@ func (t Type) Element() Type {
 
 // Plain returns t without its modifiers.
 func (t Type) Plain() Type { return Type{Base: t.Base, Array: t.Array, Fields: t.Fields} }
+
+// SameTypes reports whether two lists of fields have the same types, whatever their names and modifiers.
+func SameTypes(a, b []Field) bool {
+	return slices.EqualFunc(a, b, func(x, y Field) bool { return x.Type.OID() == y.Type.OID() })
+}

@@ -1,0 +1,83 @@
+// Package memory owns the answer to whether the process has room for more. It refuses work rather than
+// let the operating system end the process.
+package memory
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+// sampleBytes is how much may be stored between two looks at the heap, which take a lock in the runtime.
+const sampleBytes = 64 << 10
+
+// Gauge compares the heap with a limit. A nil Gauge has no limit.
+type Gauge struct {
+	limit     uint64
+	unsampled atomic.Int64
+
+	mu          sync.Mutex
+	nextCollect time.Time
+}
+
+// NewGauge returns a gauge for a limit in bytes, where 0 is no limit.
+func NewGauge(limit int64) *Gauge {
+	if limit <= 0 {
+		return nil
+	}
+	return &Gauge{limit: uint64(limit)}
+}
+
+// Store reports whether data may grow by so many bytes. Data gets three quarters of the limit, so that
+// queries, and the statements that free space, still run when it is full.
+func (g *Gauge) Store(bytes int) error {
+	if g == nil || g.unsampled.Add(int64(bytes)) < sampleBytes {
+		return nil
+	}
+	if err := g.within(g.limit / 4 * 3); err != nil {
+		return err
+	}
+	g.unsampled.Store(0)
+	return nil
+}
+
+// Work reports whether a running statement may go on.
+func (g *Gauge) Work() error {
+	if g == nil {
+		return nil
+	}
+	return g.within(g.limit)
+}
+
+func (g *Gauge) within(allowed uint64) error {
+	if read("/memory/classes/heap/objects:bytes") <= allowed {
+		return nil
+	}
+	// Some of that is garbage. Find out how much, but spend no more than half the time on it.
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if start := time.Now(); start.After(g.nextCollect) {
+		runtime.GC()
+		g.nextCollect = time.Now().Add(time.Since(start))
+	} else if read("/gc/heap/live:bytes") > allowed {
+		time.Sleep(g.nextCollect.Sub(start)) // never refuse on an old figure
+		runtime.GC()
+	}
+	live := read("/gc/heap/live:bytes")
+	if live <= allowed {
+		return nil
+	}
+	return sqlerr.New(sqlerr.OutOfMemory, "out of memory").
+		WithDetail("%d MB are in use, and the limit of %d MB allows %d MB for this.", live>>20, g.limit>>20, allowed>>20).
+		WithHint("Delete data, ask for less at once, or raise --max-memory.")
+}
+
+func read(name string) uint64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
