@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// A checkpoint holds what cannot be recomputed. It is the engine's position as 8 bytes, and then commits
+// that rebuild the state from nothing, each after its length as 8 bytes. Views are not in it.
+
+// chunkBytes is about the size of each of those commits, which bounds the memory that either end needs.
+const chunkBytes = 256 << 10
+
+type checkpoint struct {
+	*Snapshot
+	head Commit // all but the rows
+}
+
+// Checkpoint captures the state, in time that does not depend on the number of rows. Writing it out does
+// not hold up the engine.
+func (e *Engine) Checkpoint() (io.WriterTo, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c := &checkpoint{e.snapshotAll(), Commit{Clock: e.clock, Steps: []Step{{Catalog: e.Catalog().Contents()}}}}
+	for _, id := range slices.Sorted(maps.Keys(e.counts)) {
+		c.head.Counts = append(c.head.Counts, e.counts[id])
+	}
+	return c, e.broken
+}
+
+func (c *checkpoint) WriteTo(w io.Writer) (int64, error) {
+	out := chunkWriter{w: w}
+	out.write(binary.LittleEndian.AppendUint64(nil, c.Position))
+	out.commit(&c.head)
+	for _, r := range c.head.Steps[0].Catalog.Put {
+		if r.Kind == catalog.Table {
+			out.rows(r.ID, c.tables[r.ID].rows)
+		}
+	}
+	return out.written, out.err
+}
+
+// chunkWriter does nothing after its first error.
+type chunkWriter struct {
+	w       io.Writer
+	written int64
+	err     error
+}
+
+func (c *chunkWriter) write(b []byte) {
+	if c.err == nil {
+		var n int
+		n, c.err = c.w.Write(b)
+		c.written += int64(n)
+	}
+}
+
+func (c *chunkWriter) commit(commit *Commit) {
+	b, err := commit.Encode()
+	c.err = errors.Join(c.err, err)
+	c.write(binary.LittleEndian.AppendUint64(nil, uint64(len(b))))
+	c.write(b)
+}
+
+func (c *chunkWriter) rows(id catalog.ID, rows *table.Table) {
+	var writes []table.Write
+	size := 0
+	flush := func() {
+		c.commit(&Commit{Steps: []Step{{Table: id, Writes: writes}}})
+		writes, size = writes[:0], 0
+	}
+	rows.Scan(0, table.Span{}, false, func(row value.Row) bool {
+		writes = append(writes, table.Write{Row: row})
+		if size += len(row); size >= chunkBytes {
+			flush()
+		}
+		return c.err == nil
+	})
+	flush()
+}
+
+// Restore gives a new engine the state that a checkpoint wrote.
+func (e *Engine) Restore(checkpoint io.Reader) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	r := bufio.NewReader(checkpoint)
+	if err := binary.Read(r, binary.LittleEndian, &e.position); err != nil {
+		return err
+	}
+	before := e.Catalog()
+	var chunk []byte
+	for {
+		var size uint64
+		if err := binary.Read(r, binary.LittleEndian, &size); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		chunk = slices.Grow(chunk[:0], int(size))[:size]
+		if _, err := io.ReadFull(r, chunk); err != nil {
+			return err
+		}
+		c, err := Decode(chunk)
+		if err != nil {
+			return err
+		}
+		e.catalog.Store(c.catalogAfter(e.Catalog()))
+		if err := e.store(c); err != nil {
+			return err
+		}
+	}
+	e.keepNamed(before)
+	return nil
+}

@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Commit is the effects of one transaction.
+type Commit struct {
+	Clock  int64 // in microseconds since 1970; the engine's clock moves there unless it is later already
+	Steps  []Step
+	Counts []Count
+}
+
+// Step is one of: a change of the catalog; emptying Table; writes to Table. The zero Step does nothing.
+type Step struct {
+	Catalog *catalog.Change
+	Table   catalog.ID
+	Empty   bool
+	Writes  []table.Write // each key once
+}
+
+// Count is where a sequence stands.
+type Count struct {
+	Sequence catalog.ID
+	Last     int64
+	Given    bool // Last has been given out, rather than being the next
+}
+
+// commitFormat is the version of an encoded commit, and so of rows, keys and the catalog's JSON.
+// A commit is that number, the clock, and then tagged parts. Numbers are varints; strings have their
+// length before them.
+const commitFormat = 1
+
+const (
+	tagCatalog = 'C' // JSON
+	tagEmpty   = 'E' // table
+	tagWrites  = 'W' // table, count, and for each: a row, and if that is empty the key to delete
+	tagCount   = 'N' // sequence, last, given
+)
+
+// Encode returns the commit as it is stored.
+func (c *Commit) Encode() ([]byte, error) {
+	size := 64
+	for _, step := range c.Steps {
+		size += 16
+		for _, w := range step.Writes {
+			size += len(w.Row) + 2
+		}
+	}
+	b := binary.AppendVarint(binary.AppendUvarint(make([]byte, 0, size), commitFormat), c.Clock)
+	for _, step := range c.Steps {
+		switch {
+		case step.Catalog != nil:
+			text, err := json.Marshal(step.Catalog)
+			if err != nil {
+				return nil, err
+			}
+			b = appendString(append(b, tagCatalog), string(text))
+		case step.Empty:
+			b = binary.AppendUvarint(append(b, tagEmpty), uint64(step.Table))
+		case len(step.Writes) > 0:
+			b = appendWrites(binary.AppendUvarint(append(b, tagWrites), uint64(step.Table)), step.Writes)
+		}
+	}
+	for _, count := range c.Counts {
+		b = binary.AppendUvarint(append(b, tagCount), uint64(count.Sequence))
+		b = binary.AppendVarint(binary.AppendVarint(b, count.Last), value.Boolean(count.Given).Int())
+	}
+	return b, nil
+}
+
+func appendWrites(b []byte, writes []table.Write) []byte {
+	b = binary.AppendUvarint(b, uint64(len(writes)))
+	for _, w := range writes {
+		if b = appendString(b, string(w.Row)); w.Row == "" {
+			b = appendString(b, w.Key)
+		}
+	}
+	return b
+}
+
+func appendString(b []byte, s string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}
+
+// Decode undoes Encode. Each row gets memory of its own, so that none keeps another alive.
+func Decode(b []byte) (*Commit, error) {
+	d := decoder{rest: b}
+	if format := d.unsigned(); format != commitFormat {
+		return nil, sqlerr.New(sqlerr.FeatureNotSupported,
+			"the data has commit format %d, and this release reads only format %d", format, commitFormat).
+			WithHint("Open it with the release that wrote it, or a later one.")
+	}
+	c := &Commit{Clock: d.signed()}
+	for len(d.rest) > 0 {
+		switch tag := d.unsigned(); tag {
+		case tagCatalog:
+			change := new(catalog.Change)
+			if err := json.Unmarshal(d.bytes(), change); err != nil {
+				d.fail(err)
+			}
+			c.Steps = append(c.Steps, Step{Catalog: change})
+		case tagEmpty:
+			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Empty: true})
+		case tagWrites:
+			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Writes: d.writes()})
+		case tagCount:
+			c.Counts = append(c.Counts, Count{catalog.ID(d.unsigned()), d.signed(), d.signed() != 0})
+		default:
+			d.fail(fmt.Errorf("unknown tag %d", tag))
+		}
+	}
+	if d.err != nil {
+		return nil, sqlerr.New(sqlerr.DataCorrupted, "a stored commit is damaged: %v", d.err)
+	}
+	return c, nil
+}
+
+// decoder reads zeros after its first error.
+type decoder struct {
+	rest []byte
+	err  error
+}
+
+var errShort = errors.New("it ends too soon")
+
+func (d *decoder) fail(err error) {
+	if d.rest = nil; d.err == nil {
+		d.err = err
+	}
+}
+
+func (d *decoder) skip(n int) {
+	if n <= 0 {
+		d.fail(errShort)
+		return
+	}
+	d.rest = d.rest[n:]
+}
+
+func (d *decoder) unsigned() uint64 {
+	v, n := binary.Uvarint(d.rest)
+	d.skip(n)
+	return v
+}
+
+func (d *decoder) signed() int64 {
+	v, n := binary.Varint(d.rest)
+	d.skip(n)
+	return v
+}
+
+// length reads the number of things that follow, each at least a byte.
+func (d *decoder) length() int {
+	n := d.unsigned()
+	if n > uint64(len(d.rest)) {
+		d.fail(errShort)
+		return 0
+	}
+	return int(n)
+}
+
+func (d *decoder) bytes() []byte {
+	n := d.length()
+	b := d.rest[:n]
+	d.rest = d.rest[n:]
+	return b
+}
+
+func (d *decoder) writes() []table.Write {
+	writes := make([]table.Write, d.length())
+	for i := range writes {
+		if writes[i].Row = value.Row(d.bytes()); writes[i].Row == "" {
+			writes[i].Key = string(d.bytes())
+		}
+	}
+	return writes
+}

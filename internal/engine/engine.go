@@ -1,0 +1,166 @@
+// Package engine owns one partition's committed state: commits go in, and tables, views and feeds follow.
+// It checks nothing that a transaction has checked, does no I/O, starts no goroutine, and is told the time.
+package engine
+
+import (
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/table"
+)
+
+// Config is what an engine needs from the world. None of it affects logged state.
+type Config struct {
+	Instance uint64           // differs from that of any other run, and so makes positions differ
+	Now      func() time.Time // for the intervals and lag of subscribers
+}
+
+// Engine is safe for concurrent use. It applies one commit at a time.
+type Engine struct {
+	config  Config
+	catalog atomic.Pointer[catalog.Catalog]
+
+	mu       sync.RWMutex
+	position uint64 // the number of commits applied
+	clock    int64
+	counts   map[catalog.ID]Count
+	tables   map[catalog.ID]*stored
+	broken   error
+
+	graph   *flow.Graph
+	changed changeSet
+	stepped time.Time // when the present step began; zero until somebody asks
+
+	views         map[catalog.ID]*view
+	subscriptions map[uint64]*subscription // by the name of their feed
+	lingering     map[uint64]time.Time     // those of them that have lost their reader, and when
+	subscribed    uint64                   // so far
+}
+
+// stored is the rows of a table, a materialized view or a system view.
+type stored struct {
+	relation *catalog.Relation
+	rows     *table.Table
+	failure  error // of a view's query
+}
+
+// New returns an engine with no data.
+func New(config Config) *Engine {
+	e := &Engine{
+		config:        config,
+		counts:        map[catalog.ID]Count{},
+		tables:        map[catalog.ID]*stored{},
+		views:         map[catalog.ID]*view{},
+		subscriptions: map[uint64]*subscription{},
+		lingering:     map[uint64]time.Time{},
+	}
+	e.graph = flow.NewGraph((*liveTables)(e))
+	e.catalog.Store(catalog.New(e.createSystemViews()...))
+	return e
+}
+
+// Catalog returns the committed definitions.
+func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
+
+// Position is the number of commits applied.
+func (e *Engine) Position() uint64 {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.position
+}
+
+// Clock is the latest time in the log, in microseconds since 1970.
+func (e *Engine) Clock() int64 {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.clock
+}
+
+// Count returns where a sequence stands, if any commit has moved it.
+func (e *Engine) Count(sequence catalog.ID) (Count, bool) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	count, ok := e.counts[sequence]
+	return count, ok
+}
+
+// Err returns the bug that has stopped the engine, or nil.
+func (e *Engine) Err() error {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.broken
+}
+
+// Apply makes a commit visible to statements, views and subscribers, all at once. It fails only on a
+// bug, after which the engine takes no more commits.
+func (e *Engine) Apply(c *Commit) (err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.broken != nil {
+		return e.broken
+	}
+	defer e.stopOnBug(&err)
+
+	e.position++
+	before, after := e.Catalog(), c.catalogAfter(e.Catalog())
+	var suspended []suspension
+	if after != before {
+		suspended = e.suspend(before, after)
+	}
+	if err := e.store(c); err != nil {
+		return err
+	}
+	e.step()
+	if after != before {
+		e.catalog.Store(after)
+		e.keepNamed(before)
+		e.revive(suspended, before)
+	}
+	return nil
+}
+
+// step passes the tables' changes to the kept queries.
+func (e *Engine) step() {
+	e.stepped = time.Time{}
+	if changes := e.changed.net(); len(changes) > 0 {
+		e.graph.Step(changes)
+	}
+	e.changed.reset()
+}
+
+// now reads the clock at most once a step.
+func (e *Engine) now() time.Time {
+	if e.stepped.IsZero() {
+		e.stepped = e.config.Now()
+	}
+	return e.stepped
+}
+
+// stopOnBug must be deferred, with the lock held.
+func (e *Engine) stopOnBug(err *error) {
+	bug := recover()
+	if bug == nil && *err == nil {
+		return
+	}
+	stopped := sqlerr.New(sqlerr.InternalError, "the engine has stopped on an internal error: %v", *err)
+	if bug != nil {
+		stopped = sqlerr.New(sqlerr.InternalError, "the engine has stopped on an internal error: %v", bug).
+			WithDetail("%s", debug.Stack())
+	}
+	e.broken, *err = stopped, stopped
+	for _, s := range e.subscriptions {
+		s.feed.End(stopped)
+	}
+}
+
+// liveTables is an Engine as its graph sees it.
+type liveTables Engine
+
+func (l *liveTables) Relation(id catalog.ID) *catalog.Relation { return l.tables[id].relation }
+func (l *liveTables) Table(id catalog.ID) table.Reader         { return l.tables[id].rows }
+func (l *liveTables) Snapshot(id catalog.ID) table.Reader      { return l.tables[id].rows.Snapshot() }

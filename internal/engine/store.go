@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+func (c *Commit) catalogAfter(before *catalog.Catalog) *catalog.Catalog {
+	for _, step := range c.Steps {
+		if step.Catalog != nil {
+			before = before.With(step.Catalog)
+		}
+	}
+	return before
+}
+
+// store does a commit's work on tables and counters, and collects the changes that kept queries want.
+func (e *Engine) store(c *Commit) error {
+	e.clock = max(e.clock, c.Clock)
+	for _, count := range c.Counts {
+		e.counts[count.Sequence] = count
+	}
+	for _, step := range c.Steps {
+		var err error
+		switch t := e.tables[step.Table]; {
+		case step.Catalog != nil:
+			err = e.define(step.Catalog)
+		case step.Empty:
+			e.empty(t)
+		case len(step.Writes) > 0:
+			err = e.write(t, step.Writes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Engine) define(change *catalog.Change) error {
+	for _, id := range change.Drop {
+		delete(e.tables, id)
+		delete(e.counts, id)
+	}
+	for _, r := range change.Put {
+		if r.Kind != catalog.Table {
+			continue
+		}
+		layout, err := LayoutOf(r)
+		if err != nil {
+			return err
+		}
+		if e.tables[r.ID] == nil {
+			e.tables[r.ID] = &stored{rows: table.New(layout)}
+		}
+		t := e.tables[r.ID]
+		if err := t.rows.Reshape(layout); err != nil {
+			return err
+		}
+		t.relation = r
+	}
+	return nil
+}
+
+func (e *Engine) empty(t *stored) {
+	if changes := e.collect(t); changes != nil {
+		t.rows.Scan(0, table.Span{}, false, func(row value.Row) bool {
+			*changes = append(*changes, table.Change{Row: row, Weight: -1})
+			return true
+		})
+	}
+	t.rows = table.New(t.rows.Layout())
+}
+
+func (e *Engine) write(t *stored, writes []table.Write) error {
+	changes := e.collect(t)
+	for _, w := range writes {
+		old, err := t.rows.Apply(w)
+		if err != nil {
+			return err
+		}
+		if changes == nil || old == w.Row {
+			continue
+		}
+		if old != "" {
+			*changes = append(*changes, table.Change{Row: old, Weight: -1})
+		}
+		if w.Row != "" {
+			*changes = append(*changes, table.Change{Row: w.Row, Weight: 1})
+		}
+	}
+	return nil
+}
+
+// collect returns where one step's changes to a table are to be appended, or nil if nobody wants them.
+func (e *Engine) collect(t *stored) *[]table.Change {
+	if !e.graph.Watches(t.relation.ID) {
+		return nil
+	}
+	return e.changed.of(t.relation.ID)
+}
+
+// changeSet is the changes of the commit being applied. It reuses its space from one commit to the next.
+type changeSet struct {
+	tables   []flow.TableChanges
+	repeated bool // a table has had more than one step, whose changes may cancel
+}
+
+// reusedChanges bounds that space, for each table.
+const reusedChanges = 1024
+
+func (s *changeSet) of(id catalog.ID) *[]table.Change {
+	i := slices.IndexFunc(s.tables, func(t flow.TableChanges) bool { return t.ID == id })
+	if i >= 0 {
+		s.repeated = true
+	} else {
+		i = len(s.tables)
+		s.tables = slices.Grow(s.tables, 1)[:i+1]
+		s.tables[i].ID = id
+	}
+	return &s.tables[i].Changes
+}
+
+func (s *changeSet) net() []flow.TableChanges {
+	for i := 0; s.repeated && i < len(s.tables); i++ {
+		var net table.Net
+		net.Add(s.tables[i].Changes...)
+		s.tables[i].Changes = net.Changes()
+	}
+	return s.tables
+}
+
+func (s *changeSet) reset() {
+	for i, t := range s.tables {
+		if clear(t.Changes); cap(t.Changes) > reusedChanges {
+			t.Changes = nil
+		}
+		s.tables[i].Changes = t.Changes[:0]
+	}
+	s.tables, s.repeated = s.tables[:0], false
+}

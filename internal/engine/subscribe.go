@@ -1,0 +1,198 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Query is what a plain subscription follows.
+type Query struct {
+	Definition *catalog.Definition
+	Fields     []value.Field
+	ParamTypes []value.Type
+	Params     []value.Value
+}
+
+// Request asks for a subscription.
+type Request struct {
+	Query
+	Catalog  *catalog.Catalog // that it was bound under
+	Prepared *flow.Query
+
+	Options  feed.Options
+	Snapshot bool           // start with the first result
+	After    *feed.Position // may be nil
+	Session  int32
+}
+
+// subscription is a kept query that feeds a reader. It is local to this engine, and not in the log.
+type subscription struct {
+	Query
+	engine  *Engine
+	kept    *flow.Kept
+	shape   *feed.Shape
+	feed    *feed.Feed
+	session int32
+	rate    rate
+}
+
+// Reader reads a subscription.
+type Reader struct {
+	*feed.Reader
+	engine *Engine
+	name   uint64
+}
+
+// Subscribe starts or resumes a subscription. Its first result and its changes meet with no gap or overlap,
+// and commits go on while its state is built. It may return catalog.ErrStale, or an error from check.
+func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.broken != nil {
+		return nil, e.broken
+	}
+	if e.Catalog() != r.Catalog {
+		return nil, catalog.ErrStale
+	}
+	if reader := e.resume(r); reader != nil {
+		return reader, nil
+	}
+	kept, err := e.build(r, check)
+	if err != nil {
+		return nil, err
+	}
+
+	s := &subscription{Query: r.Query, engine: e, kept: kept, session: r.Session}
+	s.shape = &feed.Shape{Width: len(r.Fields), Key: r.Prepared.Key()}
+	s.rate.at = e.config.Now()
+	result := kept.Start(s)
+	first := feed.First{Reset: r.After != nil, Failure: result.Failure}
+	if r.Snapshot || first.Reset {
+		first.Rows = result.Rows
+	}
+	e.subscribed++
+	reader := &Reader{engine: e, name: e.config.Instance + e.subscribed}
+	s.feed, reader.Reader = feed.NewLocal(reader.name, e.position, r.Options, first)
+	e.subscriptions[reader.name] = s
+	return reader, nil
+}
+
+// build attaches a query, and lets go of the lock while its operators are filled.
+func (e *Engine) build(r *Request, check func() error) (kept *flow.Kept, err error) {
+	kept = e.graph.Attach(r.Prepared)
+	if kept.Built() {
+		return kept, nil
+	}
+	err = e.unlocked(func() error { return kept.Build(check) })
+	if err == nil && e.Catalog() != r.Catalog && upset(r.Definition, r.Catalog, e.Catalog()) {
+		err = catalog.ErrStale
+	}
+	if err != nil {
+		kept.Detach()
+	}
+	return kept, err
+}
+
+func (e *Engine) unlocked(work func() error) error {
+	e.mu.Unlock()
+	defer e.mu.Lock()
+	return work()
+}
+
+// resume returns a reader of the subscription that a position names, if that is here, follows the same
+// query, and still has every later change.
+func (e *Engine) resume(r *Request) *Reader {
+	if r.After == nil {
+		return nil
+	}
+	s := e.subscriptions[r.After.Feed]
+	if s == nil || !s.Definition.Equal(r.Definition) || !slices.Equal(s.Params, r.Params) {
+		return nil
+	}
+	reader := s.feed.Resume(r.Options, r.After.Commit)
+	if reader == nil {
+		return nil
+	}
+	s.session = r.Session
+	delete(e.lingering, r.After.Feed)
+	return &Reader{reader, e, r.After.Feed}
+}
+
+// Receive implements flow.Sink.
+func (s *subscription) Receive(changes []table.Change, failure error) {
+	s.feed.Push(s.engine.position, s.engine.now(), s.shape, changes, failure)
+}
+
+// Close ends the reading. The subscription is freed at once, unless it is to linger for a reader that
+// may come back.
+func (r *Reader) Close(linger bool) {
+	e := r.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s := e.subscriptions[r.name]
+	switch {
+	case !r.Reader.Close() || s == nil:
+	case linger:
+		e.lingering[r.name] = e.config.Now()
+	default:
+		e.unsubscribe(s)
+	}
+}
+
+func (e *Engine) unsubscribe(s *subscription) {
+	if s.kept != nil && e.broken == nil {
+		s.kept.Detach()
+	}
+	delete(e.subscriptions, s.feed.Name())
+	delete(e.lingering, s.feed.Name())
+}
+
+// Sweep frees the subscriptions whose readers have not come back, and refreshes the system views that
+// are being watched. Call it every second or so.
+func (e *Engine) Sweep() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	now := e.config.Now()
+	for name, since := range e.lingering {
+		if now.Sub(since) > feed.Linger {
+			e.unsubscribe(e.subscriptions[name])
+		}
+	}
+	e.refreshWatched()
+}
+
+// EndSubscriptions gives every reader an error, once it has read what is queued.
+func (e *Engine) EndSubscriptions(cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, s := range e.subscriptions {
+		s.feed.End(cause)
+	}
+}
+
+// Explain describes how a query would be kept, and what it would share.
+func (e *Engine) Explain(q *flow.Query) []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.graph.Explain(q)
+}
+
+// rate measures deliveries between two looks at a subscription.
+type rate struct {
+	at        time.Time
+	delivered int64
+	perSecond float64
+}
+
+func (r *rate) update(now time.Time, delivered int64) float64 {
+	if elapsed := now.Sub(r.at); elapsed >= time.Second/2 {
+		*r = rate{now, delivered, float64(delivered-r.delivered) / elapsed.Seconds()}
+	}
+	return r.perSecond
+}

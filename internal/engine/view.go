@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// view keeps a materialized view's rows in a table, where statements read them as they read any other.
+// Its hidden last column numbers the copies of a row, and its first index is on all its columns.
+type view struct {
+	*stored
+	kept   *flow.Kept
+	values []value.Value
+	key    []byte
+}
+
+// keepNamed starts the views that are new or were suspended, and gives the others their new names and indexes.
+func (e *Engine) keepNamed(before *catalog.Catalog) {
+	for _, r := range e.Catalog().Relations() {
+		if r.Kind == catalog.MaterializedView && (e.views[r.ID] == nil || before.Relation(r.ID) != r) {
+			if err := e.keepView(r); err != nil {
+				e.tables[r.ID] = &stored{relation: r, rows: table.New(make(table.Layout, 1)), failure: err}
+			}
+		}
+	}
+}
+
+func (e *Engine) keepView(r *catalog.Relation) error {
+	layout, err := LayoutOf(r)
+	if err != nil {
+		return err
+	}
+	if v := e.views[r.ID]; v != nil {
+		v.relation = r
+		return v.rows.Reshape(layout)
+	}
+	q, _, err := Prepare(e.Catalog(), r.Query, nil, nil)
+	if err != nil {
+		return err
+	}
+	v := &view{stored: &stored{relation: r, rows: table.New(layout)}}
+	kept, result := e.start(q, v)
+	for row := range result.Rows(unchecked) {
+		v.add(row)
+	}
+	v.kept, v.failure = kept, result.Failure
+	e.views[r.ID], e.tables[r.ID] = v, v.stored
+	return nil
+}
+
+// suspendViews stops the views that a change of the catalog drops or redefines.
+func (e *Engine) suspendViews(before, after *catalog.Catalog) {
+	for _, was := range before.Relations() {
+		v, is := e.views[was.ID], after.Relation(was.ID)
+		if v != nil && (is == nil || !is.Query.Equal(was.Query) || upset(was.Query, before, after)) {
+			v.kept.Detach()
+			delete(e.views, was.ID)
+		}
+	}
+}
+
+// Receive implements flow.Sink.
+func (v *view) Receive(changes []table.Change, failure error) {
+	v.failure = failure
+	for _, c := range changes {
+		for range -c.Weight {
+			v.remove(c.Row)
+		}
+	}
+	for _, c := range changes {
+		for range c.Weight {
+			v.add(c.Row)
+		}
+	}
+}
+
+func (v *view) add(row value.Row) {
+	number := int64(0)
+	for _, last := range v.rows.Entries(0, v.copies(row), true) {
+		number = last.Get(len(v.values)).Int() + 1
+		break
+	}
+	v.apply(table.Write{Row: value.Pack(append(v.values, value.Int(number))...)})
+}
+
+// remove finds the row among those that equal it, which may be written differently, as 1.0 and 1.00 are.
+func (v *view) remove(row value.Row) {
+	for key, held := range v.rows.Entries(0, v.copies(row), true) {
+		if v.matches(held) {
+			v.apply(table.Write{Key: key})
+			return
+		}
+	}
+	panic("a view was told to remove a row that it does not have")
+}
+
+// copies loads a row's visible values, and returns the span of the rows that equal it.
+func (v *view) copies(row value.Row) table.Span {
+	v.values, v.key = v.values[:0], v.key[:0]
+	for slot := range len(v.relation.Columns) - 1 {
+		v.values = append(v.values, row.Get(slot))
+		v.key = value.AppendKey(v.key, v.values[slot])
+	}
+	return table.Between(v.key, v.key)
+}
+
+func (v *view) matches(held value.Row) bool {
+	for slot, want := range v.values {
+		if held.Get(slot) != want {
+			return false
+		}
+	}
+	return true
+}
+
+func (v *view) apply(w table.Write) {
+	_, _ = v.rows.Apply(w) // a view's indexes are on plain columns, so making a key cannot fail
+}

@@ -1,0 +1,182 @@
+package session
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/heddledb/heddle/internal/bind"
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/query"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/txn"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+func (s *Session) prepareNamed(statement *sql.Prepare) error {
+	types := make([]value.Type, len(statement.Types))
+	for i, name := range statement.Types {
+		var err error
+		if types[i], err = bind.Type(name); err != nil {
+			return err
+		}
+	}
+	p, err := s.Prepare(statement.Statement, types)
+	if err != nil {
+		return err
+	}
+	return s.Define(statement.Name.Text, p)
+}
+
+func (s *Session) executeNamed(statement *sql.Execute, client Client) (Outcome, error) {
+	p, err := s.Prepared(statement.Name.Text)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if p.planned == nil {
+		return Outcome{}, sqlerr.Unsupported("EXECUTE of a statement that is not a query or a write")
+	}
+	if len(statement.Args) != len(p.Params) {
+		return Outcome{}, sqlerr.New(sqlerr.SyntaxError, "wrong number of parameters for prepared statement %q", statement.Name.Text).
+			WithDetail("Expected %d parameters but got %d.", len(p.Params), len(statement.Args))
+	}
+	args := make([]value.Value, len(p.Params))
+	for i, arg := range statement.Args {
+		if args[i], err = s.evaluate(arg, p.Params[i]); err != nil {
+			return Outcome{}, err
+		}
+	}
+	return s.perform(p, args, client)
+}
+
+func (s *Session) deallocateNamed(name string) error {
+	if name == "" {
+		clear(s.prepared)
+		return nil
+	}
+	_, err := s.Prepared(name)
+	s.Deallocate(name)
+	return err
+}
+
+func (s *Session) discard(what string) error {
+	if what == "ALL" && s.explicit {
+		return sqlerr.New(sqlerr.ActiveSQLTransaction, "DISCARD ALL cannot run inside a transaction block")
+	}
+	if what == "ALL" || what == "SEQUENCES" {
+		s.txn.Drawn = txn.Drawn{}
+	}
+	if what != "ALL" {
+		return nil
+	}
+	clear(s.prepared)
+	s.preferences = preferences{s.defaults, s.defaults}
+	return s.closeCursors("")
+}
+
+func (s *Session) find(name sql.QualifiedName) (*catalog.Relation, error) {
+	r, err := s.txn.Catalog().Find(s.searchPath(), name.Schema, name.Name)
+	if err != nil {
+		return nil, err.At(name.Pos)
+	}
+	return r, nil
+}
+
+// lockTables shuts out other writers for the modes that do so in PostgreSQL. Readers never wait.
+func (s *Session) lockTables(statement *sql.LockTable) error {
+	if !s.explicit {
+		return needsBlock("LOCK TABLE")
+	}
+	wait := plan.Block
+	if statement.NoWait {
+		wait = plan.NoWait
+	}
+	for _, name := range statement.Tables {
+		r, err := s.find(name)
+		if err != nil {
+			return err
+		}
+		if r.Kind != catalog.Table {
+			return sqlerr.Unsupported("locking a %s", r.Kind).At(name.Pos)
+		}
+		switch statement.Mode {
+		case "access share", "row share", "row exclusive", "share update exclusive":
+			err = s.txn.ShareTable(s.ctx, r.ID, wait)
+		default:
+			err = s.txn.LockTable(s.ctx, r.ID, wait)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// vacuum has nothing to do but check its names: there are no dead rows, and no statistics to gather.
+func (s *Session) vacuum(statement *sql.Vacuum) (Outcome, error) {
+	for _, table := range statement.Tables {
+		if _, err := s.find(table.QualifiedName); err != nil {
+			return Outcome{}, err
+		}
+	}
+	if statement.AnalyzeOnly {
+		return tag("ANALYZE", nil)
+	}
+	return tag("VACUUM", nil)
+}
+
+func (db *Database) checkpoint() error {
+	if db.replica == nil {
+		return nil
+	}
+	return db.replica.Checkpoint()
+}
+
+func (s *Session) explain(statement *sql.Explain, p *Prepared, args []value.Value, client Client) error {
+	options := s.options(statement.Options, p, args)
+	analyze := options.bool("analyze", false)
+	for _, detail := range []string{"verbose", "costs", "timing", "summary"} {
+		options.bool(detail, false) // there is one level of detail
+	}
+	if format := options.value("format", value.Text); !format.IsNull() && format.Str() != "text" {
+		return sqlerr.Unsupported("EXPLAIN in the format %s", format.Str())
+	}
+	if err := options.finish(); err != nil {
+		return err
+	}
+	if p.planned == nil {
+		return sqlerr.Unsupported("EXPLAIN of this kind of statement")
+	}
+	if err := s.replan(p); err != nil {
+		return err
+	}
+	lines, err := s.describe(p, args, analyze)
+	for i := 0; i < len(lines) && err == nil; i++ {
+		err = client.Row([]value.Value{value.String(lines[i])})
+	}
+	return err
+}
+
+func (s *Session) describe(p *Prepared, args []value.Value, analyze bool) ([]string, error) {
+	switch kept := p.planned.definition != nil; {
+	case kept && analyze:
+		return nil, sqlerr.Unsupported("EXPLAIN ANALYZE of SUBSCRIBE")
+	case kept:
+		q, err := flow.Prepare(p.planned.statement, args, s.Zone())
+		if err != nil {
+			return nil, err
+		}
+		return s.db.engine.Explain(q), nil
+	case !analyze:
+		return query.Explain(p.planned.statement), nil
+	}
+	if err := s.ready(p); err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	count, err := s.finishRun(p.planned, args, nil, nil)
+	millis := time.Since(start).Seconds() * 1000
+	return append(query.Explain(p.planned.statement), fmt.Sprint("Rows: ", count), fmt.Sprintf("Execution Time: %.3f ms", millis)), err
+}

@@ -1,0 +1,45 @@
+package session
+
+import (
+	"time"
+
+	"github.com/heddledb/heddle/internal/engine"
+)
+
+// log is a Database as a txn.Log. In memory there is nothing to make durable, so a commit is applied at
+// once, on its caller's goroutine.
+type log Database
+
+func (l *log) Append(c *engine.Commit, done func(error)) error {
+	if l.life.Err() != nil {
+		return errClosed
+	}
+	if !l.config.ManualClock {
+		c.Clock = time.Now().UnixMicro()
+	}
+	if l.replica == nil {
+		done(l.engine.Apply(c))
+		return nil
+	}
+	payload, err := c.Encode()
+	if err == nil {
+		err = l.replica.Admit(len(payload))
+	}
+	if err == nil {
+		l.replica.Propose(payload, done)
+	}
+	return err
+}
+
+// machine is an Engine as a replica.Machine.
+type machine struct {
+	*engine.Engine
+}
+
+func (m machine) Apply(payload []byte) error {
+	c, err := engine.Decode(payload)
+	if err != nil {
+		return err
+	}
+	return m.Engine.Apply(c)
+}

@@ -1,0 +1,199 @@
+package session
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/bind"
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/query"
+	"github.com/heddledb/heddle/internal/rewrite"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/txn"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// planned is a plan, with all that it depends on.
+type planned struct {
+	statement *plan.Statement
+	catalog   *catalog.Catalog
+	settings  *settings
+	views     []viewChoice
+
+	program    *query.Program      // unless it is to be kept
+	definition *catalog.Definition // if it is
+	supplied   []value.Field       // of COPY FROM
+}
+
+// viewChoice is whether a materialized view was bound as its query.
+type viewChoice struct {
+	view   *catalog.Relation
+	inline bool
+}
+
+// searchPath is the schemas in which names are looked for, whether or not they exist.
+func (s *Session) searchPath() []string {
+	path := s.settings.path
+	if i := slices.Index(path, "$user"); i >= 0 {
+		path = slices.Clone(path)
+		path[i] = s.user
+	}
+	return path
+}
+
+// binder returns the context for a statement that runs once, and notes its choices in p.
+func (s *Session) binder(p *planned) bind.Context {
+	p.catalog, p.settings = s.txn.Catalog(), s.settings
+	return bind.Context{Catalog: p.catalog, Path: s.searchPath(), Zone: s.Zone(), Inline: func(view *catalog.Relation) bool {
+		choice := viewChoice{view, s.txn.Disturbs(view)}
+		p.views = append(p.views, choice)
+		return choice.inline
+	}}
+}
+
+// newPlan plans the query or write in a statement. It returns nil if there is none.
+func (s *Session) newPlan(statement sql.Statement, params []value.Type) (*planned, error) {
+	switch statement := core(statement).(type) {
+	case *sql.Subscribe:
+		return s.planSubscription(statement, params)
+	case *sql.Copy:
+		return s.planOnce(func(binder bind.Context, p *planned) (bound *plan.Statement, err error) {
+			if !statement.From {
+				return binder.Relation(statement.Table, statement.Columns)
+			}
+			bound, p.supplied, err = binder.CopyFrom(statement)
+			return bound, err
+		})
+	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete:
+		return s.planOnce(func(binder bind.Context, _ *planned) (*plan.Statement, error) {
+			binder.Params = params
+			return binder.Statement(statement)
+		})
+	}
+	return nil, nil
+}
+
+// planOnce plans something that is to be run, not kept.
+func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statement, error)) (*planned, error) {
+	p := new(planned)
+	bound, err := bindWith(s.binder(p), p)
+	if err != nil {
+		return nil, err
+	}
+	p.statement = rewrite.Physical(rewrite.Logical(bound, s.Zone()), s.db.engine.Len)
+	p.program = query.Compile(p.statement)
+	return p, nil
+}
+
+// current reports whether planning again would give the same.
+func (s *Session) current(p *planned) bool {
+	now := s.txn.Catalog()
+	if p.definition != nil {
+		now = s.db.engine.Catalog()
+	}
+	return p.catalog == now &&
+		(p.settings == s.settings || p.settings.zone == s.Zone() && slices.Equal(p.settings.path, s.settings.path)) &&
+		!slices.ContainsFunc(p.views, func(c viewChoice) bool { return c.inline != s.txn.Disturbs(c.view) })
+}
+
+// replan brings a prepared statement's plan up to date.
+func (s *Session) replan(p *Prepared) error {
+	if s.current(p.planned) {
+		return nil
+	}
+	next, err := s.newPlan(p.statement, p.Params)
+	if err != nil {
+		return err
+	}
+	if !value.SameTypes(next.statement.Fields, p.planned.statement.Fields) {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type").
+			WithHint("Prepare the statement again.")
+	}
+	p.planned = next
+	return nil
+}
+
+// withPlan calls try with a current plan, and again if the catalog changes before it gets under way.
+func (s *Session) withPlan(p *Prepared, try func(*planned) error) error {
+	for {
+		if err := s.replan(p); err != nil {
+			return err
+		}
+		if err := try(p.planned); !errors.Is(err, catalog.ErrStale) || s.current(p.planned) {
+			return err
+		}
+	}
+}
+
+// enter takes a plan's locks and snapshots.
+func (s *Session) enter(statement *txn.Statement, p *planned, single bool) error {
+	if len(p.statement.Writes) > 0 {
+		if err := s.checkWritable("a statement that writes or locks rows"); err != nil {
+			return err
+		}
+	}
+	for _, id := range p.statement.Reads {
+		if id < catalog.FirstUserID {
+			s.db.engine.Refresh(id)
+		}
+	}
+	needs := txn.Needs{Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single}
+	return s.txn.Begin(s.ctx, statement, needs)
+}
+
+// ready makes s.statement the start of a run of p's plan.
+func (s *Session) ready(p *Prepared) error {
+	return s.withPlan(p, func(plan *planned) error { return s.enter(&s.statement, plan, plan.program.Single()) })
+}
+
+func (s *Session) input(statement *txn.Statement, args []value.Value) query.Input {
+	return query.Input{Params: args, Zone: s.Zone(), Host: (*host)(s), Source: statement, Store: statement}
+}
+
+// finishRun runs a plan that has been entered in s.statement.
+func (s *Session) finishRun(p *planned, args []value.Value, supply, yield rowFunc) (int64, error) {
+	defer s.statement.End()
+	input := s.input(&s.statement, args)
+	input.Supply = supply
+	count, err := p.program.Run(input, yield)
+	if err == nil {
+		err = s.statement.Err()
+	}
+	// Sync waits for a lone statement. In a block, only a bare count may be told ahead of the log.
+	if err != nil || s.explicit && p.statement.Fields != nil {
+		if failure := s.txn.Settle(s.ctx); failure != nil {
+			return 0, failure
+		}
+	}
+	return count, err
+}
+
+// rowFunc is given a row, or fills one. It does not keep the slice.
+type rowFunc = func(row []value.Value) error
+
+// runPlan plans and runs a statement that is part of another, such as the query of CREATE TABLE AS.
+func (s *Session) runPlan(bindWith func(bind.Context) (*plan.Statement, error), supply, yield rowFunc) (int64, error) {
+	for {
+		p, err := s.planOnce(func(binder bind.Context, _ *planned) (*plan.Statement, error) { return bindWith(binder) })
+		if err != nil {
+			return 0, err
+		}
+		if err = s.enter(&s.statement, p, false); err == nil {
+			return s.finishRun(p, nil, supply, yield)
+		} else if !errors.Is(err, catalog.ErrStale) {
+			return 0, err
+		}
+	}
+}
+
+// evaluate returns the value of an expression that reads no column.
+func (s *Session) evaluate(e sql.Expr, t value.Type) (v value.Value, err error) {
+	_, err = s.runPlan(func(binder bind.Context) (*plan.Statement, error) { return binder.Constant(e, t) }, nil,
+		func(row []value.Value) error {
+			v = row[0]
+			return nil
+		})
+	return v, err
+}

@@ -1,0 +1,100 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Prepared is a statement with its parameters typed. It belongs to one session.
+type Prepared struct {
+	Params []value.Type
+
+	statement sql.Statement
+	planned   *planned // if it has a query or a write in it
+}
+
+// Prepare checks a statement, which is nil if it was empty. Parameters that are not given a type, or are
+// given Unknown, take theirs from their use.
+func (s *Session) Prepare(statement sql.Statement, types []value.Type) (p *Prepared, err error) {
+	defer s.contain(&err)
+	if err := s.admit(statement); err != nil {
+		return nil, err
+	}
+	p = &Prepared{Params: slices.Clone(types), statement: statement}
+	for _, param := range optionParams(statement) {
+		for len(p.Params) < param.Number {
+			p.Params = append(p.Params, value.Type{})
+		}
+		if t := &p.Params[param.Number-1]; t.Is(value.Unknown) {
+			*t = value.Text.Type()
+		}
+	}
+	if p.planned, err = s.newPlan(statement, p.Params); err != nil {
+		return nil, err
+	}
+	if p.planned != nil {
+		p.Params = p.planned.statement.Params
+	}
+	return p, nil
+}
+
+// core returns the query, write or subscription that a statement wraps, or else the statement.
+func core(statement sql.Statement) sql.Statement {
+	switch s := statement.(type) {
+	case *sql.Explain:
+		return core(s.Statement)
+	case *sql.Declare:
+		return s.Statement
+	case *sql.Copy:
+		if s.Statement != nil {
+			return s.Statement
+		}
+	}
+	return statement
+}
+
+// Fields returns the columns of a statement's result, or nil if it gives no rows.
+func (s *Session) Fields(p *Prepared) []value.Field {
+	switch statement := p.statement.(type) {
+	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete:
+		return p.planned.statement.Fields
+	case *sql.Subscribe:
+		return subscriptionFields(p.planned.statement.Fields)
+	case *sql.Explain:
+		return textFields("QUERY PLAN")
+	case *sql.Show:
+		return showFields(statement.Name)
+	case *sql.Execute:
+		if named := s.prepared[statement.Name.Text]; named != nil && named != p {
+			return s.Fields(named)
+		}
+	case *sql.Fetch:
+		if cursor := s.portals[statement.Cursor.Text]; cursor != nil && cursor.rows != nil && !statement.Move {
+			return cursor.rows.fields()
+		}
+	}
+	return nil
+}
+
+// Define gives a prepared statement a name. The empty name is replaced each time.
+func (s *Session) Define(name string, p *Prepared) error {
+	if name != "" && s.prepared[name] != nil {
+		return sqlerr.New(sqlerr.DuplicatePreparedStatement, "prepared statement %q already exists", name)
+	}
+	s.prepared[name] = p
+	return nil
+}
+
+// Prepared returns the statement that has a name.
+func (s *Session) Prepared(name string) (*Prepared, error) {
+	if p := s.prepared[name]; p != nil {
+		return p, nil
+	}
+	return nil, sqlerr.New(sqlerr.InvalidSQLStatementName, "prepared statement %q does not exist", name)
+}
+
+// Deallocate forgets a name, if it is in use.
+func (s *Session) Deallocate(name string) { delete(s.prepared, name) }

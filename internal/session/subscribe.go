@@ -1,0 +1,218 @@
+package session
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Subscription reads the changes of a query, for one goroutine at a time. It does not depend on the
+// session that started it.
+type Subscription struct {
+	Fields []value.Field // the query's own
+
+	reader    *engine.Reader
+	resumable bool
+}
+
+const forEver = time.Duration(math.MaxInt64)
+
+func subscriptionFields(own []value.Field) []value.Field {
+	return append(textFields("_pos", "_op"), own...)
+}
+
+// planSubscription binds under the committed catalog, since a subscription is no part of any transaction.
+func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type) (*planned, error) {
+	p := &planned{catalog: s.db.engine.Catalog(), settings: s.settings}
+	binder := engine.Binder(p.catalog)
+	binder.Path, binder.Zone, binder.Params = s.searchPath(), s.Zone(), params
+
+	q, err := statement.Query, error(nil)
+	if q == nil {
+		if _, err := p.catalog.Find(binder.Path, statement.Name.Schema, statement.Name.Name); err != nil {
+			return nil, s.explainUncommitted(err.At(statement.Name.Pos))
+		}
+		name := sql.QuoteIdentifier(statement.Name.Name)
+		if statement.Name.Schema != "" {
+			name = sql.QuoteIdentifier(statement.Name.Schema) + "." + name
+		}
+		if q, err = sql.ParseQuery("TABLE " + name); err != nil {
+			return nil, err
+		}
+	}
+	if p.definition, p.statement, err = binder.DefineQuery(q); err != nil {
+		return nil, s.explainUncommitted(err)
+	}
+	return p, nil
+}
+
+func (s *Session) explainUncommitted(err error) error {
+	if s.txn.Catalog() == s.db.engine.Catalog() {
+		return err
+	}
+	return sqlerr.From(err).WithHint("A subscription sees only what is committed. COMMIT first.")
+}
+
+// Subscribe starts a prepared SUBSCRIBE, for a caller that wants items rather than rows.
+func (s *Session) Subscribe(ctx context.Context, p *Prepared, args []value.Value) (live *Subscription, err error) {
+	defer s.contain(&err)
+	s.ctx = ctx
+	return s.subscribe(p, args)
+}
+
+func (s *Session) subscribe(p *Prepared, args []value.Value) (*Subscription, error) {
+	request := engine.Request{Session: s.id}
+	options := s.options(core(p.statement).(*sql.Subscribe).Options, p, args)
+	request.Options = feed.Options{Interval: options.duration("interval"), Markers: options.bool("markers", false)}
+	request.Snapshot = options.bool("snapshot", true)
+	after := options.value("after", value.Text)
+	if err := options.finish(); err != nil {
+		return nil, err
+	}
+	if !after.IsNull() {
+		position, err := feed.ParsePosition(after.Str())
+		if err != nil {
+			return nil, err
+		}
+		request.After = &position
+	}
+
+	// The options are no part of the query, which is the same query whatever position it resumes from.
+	args = slices.Clone(args)
+	for _, param := range optionParams(p.statement) {
+		args[param.Number-1] = value.Null
+	}
+	live := &Subscription{resumable: request.Options.Markers}
+	err := s.withPlan(p, func(plan *planned) (err error) {
+		live.Fields, request.Catalog = plan.statement.Fields, plan.catalog
+		request.Query = engine.Query{Definition: plan.definition, Fields: live.Fields, ParamTypes: p.Params, Params: args}
+		if request.Prepared, err = flow.Prepare(plan.statement, args, s.Zone()); err != nil {
+			return err
+		}
+		if err := s.db.memory.Store(subscriptionBytes); err != nil {
+			return err
+		}
+		live.reader, err = s.db.engine.Subscribe(&request, s.check)
+		return err
+	})
+	return live, err
+}
+
+// subscriptionBytes is about what an idle subscription takes.
+const subscriptionBytes = 2 << 10
+
+// check is called now and then during long work.
+func (s *Session) check() error {
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return s.db.memory.Work()
+}
+
+// stream runs a subscription until it fails or is cancelled.
+func (s *Session) stream(p *Prepared, args []value.Value, start func([]value.Field) (rowFunc, error), client Client) error {
+	if s.txn.HoldsLocks() && s.explicit {
+		return sqlerr.New(sqlerr.ActiveSQLTransaction, "SUBSCRIBE would hold this transaction's locks for ever").
+			WithHint("COMMIT first, or use DECLARE ... CURSOR FOR SUBSCRIBE.")
+	}
+	if s.txn.HoldsLocks() { // the statements before it in the same message would never reach their Sync
+		if err := s.txn.Commit(); err != nil {
+			return err
+		}
+	}
+	live, err := s.subscribe(p, args)
+	if err != nil {
+		return err
+	}
+	defer live.Close(true)
+	yield, err := start(live.fields())
+	for err == nil {
+		if err = client.Flush(); err == nil {
+			_, err = live.fetch(s.ctx, noLimit, forEver, yield)
+		}
+	}
+	return err
+}
+
+// Read passes yield the items that are waiting, until it returns false; the next call goes on from there.
+// The error of a query that is failing lasts only as long as its cause.
+func (u *Subscription) Read(yield func(feed.Item) bool) error {
+	return u.reader.Read(time.Now(), yield)
+}
+
+// Wait returns true when it is worth calling Read, or false once the timeout, which may be nil, has fired.
+func (u *Subscription) Wait(ctx context.Context, timeout <-chan time.Time) (bool, error) {
+	signal, due := u.reader.Pending()
+	var ripe <-chan time.Time
+	if signal == nil {
+		delay := time.Until(due)
+		if due.IsZero() || delay <= 0 {
+			return true, nil
+		}
+		ripe = time.After(delay)
+	}
+	select {
+	case <-signal:
+	case <-ripe:
+	case <-timeout:
+		return false, nil
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
+	return true, nil
+}
+
+// Close frees the subscription. If it is to linger and has markers, that is put off for a while, so that
+// a reader can resume it.
+func (u *Subscription) Close(linger bool) { u.reader.Close(linger && u.resumable) }
+
+func (u *Subscription) close(linger bool)     { u.Close(linger) }
+func (u *Subscription) fields() []value.Field { return subscriptionFields(u.Fields) }
+
+// fetch succeeds once it has passed on a row, even if it is then cancelled or the query fails, because a
+// client throws away the rows of a statement that fails.
+func (u *Subscription) fetch(ctx context.Context, limit int64, wait time.Duration, yield rowFunc) (n int64, err error) {
+	var timeout <-chan time.Time
+	var row []value.Value
+	for {
+		if ctx.Err() != nil {
+			return 0, context.Cause(ctx)
+		}
+		failure := u.Read(func(item feed.Item) bool {
+			row = u.appendRow(row[:0], item)
+			n, err = n+1, yield(row)
+			return err == nil && n < limit && ctx.Err() == nil
+		})
+		if n > 0 {
+			return n, err
+		} else if failure != nil || wait == 0 {
+			return 0, failure
+		}
+		if timeout == nil && wait != forEver {
+			timeout = time.After(wait)
+		}
+		if ready, err := u.Wait(ctx, timeout); !ready {
+			return 0, err
+		}
+	}
+}
+
+func (u *Subscription) appendRow(row []value.Value, item feed.Item) []value.Value {
+	row = append(slices.Grow(row, 2+len(u.Fields)), value.String(item.Position), value.String(string(item.Op)))
+	for slot := range u.Fields {
+		if item.Row == "" {
+			row = append(row, value.Null)
+		} else {
+			row = append(row, item.Row.Get(slot))
+		}
+	}
+	return row
+}

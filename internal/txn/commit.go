@@ -1,0 +1,112 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// SetClock makes the commit move the engine's clock.
+func (t *Txn) SetClock(micros int64) { t.clock = micros }
+
+// Clock returns what SetClock was given, or 0.
+func (t *Txn) Clock() int64 { return t.clock }
+
+// Commit returns once the transaction is durable and visible, or has failed. It cannot be cancelled,
+// since its outcome would then be unknown.
+func (t *Txn) Commit() error {
+	c := t.outcome()
+	if c == nil {
+		err := t.Settle(context.Background())
+		t.Rollback()
+		return err
+	}
+	commit := &ticket{done: make(chan struct{})}
+	left, err := t.enter(c, commit)
+	if err != nil {
+		err = cmp.Or(t.Settle(context.Background()), err)
+		t.Rollback()
+		return err
+	}
+	<-commit.done
+	t.manager.locks.retire(commit, left)
+	if t.catalog != nil {
+		t.manager.forgetDropped(t.catalog)
+	}
+	t.reset()
+	return commit.err
+}
+
+// outcome returns what is to be logged, but for the counters, or nil if there is nothing.
+func (t *Txn) outcome() *engine.Commit {
+	steps := t.steps
+	for id, d := range t.drafts {
+		if d.buffer.Len() > 0 {
+			steps = append(steps, engine.Step{Table: id, Writes: d.buffer.Writes()})
+		}
+	}
+	if len(steps) == 0 && len(t.counted) == 0 && t.clock == 0 {
+		return nil
+	}
+	slices.SortFunc(steps[len(t.steps):], func(a, b engine.Step) int { return cmp.Compare(a.Table, b.Table) })
+	return &engine.Commit{Clock: t.clock, Steps: steps}
+}
+
+// enter gives a commit its place in the log. If it is not applied at once, its keys are handed over to
+// the next writers, and their locks returned.
+func (t *Txn) enter(c *engine.Commit, commit *ticket) ([]*lock, error) {
+	m := t.manager
+	m.order.Lock()
+	defer m.order.Unlock()
+	if err := t.validate(); err != nil {
+		return nil, err
+	}
+	c.Counts = m.counters.current(t.counted)
+	commit.position = m.position + 1
+	if err := m.log.Append(c, commit.finish); err != nil {
+		return nil, err
+	}
+	m.position++
+	for id, d := range t.drafts {
+		last := m.written[id]
+		if d.exclusive {
+			m.written[id] = lastWrites{any: commit, unlocked: commit}
+		} else if d.buffer.Len() > 0 {
+			m.written[id] = lastWrites{any: commit, unlocked: last.unlocked}
+		}
+	}
+	if commit.finished() {
+		return nil, nil
+	}
+	return m.locks.handOver(&t.owner, commit, t.writtenAt), nil
+}
+
+// writtenAt returns the row that the transaction leaves at a key that it has locked, if it wrote there.
+func (t *Txn) writtenAt(r resource) (value.Row, bool) {
+	for _, d := range t.drafts {
+		for index := range d.layout {
+			if d.layout[index].ID == r.id && !d.exclusive {
+				e, ok := d.buffer.Lookup(index, r.key)
+				return e.Row, ok
+			}
+		}
+	}
+	return "", false
+}
+
+// forgetDropped frees what the manager knows of relations that are gone. The caller has the catalog locked.
+func (m *Manager) forgetDropped(c *catalog.Catalog) {
+	dropped := func(id catalog.ID) bool { return c.Relation(id) == nil }
+	m.counters.forget(dropped)
+	m.order.Lock()
+	defer m.order.Unlock()
+	for id := range m.written {
+		if dropped(id) {
+			delete(m.written, id)
+		}
+	}
+}

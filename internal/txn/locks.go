@@ -1,0 +1,214 @@
+package txn
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// resource is a key of a unique index, a table (with no key), or the catalog (the zero resource).
+type resource struct {
+	id  catalog.ID
+	key string
+}
+
+type mode bool
+
+const (
+	shared    mode = false
+	exclusive mode = true
+)
+
+// lockTable is every lock that is held or wanted, and every row that is ahead of the log.
+type lockTable struct {
+	mu    sync.Mutex
+	locks map[resource]*lock
+}
+
+type lock struct {
+	resource resource
+	writer   *owner
+	readers  []*owner
+	queue    []*request // first come, first served
+	ahead    version
+}
+
+// version is the row that a commit on its way to the log leaves at a key. The zero version says that
+// there is no such commit, and so the table has the latest row.
+type version struct {
+	row    value.Row
+	commit *ticket
+}
+
+// owner is a transaction, as the lock table knows it.
+type owner struct {
+	holds   []hold // in the order they were granted
+	waiting *request
+}
+
+type hold struct {
+	lock *lock
+	mode mode
+}
+
+type request struct {
+	hold
+	owner   *owner
+	granted chan struct{}
+}
+
+var errDeadlock = sqlerr.New(sqlerr.DeadlockDetected, "deadlock detected").
+	WithDetail("This transaction would wait for a lock held by one that is waiting for it.").
+	WithHint("Try the transaction again. Taking locks in the same order everywhere avoids this.")
+
+// acquire takes a lock and returns the key's version. If the lock is not free it queues, and calls wait
+// with a channel that is closed once it is granted; an error from wait gives up.
+func (t *lockTable) acquire(o *owner, r resource, m mode, wait func(<-chan struct{}) error) (version, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.locks[r]
+	if l == nil {
+		l = &lock{resource: r}
+		t.locks[r] = l
+	}
+	reading := slices.Contains(l.readers, o)
+	if l.writer == o || reading && m == shared {
+		return l.ahead, nil
+	}
+	if l.admits(o, m) && (reading || len(l.queue) == 0) {
+		l.grant(o, m)
+		return l.ahead, nil
+	}
+
+	o.waiting = &request{hold{l, m}, o, make(chan struct{})}
+	place := len(l.queue)
+	if reading {
+		place = 0 // those in the queue are waiting for it anyway
+	}
+	l.queue = slices.Insert(l.queue, place, o.waiting)
+
+	var err error = errDeadlock
+	if !o.waitsFor(o, map[*owner]bool{}) {
+		granted := o.waiting.granted
+		t.mu.Unlock()
+		err = wait(granted)
+		t.mu.Lock()
+	}
+	if o.waiting != nil {
+		l.queue = slices.DeleteFunc(l.queue, func(r *request) bool { return r == o.waiting })
+		o.waiting = nil
+		t.settle(l)
+	}
+	return l.ahead, err
+}
+
+// release gives up all but the first keep of an owner's locks.
+func (t *lockTable) release(o *owner, keep int) {
+	if len(o.holds) == keep {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, h := range o.holds[keep:] {
+		h.lock.revoke(o, h.mode)
+		t.settle(h.lock)
+	}
+	o.holds = slices.Delete(o.holds, keep, len(o.holds))
+}
+
+// handOver gives up the locks on the keys that a commit writes, and leaves its rows there for the next
+// writer to see. It returns those locks, for retire.
+func (t *lockTable) handOver(o *owner, commit *ticket, written func(resource) (value.Row, bool)) []*lock {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	left := make([]*lock, 0, len(o.holds))
+	o.holds = slices.DeleteFunc(o.holds, func(h hold) bool {
+		row, ok := written(h.lock.resource)
+		if ok {
+			h.lock.ahead = version{row, commit}
+			h.lock.revoke(o, h.mode)
+			t.settle(h.lock)
+			left = append(left, h.lock)
+		}
+		return ok
+	})
+	return left
+}
+
+// retire forgets the rows that handOver left, once their commit has been applied or has failed.
+func (t *lockTable) retire(commit *ticket, left []*lock) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, l := range left {
+		if l.ahead.commit == commit {
+			l.ahead = version{}
+			t.settle(l)
+		}
+	}
+}
+
+// peek returns a key's version without locking it.
+func (t *lockTable) peek(r resource) version {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := t.locks[r]; l != nil {
+		return l.ahead
+	}
+	return version{}
+}
+
+// settle grants a lock to those next in line, and forgets it if nothing is left of it.
+func (t *lockTable) settle(l *lock) {
+	for len(l.queue) > 0 && l.admits(l.queue[0].owner, l.queue[0].mode) {
+		next := l.queue[0]
+		l.queue = slices.Delete(l.queue, 0, 1)
+		l.grant(next.owner, next.mode)
+		next.owner.waiting = nil
+		close(next.granted)
+	}
+	if l.writer == nil && len(l.readers) == 0 && l.ahead.commit == nil {
+		delete(t.locks, l.resource)
+	}
+}
+
+func (l *lock) admits(o *owner, m mode) bool {
+	alone := len(l.readers) == 0 || len(l.readers) == 1 && l.readers[0] == o
+	return l.writer == nil && (m == shared || alone)
+}
+
+func (l *lock) grant(o *owner, m mode) {
+	if m == exclusive {
+		l.writer = o
+	} else {
+		l.readers = append(l.readers, o)
+	}
+	o.holds = append(o.holds, hold{l, m})
+}
+
+func (l *lock) revoke(o *owner, m mode) {
+	if m == exclusive {
+		l.writer = nil
+	} else {
+		i := slices.Index(l.readers, o)
+		l.readers = slices.Delete(l.readers, i, i+1)
+	}
+}
+
+// waitsFor reports whether o cannot go on until target does.
+func (o *owner) waitsFor(target *owner, seen map[*owner]bool) bool {
+	r := o.waiting
+	if r == nil || seen[o] {
+		return false
+	}
+	seen[o] = true
+	blocks := func(other *owner) bool {
+		return other != nil && other != o && (other == target || other.waitsFor(target, seen))
+	}
+	place := slices.Index(r.lock.queue, r)
+	return blocks(r.lock.writer) ||
+		r.mode == exclusive && slices.ContainsFunc(r.lock.readers, blocks) ||
+		place > 0 && blocks(r.lock.queue[place-1].owner)
+}

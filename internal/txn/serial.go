@@ -1,0 +1,84 @@
+package txn
+
+import (
+	"iter"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// readSet is what a serializable transaction has read from its snapshot. If all of it still holds when
+// the transaction takes its place in the log, it might as well have run there, alone.
+type readSet struct {
+	keys    map[resource]keyRead
+	scanned map[catalog.ID]bool
+}
+
+type keyRead struct {
+	relation *catalog.Relation
+	index    int
+	row      value.Row
+}
+
+var errNotSerializable = sqlerr.New(sqlerr.SerializationFailure,
+	"could not serialize access due to read/write dependencies among transactions").WithHint("Try the transaction again.")
+
+func (s *readSet) has(r *catalog.Relation, index int, key string) bool {
+	_, ok := s.keys[resource{r.Indexes[index].ID, key}]
+	return ok || s.scanned[r.ID]
+}
+
+// validate checks the reads. The caller holds the manager's order.
+func (t *Txn) validate() error {
+	if t.snapshot == nil {
+		return nil
+	}
+	m, since := t.manager, t.snapshot.Position
+	var spoiler *ticket
+	for id := range t.reads.scanned {
+		if last := m.written[id].any; last.after(since) {
+			spoiler = last
+		}
+	}
+	for r, read := range t.reads.keys {
+		last := m.written[read.relation.ID]
+		if last.unlocked.after(since) || m.resolve(read.relation, read.index, r.key, m.locks.peek(r)) != read.row {
+			spoiler = last.any
+		}
+	}
+	if spoiler == nil {
+		return nil
+	}
+	t.await(spoiler) // so that the next try sees it
+	return errNotSerializable
+}
+
+// watchedTable notes in a readSet what is read from a table.
+type watchedTable struct {
+	table.Keyed
+	relation *catalog.Relation
+	reads    *readSet
+}
+
+func (w *watchedTable) Get(index int, key []byte) value.Row {
+	if w.reads.keys == nil {
+		w.reads.keys = map[resource]keyRead{}
+	}
+	row := w.Keyed.Get(index, key)
+	w.reads.keys[resource{w.relation.Indexes[index].ID, string(key)}] = keyRead{w.relation, index, row}
+	return row
+}
+
+func (w *watchedTable) Scan(index int, span table.Span, reverse bool, yield func(value.Row) bool) {
+	w.Entries(index, span, reverse)(func(_ string, row value.Row) bool { return yield(row) })
+}
+
+func (w *watchedTable) Entries(index int, span table.Span, reverse bool) iter.Seq2[string, value.Row] {
+	if w.reads.scanned == nil {
+		w.reads.scanned = map[catalog.ID]bool{}
+	}
+	w.reads.scanned[w.relation.ID] = true
+	return w.Keyed.Entries(index, span, reverse)
+}

@@ -1,0 +1,137 @@
+package txn
+
+import (
+	"context"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Needs is what a statement will do.
+type Needs struct {
+	Catalog       *catalog.Catalog // that it was bound under
+	Reads, Writes []catalog.ID
+	Single        bool // it reads at most one row, by a unique key
+}
+
+// Statement is one statement's view of the data, and its way to write. It implements query.Source and
+// query.Store. One that only reads may outlive its transaction, as a cursor does.
+type Statement struct {
+	// Context ends the statement's waits and work. A cursor sets it anew for each fetch.
+	Context context.Context
+
+	txn     *Txn
+	catalog *catalog.Catalog
+	number  int
+	ids     []catalog.ID
+	tables  []source // for each of ids
+	live    liveTable
+}
+
+type source struct {
+	reader  table.Reader
+	failure error
+}
+
+// Begin starts a statement in s, whose space it reuses. It may return catalog.ErrStale.
+func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
+	for _, id := range needs.Writes {
+		if err := t.ShareTable(ctx, id, plan.Block); err != nil {
+			return err
+		}
+	}
+	if len(needs.Reads) > 0 {
+		if err := t.Settle(ctx); err != nil {
+			return err
+		}
+	}
+	if t.Isolation != ReadCommitted && t.snapshot == nil {
+		t.snapshot = t.manager.engine.SnapshotAll()
+	}
+	snapshot := t.snapshot
+	if snapshot == nil && !needs.Single && len(needs.Reads) > 0 {
+		snapshot = t.manager.engine.Snapshot(needs.Reads)
+	}
+	if needs.Catalog != t.Catalog() {
+		return catalog.ErrStale
+	}
+
+	t.statements++
+	*s = Statement{Context: ctx, txn: t, catalog: needs.Catalog, number: t.statements, ids: needs.Reads, tables: s.tables[:0]}
+	for _, id := range needs.Reads {
+		s.tables = append(s.tables, s.open(needs.Catalog.Relation(id), snapshot))
+	}
+	return nil
+}
+
+// End lets go of the statement's snapshots.
+func (s *Statement) End() {
+	clear(s.tables)
+	s.Context, s.live = nil, liveTable{}
+}
+
+// open lays the transaction's writes over a table as the statement is to see it.
+func (s *Statement) open(r *catalog.Relation, snapshot *engine.Snapshot) source {
+	t := s.txn
+	d := t.drafts[r.ID]
+	var base table.Keyed
+	var err error
+	switch {
+	case d != nil && d.private != nil:
+		base = d.private
+	case r.Kind != catalog.Table && (snapshot == nil || r.Kind == catalog.SystemView):
+		base, err = t.manager.engine.Snapshot([]catalog.ID{r.ID}).Table(r)
+	case snapshot == nil:
+		s.live = liveTable{engine: t.manager.engine, relation: r}
+		base = &s.live
+	default:
+		base, err = snapshot.Table(r)
+		if err == nil && t.Isolation == Serializable {
+			base = &watchedTable{base, r, &t.reads}
+		}
+	}
+	if err != nil || d == nil || d.buffer.Len() == 0 {
+		return source{base, err}
+	}
+	return source{reader: d.buffer.Over(base)}
+}
+
+// Table implements query.Source.
+func (s *Statement) Table(id catalog.ID) (table.Reader, error) {
+	t := s.tables[slices.Index(s.ids, id)]
+	return t.reader, t.failure
+}
+
+// NextValue implements query.Store.
+func (s *Statement) NextValue(sequence catalog.ID) (int64, error) {
+	return s.txn.NextValue(s.catalog.Relation(sequence))
+}
+
+// Check implements query.Source.
+func (s *Statement) Check() error {
+	if s.Context.Err() != nil {
+		return context.Cause(s.Context)
+	}
+	return s.txn.manager.memory.Work()
+}
+
+// Err returns the failure of a read, which a table.Reader has no way to report. Call it after the run.
+func (s *Statement) Err() error { return s.live.err }
+
+// liveTable serves the one Get of a statement that needs no snapshot. It has no other method.
+type liveTable struct {
+	table.Keyed
+	engine   *engine.Engine
+	relation *catalog.Relation
+	err      error
+}
+
+func (l *liveTable) Get(index int, key []byte) value.Row {
+	row, err := l.engine.Get(l.relation, index, key)
+	l.err = err
+	return row
+}

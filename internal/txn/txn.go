@@ -1,0 +1,190 @@
+package txn
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/table"
+)
+
+// Isolation is how much of other transactions one may see.
+type Isolation uint8
+
+// The levels of isolation.
+const (
+	ReadCommitted Isolation = iota
+	RepeatableRead
+	Serializable
+)
+
+// Txn is one transaction after another, for one goroutine at a time: after Commit or Rollback it is
+// ready for the next.
+type Txn struct {
+	Isolation   Isolation     // may change only while Fresh
+	LockTimeout time.Duration // 0 waits for ever
+	Drawn       Drawn         // outlives each transaction
+
+	manager *Manager
+	owner   owner
+	work
+	counted []catalog.ID // the sequences that it has moved
+
+	statements int              // begun so far
+	snapshot   *engine.Snapshot // of everything, above ReadCommitted
+	reads      readSet          // under Serializable
+	awaited    *ticket          // the latest commit whose rows it has seen ahead of the log
+	keyer      table.Keyer
+}
+
+// work is what a transaction has done that can be undone.
+type work struct {
+	steps   []engine.Step    // in order, all before the drafts' buffered writes
+	catalog *catalog.Catalog // nil until it locks the catalog
+	drafts  map[catalog.ID]*draft
+	clock   int64 // that it advances the engine to, or 0
+}
+
+// draft is a table that a transaction has locked for writing.
+type draft struct {
+	relation  *catalog.Relation
+	layout    table.Layout
+	buffer    *table.Buffer
+	exclusive bool         // nobody else can write it, so its keys need no locks
+	private   *table.Table // if the transaction has created or reshaped it: the rows under buffer
+}
+
+// Savepoint is a moment of a transaction that it can return to.
+type Savepoint struct {
+	work
+	holds int
+}
+
+// New returns a transaction that has done nothing.
+func (m *Manager) New() *Txn {
+	return &Txn{manager: m, work: work{drafts: map[catalog.ID]*draft{}}}
+}
+
+// Fresh reports whether no statement has yet read or written.
+func (t *Txn) Fresh() bool { return t.statements == 0 }
+
+// Catalog returns the definitions that the next statement is to be bound under.
+func (t *Txn) Catalog() *catalog.Catalog {
+	if t.catalog != nil {
+		return t.catalog
+	}
+	return t.manager.engine.Catalog()
+}
+
+// HoldsLocks reports whether other transactions may have to wait for this one.
+func (t *Txn) HoldsLocks() bool { return len(t.owner.holds) > 0 }
+
+// Disturbs reports whether a view's committed rows cannot stand in for its query: the transaction has
+// changed the view or something under it, or must account for all that it reads.
+func (t *Txn) Disturbs(view *catalog.Relation) bool {
+	if t.Isolation == Serializable {
+		return true
+	}
+	if len(t.drafts) == 0 && t.catalog == nil {
+		return false
+	}
+	committed := t.manager.engine.Catalog()
+	return slices.ContainsFunc(append(t.Catalog().Under(view.Query), view), func(r *catalog.Relation) bool {
+		return t.drafts[r.ID] != nil || committed.Relation(r.ID) != r
+	})
+}
+
+// Settle waits until every row that the transaction has seen is durable. Call it before telling the
+// client anything that depends on those rows.
+func (t *Txn) Settle(ctx context.Context) error {
+	if t.awaited == nil {
+		return nil
+	}
+	if err := t.awaited.wait(ctx); err != nil {
+		if ctx.Err() != nil {
+			return err
+		}
+		return sqlerr.New(sqlerr.SerializationFailure, "a transaction that this one had read from did not commit").
+			WithDetail("%v", err)
+	}
+	t.awaited = nil
+	return nil
+}
+
+// Savepoint returns the present moment.
+func (t *Txn) Savepoint() *Savepoint { return &Savepoint{t.work.fork(), len(t.owner.holds)} }
+
+// RollbackTo undoes what came after a savepoint, and releases the locks taken since.
+func (t *Txn) RollbackTo(s *Savepoint) {
+	t.forgetNewCounters(s.catalog)
+	t.work = s.work.fork()
+	t.manager.locks.release(&t.owner, s.holds)
+}
+
+// Rollback undoes everything.
+func (t *Txn) Rollback() {
+	t.forgetNewCounters(nil)
+	t.reset()
+}
+
+func (t *Txn) reset() {
+	t.manager.locks.release(&t.owner, 0)
+	if cap(t.owner.holds) > reusedHolds {
+		t.owner.holds = nil
+	}
+	clear(t.drafts)
+	t.work, t.counted = work{drafts: t.drafts}, t.counted[:0]
+	t.statements, t.snapshot, t.reads, t.awaited = 0, nil, readSet{}, nil
+}
+
+// reusedHolds bounds the space that an idle connection keeps from its largest transaction.
+const reusedHolds = 256
+
+func (w work) fork() work {
+	w.steps = w.steps[:len(w.steps):len(w.steps)]
+	w.drafts = maps.Clone(w.drafts)
+	for id, d := range w.drafts {
+		fork := *d
+		fork.buffer = d.buffer.Fork()
+		w.drafts[id] = &fork
+	}
+	return w
+}
+
+// lock takes a lock until the transaction ends, and returns the version of the key.
+func (t *Txn) lock(ctx context.Context, r resource, m mode, wait plan.Wait) (version, error) {
+	v, err := t.manager.locks.acquire(&t.owner, r, m, func(granted <-chan struct{}) error {
+		if wait != plan.Block {
+			return errLocked
+		}
+		var timeout <-chan time.Time
+		if t.LockTimeout > 0 {
+			timeout = time.After(t.LockTimeout)
+		}
+		select {
+		case <-granted:
+			return nil
+		case <-timeout:
+			return sqlerr.New(sqlerr.LockNotAvailable, "canceling statement due to lock timeout")
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	})
+	if err == nil {
+		t.await(v.commit)
+	}
+	return v, err
+}
+
+var errLocked = sqlerr.New(sqlerr.LockNotAvailable, "could not obtain lock: another transaction holds it")
+
+func (t *Txn) await(commit *ticket) {
+	if commit != nil && !t.awaited.after(commit.position) {
+		t.awaited = commit
+	}
+}
