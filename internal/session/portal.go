@@ -84,6 +84,14 @@ func (s *Session) PortalFields(p *Portal) []value.Field {
 	return s.Fields(p.prepared)
 }
 
+// Source is that of the portal's statement, if it has one.
+func (p *Portal) Source() string {
+	if p.prepared == nil {
+		return ""
+	}
+	return p.prepared.Source
+}
+
 // ClosePortal closes the portal or cursor that has a name, if there is one.
 func (s *Session) ClosePortal(name string) {
 	if p, err := s.Portal(name); err == nil {

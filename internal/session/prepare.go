@@ -11,6 +11,8 @@ import (
 // Prepared is a statement with its parameters typed. It belongs to one session.
 type Prepared struct {
 	Params []value.Type
+	// Source is for the front end to remember the text that the positions of errors refer to.
+	Source string
 
 	statement sql.Statement
 	planned   *planned // if it has a query or a write in it
