@@ -1,0 +1,102 @@
+package pgwire
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+const (
+	// MaxMessageBytes bounds a message from a client. A value of 64 MB fits, also in hexadecimal or with every quote
+	// doubled.
+	MaxMessageBytes = 256 << 20
+	// maxStartupBytes bounds the first packet, as in PostgreSQL.
+	maxStartupBytes = 10000
+	// inputBufferBytes holds most messages whole, so that they are decoded where they were read.
+	inputBufferBytes = 16 << 10
+
+	lengthBytes = 4
+	// messageTypes holds the first byte of every message that a client may send once it is connected.
+	messageTypes = "QPBDECHSXFdcf"
+)
+
+func violation(format string, args ...any) error {
+	return sqlerr.New(sqlerr.ProtocolViolation, format, args...)
+}
+
+// input cuts what a client sends into messages. A body is valid until the next call. After an error, nothing more can
+// be read.
+type input struct{ *bufio.Reader }
+
+func newInput(r io.Reader) input { return input{bufio.NewReaderSize(r, inputBufferBytes)} }
+
+func (in input) message() (kind byte, body []byte, err error) {
+	if kind, err = in.ReadByte(); err != nil {
+		return 0, nil, err
+	}
+	if strings.IndexByte(messageTypes, kind) < 0 {
+		return 0, nil, violation("invalid frontend message type %d", kind)
+	}
+	length, err := in.length()
+	if err != nil {
+		return 0, nil, err
+	}
+	if length > MaxMessageBytes {
+		return 0, nil, sqlerr.New(sqlerr.ProgramLimitExceeded,
+			"a message of %d bytes is longer than the limit of %d MB", length, MaxMessageBytes>>20)
+	}
+	body, err = in.take(length)
+	return kind, body, err
+}
+
+// startupPacket reads a message without a type, which begins with a code of four bytes.
+func (in input) startupPacket() (code uint32, body []byte, err error) {
+	length, err := in.length()
+	if err != nil {
+		return 0, nil, err
+	}
+	if length < 4 || length > maxStartupBytes {
+		return 0, nil, violation("invalid length of startup packet")
+	}
+	if body, err = in.take(length); err != nil {
+		return 0, nil, err
+	}
+	return binary.BigEndian.Uint32(body), body, nil
+}
+
+// length reads the length of a body.
+func (in input) length() (int, error) {
+	field, err := in.take(lengthBytes)
+	if err != nil {
+		return 0, err
+	}
+	length := int32(binary.BigEndian.Uint32(field))
+	if length < lengthBytes {
+		return 0, violation("invalid message length")
+	}
+	return int(length - lengthBytes), nil
+}
+
+// take reads count bytes. More than the buffer holds get memory of their own, which grows only as they arrive.
+func (in input) take(count int) ([]byte, error) {
+	if count <= in.Size() {
+		data, err := in.Peek(count)
+		if err == nil {
+			_, err = in.Discard(count)
+		}
+		return data, err
+	}
+	var data []byte
+	for have := 0; have < count; have = len(data) {
+		step := min(count-have, max(have, flushBytes))
+		data = slices.Grow(data, step)[:have+step]
+		if _, err := io.ReadFull(in, data[have:]); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}

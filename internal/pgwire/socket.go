@@ -1,0 +1,212 @@
+package pgwire
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+const (
+	// flushBytes is how much output is worth a write of its own.
+	flushBytes = 64 << 10
+	// keptBufferBytes is the largest buffer that a connection keeps once it is empty.
+	keptBufferBytes = 4 * flushBytes
+	// readAheadBytes is how much input a watcher holds. Past it, a disconnect shows only when the statement ends.
+	readAheadBytes = 1 << 20
+	// farewellTime is how long a client gets to take the error that ends its connection.
+	farewellTime = time.Second
+)
+
+var (
+	errDisconnected = sqlerr.New(sqlerr.ConnectionFailure, "connection to client lost")
+	errIdle         = sqlerr.New(sqlerr.IdleInTransactionSessionTimeout,
+		"terminating connection due to idle-in-transaction timeout")
+)
+
+// The states of a socket. Its owner sets the first two, and patrol the others.
+const (
+	reading int32 = iota // the owner waits for input, and would see a disconnect itself
+	working
+	slow    // it was working at the last patrol too
+	watched // a watcher reads in the owner's place
+)
+
+// socket is a client's connection with its output buffer. It writes when it is about to wait for input, so a round
+// trip is one read and one write however many messages it has.
+//
+// One goroutine owns it. While the owner is busy for long, a watcher sends the replies that were held back and reads
+// ahead, to learn of a disconnect. Short statements pay two atomic writes for that.
+type socket struct {
+	conn     net.Conn
+	patience func() time.Duration // how long the client may stall now; 0 is for ever
+
+	// life ends with the reason why the connection must.
+	life context.Context
+	end  context.CancelCauseFunc
+
+	out []byte
+
+	writing sync.Mutex
+	held    []byte // whole replies that precede out; guarded by writing
+	broken  bool   // a write failed, perhaps in the middle of a message; guarded by writing
+
+	state       atomic.Int32
+	ahead       []byte // the watcher's while there is one
+	watcherDone chan struct{}
+}
+
+func newSocket(ctx context.Context, conn net.Conn, patience func() time.Duration) *socket {
+	s := &socket{conn: conn, patience: patience, watcherDone: make(chan struct{}, 1)}
+	s.life, s.end = context.WithCancelCause(ctx)
+	return s
+}
+
+// Read sends all output, and then waits for input.
+func (s *socket) Read(p []byte) (n int, err error) {
+	if err := s.flush(); err != nil {
+		return 0, err
+	}
+	s.dismissWatcher()
+	defer s.state.Store(working)
+	if patience := s.patience(); patience > 0 {
+		_ = s.conn.SetReadDeadline(time.Now().Add(patience)) // if this fails, so does the read
+		defer s.conn.SetReadDeadline(time.Time{})            //nolint:errcheck // as above
+	}
+	// The server ends life before it interrupts a read, so one of the two is seen even if a deadline was just set.
+	if s.life.Err() != nil {
+		return 0, context.Cause(s.life)
+	}
+	if len(s.ahead) > 0 {
+		n = copy(p, s.ahead)
+		if s.ahead = s.ahead[n:]; len(s.ahead) == 0 {
+			s.ahead = nil
+		}
+		return n, nil
+	}
+	if n, err = s.conn.Read(p); err != nil {
+		return n, s.fail(err)
+	}
+	return n, nil
+}
+
+// fail ends the connection after a failed read or write, and returns the first reason that it had to end.
+func (s *socket) fail(err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		s.end(errIdle)
+	}
+	s.end(errDisconnected)
+	return context.Cause(s.life)
+}
+
+// flush sends all output.
+func (s *socket) flush() error {
+	if patience := s.patience(); patience > 0 {
+		_ = s.conn.SetWriteDeadline(time.Now().Add(patience)) // if this fails, so does the write
+		defer s.conn.SetWriteDeadline(time.Time{})            //nolint:errcheck // as above
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if len(s.held) > 0 {
+		s.held, s.out = append(s.held, s.out...), s.out[:0]
+		return s.write(&s.held)
+	}
+	return s.write(&s.out)
+}
+
+// flushIfFull keeps the output small.
+func (s *socket) flushIfFull() error {
+	if len(s.out) < flushBytes {
+		return nil
+	}
+	return s.flush()
+}
+
+// hold marks the output as owed to the client, although more input is at hand. It goes with the later replies if those
+// come soon.
+func (s *socket) hold() error {
+	s.writing.Lock()
+	s.held, s.out = append(s.held, s.out...), s.out[:0]
+	urgent := len(s.held) >= flushBytes || s.state.Load() == watched
+	s.writing.Unlock()
+	if urgent {
+		return s.flush()
+	}
+	return nil
+}
+
+// write sends a buffer and empties it. The caller holds writing.
+func (s *socket) write(buffer *[]byte) error {
+	data := *buffer
+	if *buffer = data[:0]; cap(data) > keptBufferBytes {
+		*buffer = nil
+	}
+	if s.broken {
+		return context.Cause(s.life)
+	}
+	if len(data) == 0 {
+		return nil
+	}
+	if _, err := s.conn.Write(data); err != nil {
+		s.broken = true
+		return s.fail(err)
+	}
+	return nil
+}
+
+// patrol starts a watcher if the owner has not come back for input since the last patrol.
+func (s *socket) patrol() {
+	if !s.state.CompareAndSwap(working, slow) && s.state.CompareAndSwap(slow, watched) {
+		go s.watch()
+	}
+}
+
+func (s *socket) watch() {
+	defer func() { s.watcherDone <- struct{}{} }()
+	s.writing.Lock()
+	err := s.write(&s.held)
+	s.writing.Unlock()
+	for err == nil && len(s.ahead) < readAheadBytes {
+		var n int
+		s.ahead = slices.Grow(s.ahead, 1)
+		n, err = s.conn.Read(s.ahead[len(s.ahead):cap(s.ahead)])
+		s.ahead = s.ahead[:len(s.ahead)+n]
+	}
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		s.end(errDisconnected)
+	}
+}
+
+// dismissWatcher gives the input back to the owner.
+func (s *socket) dismissWatcher() {
+	if s.state.Swap(reading) == watched {
+		s.interruptRead()
+		<-s.watcherDone
+		_ = s.conn.SetReadDeadline(time.Time{}) // if this fails, so does the next read
+	}
+}
+
+func (s *socket) interruptRead() {
+	_ = s.conn.SetReadDeadline(time.Unix(1, 0)) // this fails only once the connection is closed
+}
+
+// close sends the last output. If the client may still be sending, it then takes that: closing a connection with unread
+// input resets it, and the client would never see why.
+func (s *socket) close() {
+	defer s.conn.Close()
+	defer s.end(errDisconnected)
+	hangUp := time.AfterFunc(farewellTime, func() { s.conn.Close() })
+	defer hangUp.Stop()
+	err := s.flush()
+	s.dismissWatcher()
+	if tcp, ok := s.conn.(*net.TCPConn); ok && err == nil && s.life.Err() == nil && tcp.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, tcp) // there is nobody left to tell of an error
+	}
+}
