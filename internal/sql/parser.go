@@ -21,6 +21,20 @@ func ParseType(text string) (TypeName, error) { return parse(text, (*parser).typ
 // ParseName returns the one name that the text holds, as in the argument of nextval.
 func ParseName(text string) (QualifiedName, error) { return parse(text, (*parser).qualifiedName) }
 
+// ParseSubject returns what the text gives to subscribe to: a query, or else the name of a relation.
+func ParseSubject(text string) (*Subscribe, error) {
+	return parse(text, func(p *parser) *Subscribe {
+		s := &Subscribe{Text: Text{Node{1}, text}}
+		if p.is("(") || p.atQuery() {
+			s.Query = p.query()
+		} else {
+			s.Name = p.qualifiedName()
+		}
+		p.accept(";")
+		return s
+	})
+}
+
 // parser descends through the grammar with two tokens in view and never backs up. It stops at the first error by
 // panicking with a failure, which parse recovers.
 type parser struct {

@@ -38,19 +38,15 @@ type Query struct {
 
 // Parse reads a query, or the name of a table or view.
 func Parse(text string) (Query, error) {
-	if first, rest, complete := sql.Cut(text); complete {
-		if second, _, _ := sql.Cut(rest); second == "" {
-			text = first
-		}
-	}
-	if _, err := sql.ParseName(text); err == nil {
-		return Query{text, new(sql.Query), " " + text + "\n"}, nil
-	}
-	parsed, err := sql.ParseQuery(text)
+	subject, err := sql.ParseSubject(text)
 	if err != nil {
 		return Query{}, &script.Failure{Statement: script.Statement{Text: text}, Cause: sqlerr.From(err)}
 	}
-	return Query{text, parsed, "(" + text + "\n)"}, nil
+	text, _, _ = sql.Cut(text)
+	if subject.Query == nil {
+		return Query{text, new(sql.Query), " " + text + "\n"}, nil
+	}
+	return Query{text, subject.Query, "(" + text + "\n)"}, nil
 }
 
 // display shows a subscription.
