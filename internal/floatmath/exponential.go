@@ -4,8 +4,10 @@ import "math"
 
 var ln2 = pair{0x1.62e42fefa39efp-1, math.Ln2 - 0x1.62e42fefa39efp-1}
 
-// maxExponent is a power of e that is beyond the range of a float, and whose opposite is too.
-const maxExponent = 750
+const (
+	maxExponent        = 750 // e to this power, or to its opposite, is beyond the range of a float
+	negligibleExponent = 22  // from here on, e^-x is lost beside e^x
+)
 
 // Exp returns e^x.
 func Exp(x float64) float64 { return exactly(x).roundedExp() }
@@ -18,12 +20,18 @@ func Ln(x float64) float64 {
 	return ln(x).high
 }
 
-// Log10 returns the logarithm of x to the base 10.
+// Log10 returns the logarithm of x to the base 10. It takes the steps that the C library takes, each rounded.
 func Log10(x float64) float64 {
 	if x <= 0 || !finite(x) {
 		return math.Log(x)
 	}
-	return ln(x).over(pair{0x1.26bb1bbb55516p+1, math.Ln10 - 0x1.26bb1bbb55516p+1}).high
+	fraction, doublings := math.Frexp(x)
+	if x >= 1 {
+		fraction, doublings = 2*fraction, doublings-1
+	}
+	const high = 0x1.34413509f6p-2 // of log10(2): few enough bits that its multiples are exact
+	n := float64(doublings)
+	return float64(n*(math.Ln2/math.Ln10-high)) + float64(math.Log10E*Ln(fraction)) + float64(n*high)
 }
 
 // Pow returns x^y.
@@ -54,4 +62,35 @@ func ln(x float64) pair {
 	rough := exactly(math.Log(fraction))
 	excess := exactly(fraction - 1).minus(rough.times(series(rough, 1, 1))) // fraction - e^rough
 	return rough.plus(exactly(excess.high / fraction)).plus(ln2.times(exactly(float64(doublings))))
+}
+
+// Sinh returns the hyperbolic sine of x. Like Cosh and Tanh, it follows the C library as Log10 does.
+func Sinh(x float64) float64 {
+	t := math.Expm1(math.Abs(x))
+	switch {
+	case math.Abs(x) < 1:
+		return math.Copysign(2*t-t*t/(t+1), x) / 2
+	case math.Abs(x) < negligibleExponent:
+		return math.Copysign(t+t/(t+1), x) / 2
+	}
+	return math.Copysign(Cosh(x), x)
+}
+
+// Cosh returns the hyperbolic cosine of x.
+func Cosh(x float64) float64 {
+	if x = math.Abs(x); x < math.Ln2/2 {
+		t := math.Expm1(x)
+		return 1 + t*t/(2*(1+t))
+	}
+	t := Exp(x)
+	return (t + 1/t) / 2
+}
+
+// Tanh returns the hyperbolic tangent of x.
+func Tanh(x float64) float64 {
+	if math.Abs(x) < 1 {
+		t := math.Expm1(-2 * math.Abs(x))
+		return math.Copysign(t/(t+2), x)
+	}
+	return math.Copysign(1-2/(math.Expm1(2*math.Abs(x))+2), x)
 }

@@ -166,15 +166,26 @@ func DivideNumericTo(a, b Value, scale int, rounding Rounding) (Value, error) {
 		return Decimal(0, 0), nil
 	}
 	places := scale + b.NumericScale() - a.NumericScale()
-	if a.kind == kindDecimal && b.kind == kindDecimal && 0 <= places && places < len(powersOfTen) {
-		divisor, sign := absolute(b.word), a.NumericSign()*b.NumericSign()
-		if high, low := bits.Mul64(absolute(a.word), powersOfTen[places]); high < divisor/4 {
-			quotient, rest := bits.Div64(high, low, divisor)
-			return Decimal(int64(quotient)*int64(sign)+rounding.step(sign*int(min(rest, 1)), 2*rest >= divisor), scale), nil
-		}
+	if n, ok := divideWords(a, b, places, rounding); ok {
+		return Decimal(n, scale), nil
 	}
 	dividend, divisor := a.Unscaled(a.NumericScale()+max(places, 0)), b.Unscaled(b.NumericScale()+max(-places, 0))
 	return BigDecimal(rounding.Divide(dividend, divisor), scale)
+}
+
+// divideWords divides a's unscaled number, times 10^places, by b's, if that can be done in 128 bits.
+func divideWords(a, b Value, places int, rounding Rounding) (int64, bool) {
+	if a.kind != kindDecimal || b.kind != kindDecimal || places < 0 || places >= len(powersOfTen) {
+		return 0, false
+	}
+	divisor, sign := absolute(b.word), a.NumericSign()*b.NumericSign()
+	high, low := bits.Mul64(absolute(a.word), powersOfTen[places])
+	if high >= divisor {
+		return 0, false
+	}
+	quotient, rest := bits.Div64(high, low, divisor)
+	step := rounding.step(sign*int(min(rest, 1)), 2*rest >= divisor)
+	return int64(quotient)*int64(sign) + step, quotient < math.MaxInt64
 }
 
 // ModuloNumeric returns what is left of a after taking out whole copies of b. It has the sign of a.
