@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"time"
 
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -35,9 +36,9 @@ type Relation struct {
 	Indexes []Index `json:"indexes,omitempty"`
 	Checks  []Check `json:"checks,omitempty"`
 
-	Query   *Definition       `json:"query,omitempty"`   // of a view or a subscription
-	Options map[string]string `json:"options,omitempty"` // of a subscription
-	Counter *Counter          `json:"counter,omitempty"` // of a sequence, and of a table's row ids
+	Query   *Definition `json:"query,omitempty"`   // of a view or a subscription
+	Queue   Queue       `json:"queue,omitzero"`    // of a subscription
+	Counter *Counter    `json:"counter,omitempty"` // of a sequence, and of a table's row ids
 }
 
 // Column is one slot of a relation's rows.
@@ -79,6 +80,13 @@ type IndexPart struct {
 type Check struct {
 	Name string      `json:"name"`
 	Test *Definition `json:"test"`
+}
+
+// Queue is how a durable subscription keeps and delivers its changes.
+type Queue struct {
+	Interval time.Duration `json:"interval_nanos,omitempty"`
+	MaxLag   time.Duration `json:"max_lag_nanos"`
+	MaxBytes int           `json:"max_bytes"`
 }
 
 // Counter describes the numbers that a sequence gives.

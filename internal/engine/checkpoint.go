@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -21,7 +23,13 @@ const chunkBytes = 256 << 10
 
 type checkpoint struct {
 	*Snapshot
-	head Commit // all but the rows
+	head   Commit // all but the rows and the queues
+	queues map[catalog.ID]savedQueue
+}
+
+type savedQueue struct {
+	acknowledged uint64
+	segments     []feed.Segment
 }
 
 // Checkpoint captures the state, in time that does not depend on the number of rows. Writing it out does
@@ -29,7 +37,12 @@ type checkpoint struct {
 func (e *Engine) Checkpoint() (io.WriterTo, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	c := &checkpoint{e.snapshotAll(), Commit{Clock: e.clock, Steps: []Step{{Catalog: e.Catalog().Contents()}}}}
+	c := &checkpoint{Snapshot: e.snapshotAll(), queues: map[catalog.ID]savedQueue{}}
+	c.head = Commit{Clock: e.clock, Steps: []Step{{Catalog: e.Catalog().Contents()}}}
+	for id, d := range e.durables {
+		acknowledged, segments := d.queue.Save()
+		c.queues[id] = savedQueue{acknowledged, segments}
+	}
 	for _, id := range slices.Sorted(maps.Keys(e.counts)) {
 		c.head.Counts = append(c.head.Counts, e.counts[id])
 	}
@@ -41,8 +54,11 @@ func (c *checkpoint) WriteTo(w io.Writer) (int64, error) {
 	out.write(binary.LittleEndian.AppendUint64(nil, c.Position))
 	out.commit(&c.head)
 	for _, r := range c.head.Steps[0].Catalog.Put {
-		if r.Kind == catalog.Table {
+		switch r.Kind {
+		case catalog.Table:
 			out.rows(r.ID, c.tables[r.ID].rows)
+		case catalog.Subscription:
+			out.queue(r.ID, c.queues[r.ID])
 		}
 	}
 	return out.written, out.err
@@ -65,7 +81,7 @@ func (c *chunkWriter) write(b []byte) {
 
 func (c *chunkWriter) commit(commit *Commit) {
 	b, err := commit.Encode()
-	c.err = errors.Join(c.err, err)
+	c.err = cmp.Or(c.err, err)
 	c.write(binary.LittleEndian.AppendUint64(nil, uint64(len(b))))
 	c.write(b)
 }
@@ -85,6 +101,21 @@ func (c *chunkWriter) rows(id catalog.ID, rows *table.Table) {
 		return c.err == nil
 	})
 	flush()
+}
+
+func (c *chunkWriter) queue(id catalog.ID, q savedQueue) {
+	for _, segment := range q.segments {
+		records, err := segment.Records.Bytes()
+		c.err = cmp.Or(c.err, err)
+		c.commit(&Commit{Steps: []Step{{Table: id, Queued: &Queued{q.acknowledged, segment.Last, records}}}})
+	}
+}
+
+func (e *Engine) load(id catalog.ID, q *Queued) {
+	if e.durables[id] == nil {
+		e.newDurable(id, q.Acknowledged)
+	}
+	e.durables[id].queue.Load(q.Last, q.Records)
 }
 
 // Restore gives a new engine the state that a checkpoint wrote.
@@ -117,6 +148,5 @@ func (e *Engine) Restore(checkpoint io.Reader) error {
 			return err
 		}
 	}
-	e.keepNamed(before)
-	return nil
+	return e.keepNamed(before)
 }

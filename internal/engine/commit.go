@@ -19,12 +19,20 @@ type Commit struct {
 	Counts []Count
 }
 
-// Step is one of: a change of the catalog; emptying Table; writes to Table. The zero Step does nothing.
+// Step is a change of the catalog, or one thing done to the relation in Table. The zero Step does nothing.
 type Step struct {
-	Catalog *catalog.Change
-	Table   catalog.ID
-	Empty   bool
-	Writes  []table.Write // each key once
+	Catalog     *catalog.Change
+	Table       catalog.ID
+	Empty       bool
+	Writes      []table.Write // each key once
+	Acknowledge uint64        // a position of a durable subscription
+	Queued      *Queued       // only in a checkpoint
+}
+
+// Queued is a part of a durable subscription's queue.
+type Queued struct {
+	Acknowledged, Last uint64
+	Records            []byte
 }
 
 // Count is where a sequence stands.
@@ -40,10 +48,12 @@ type Count struct {
 const commitFormat = 1
 
 const (
-	tagCatalog = 'C' // JSON
-	tagEmpty   = 'E' // table
-	tagWrites  = 'W' // table, count, and for each: a row, and if that is empty the key to delete
-	tagCount   = 'N' // sequence, last, given
+	tagCatalog     = 'C' // JSON
+	tagEmpty       = 'E' // table
+	tagWrites      = 'W' // table, count, and for each: a row, and if that is empty the key to delete
+	tagAcknowledge = 'A' // subscription, position
+	tagQueued      = 'Q' // subscription, acknowledged, last, records
+	tagCount       = 'N' // sequence, last, given
 )
 
 // Encode returns the commit as it is stored.
@@ -65,16 +75,28 @@ func (c *Commit) Encode() ([]byte, error) {
 			}
 			b = appendString(append(b, tagCatalog), string(text))
 		case step.Empty:
-			b = binary.AppendUvarint(append(b, tagEmpty), uint64(step.Table))
+			b = appendNumbers(b, tagEmpty, uint64(step.Table))
 		case len(step.Writes) > 0:
-			b = appendWrites(binary.AppendUvarint(append(b, tagWrites), uint64(step.Table)), step.Writes)
+			b = appendWrites(appendNumbers(b, tagWrites, uint64(step.Table)), step.Writes)
+		case step.Acknowledge != 0:
+			b = appendNumbers(b, tagAcknowledge, uint64(step.Table), step.Acknowledge)
+		case step.Queued != nil:
+			q := step.Queued
+			b = append(appendNumbers(b, tagQueued, uint64(step.Table), q.Acknowledged, q.Last, uint64(len(q.Records))), q.Records...)
 		}
 	}
 	for _, count := range c.Counts {
-		b = binary.AppendUvarint(append(b, tagCount), uint64(count.Sequence))
+		b = appendNumbers(b, tagCount, uint64(count.Sequence))
 		b = binary.AppendVarint(binary.AppendVarint(b, count.Last), value.Boolean(count.Given).Int())
 	}
 	return b, nil
+}
+
+func appendNumbers(b []byte, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		b = binary.AppendUvarint(b, n)
+	}
+	return b
 }
 
 func appendWrites(b []byte, writes []table.Write) []byte {
@@ -112,6 +134,10 @@ func Decode(b []byte) (*Commit, error) {
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Empty: true})
 		case tagWrites:
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Writes: d.writes()})
+		case tagAcknowledge:
+			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Acknowledge: d.unsigned()})
+		case tagQueued:
+			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Queued: &Queued{d.unsigned(), d.unsigned(), d.bytes()}})
 		case tagCount:
 			c.Counts = append(c.Counts, Count{catalog.ID(d.unsigned()), d.signed(), d.signed() != 0})
 		default:

@@ -10,14 +10,17 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 )
 
 // Config is what an engine needs from the world. None of it affects logged state.
 type Config struct {
-	Instance uint64           // differs from that of any other run, and so makes positions differ
-	Now      func() time.Time // for the intervals and lag of subscribers
+	Instance    uint64           // differs from that of any other run, and so makes positions differ
+	Now         func() time.Time // for the intervals and lag of subscribers
+	ManualClock bool             // the log's clock is not that one
+	Spill       *spill.File      // for long queues; may be nil
 }
 
 // Engine is safe for concurrent use. It applies one commit at a time.
@@ -39,6 +42,8 @@ type Engine struct {
 	views         map[catalog.ID]*view
 	subscriptions map[uint64]*subscription // by the name of their feed
 	lingering     map[uint64]time.Time     // those of them that have lost their reader, and when
+	durables      map[catalog.ID]*durable  // those of them that are logged
+	deadline      int64                    // on the log's clock: no durable queue expires before it
 	subscribed    uint64                   // so far
 }
 
@@ -57,6 +62,7 @@ func New(config Config) *Engine {
 		tables:        map[catalog.ID]*stored{},
 		views:         map[catalog.ID]*view{},
 		subscriptions: map[uint64]*subscription{},
+		durables:      map[catalog.ID]*durable{},
 		lingering:     map[uint64]time.Time{},
 	}
 	e.graph = flow.NewGraph((*liveTables)(e))
@@ -118,9 +124,12 @@ func (e *Engine) Apply(c *Commit) (err error) {
 	e.step()
 	if after != before {
 		e.catalog.Store(after)
-		e.keepNamed(before)
+		if err := e.keepNamed(before); err != nil {
+			return err
+		}
 		e.revive(suspended, before)
 	}
+	e.expire()
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/bind"
@@ -30,6 +31,23 @@ func Prepare(c *catalog.Catalog, d *catalog.Definition, types []value.Type, para
 	}
 	q, err := flow.Prepare(statement, params, zone)
 	return q, statement.Fields, err
+}
+
+// keepNamed brings the views and durable subscriptions into line with a new catalog. Their queries were
+// checked when they were defined.
+func (e *Engine) keepNamed(before *catalog.Catalog) (err error) {
+	for _, r := range e.Catalog().Relations() {
+		switch changed := before.Relation(r.ID) != r; {
+		case r.Kind == catalog.MaterializedView && (changed || e.views[r.ID] == nil):
+			err = e.keepView(r)
+		case r.Kind == catalog.Subscription && changed:
+			err = e.keepDurable(r)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot keep %s %q: %w", r.Kind, r.Name, err)
+		}
+	}
+	return nil
 }
 
 // start attaches a query without letting go of the lock, as a logged one must be at its exact position.

@@ -31,10 +31,13 @@ type Request struct {
 	Session  int32
 }
 
-// subscription is a kept query that feeds a reader. It is local to this engine, and not in the log.
+// subscription is a kept query that feeds a reader. Unless it is part of a durable, it is local to this
+// engine and not in the log.
 type subscription struct {
 	Query
 	engine  *Engine
+	number  uint64
+	sink    flow.Sink // itself, or its durable
 	kept    *flow.Kept
 	shape   *feed.Shape
 	feed    *feed.Feed
@@ -68,19 +71,30 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 		return nil, err
 	}
 
-	s := &subscription{Query: r.Query, engine: e, kept: kept, session: r.Session}
+	s := &subscription{Query: r.Query, kept: kept, session: r.Session}
 	s.shape = &feed.Shape{Width: len(r.Fields), Key: r.Prepared.Key()}
-	s.rate.at = e.config.Now()
 	result := kept.Start(s)
 	first := feed.First{Reset: r.After != nil, Failure: result.Failure}
 	if r.Snapshot || first.Reset {
 		first.Rows = result.Rows
 	}
-	e.subscribed++
 	reader := &Reader{engine: e, name: e.config.Instance + e.subscribed}
 	s.feed, reader.Reader = feed.NewLocal(reader.name, e.position, r.Options, first)
-	e.subscriptions[reader.name] = s
+	s.sink = s
+	e.register(s)
 	return reader, nil
+}
+
+func (e *Engine) register(s *subscription) {
+	e.subscribed++
+	s.engine, s.number, s.rate.at = e, e.subscribed, e.config.Now()
+	e.subscriptions[s.feed.Name()] = s
+}
+
+// durable returns the durable subscription that s is part of, or nil.
+func (s *subscription) durable() *durable {
+	d, _ := s.sink.(*durable)
+	return d
 }
 
 // build attaches a query, and lets go of the lock while its operators are filled.
@@ -112,7 +126,7 @@ func (e *Engine) resume(r *Request) *Reader {
 		return nil
 	}
 	s := e.subscriptions[r.After.Feed]
-	if s == nil || !s.Definition.Equal(r.Definition) || !slices.Equal(s.Params, r.Params) {
+	if s == nil || s.durable() != nil || !s.Definition.Equal(r.Definition) || !slices.Equal(s.Params, r.Params) {
 		return nil
 	}
 	reader := s.feed.Resume(r.Options, r.After.Commit)
@@ -137,7 +151,7 @@ func (r *Reader) Close(linger bool) {
 	defer e.mu.Unlock()
 	s := e.subscriptions[r.name]
 	switch {
-	case !r.Reader.Close() || s == nil:
+	case !r.Reader.Close() || s == nil || s.durable() != nil:
 	case linger:
 		e.lingering[r.name] = e.config.Now()
 	default:
@@ -151,6 +165,9 @@ func (e *Engine) unsubscribe(s *subscription) {
 	}
 	delete(e.subscriptions, s.feed.Name())
 	delete(e.lingering, s.feed.Name())
+	if d := s.durable(); d != nil {
+		delete(e.durables, d.relation.ID)
+	}
 }
 
 // Sweep frees the subscriptions whose readers have not come back, and refreshes the system views that

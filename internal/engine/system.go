@@ -92,11 +92,17 @@ func (e *Engine) subscriptionRows() (rows []value.Row) {
 		if status.Err != nil {
 			state, failure = "failing", value.String(sqlerr.From(status.Err).Message)
 		}
+		title, clock := value.Null, now
+		if d := s.durable(); d != nil {
+			if title = value.String(d.relation.Name); e.config.ManualClock {
+				clock = time.UnixMicro(e.clock)
+			}
+		}
 		if !status.Since.IsZero() {
-			lag = now.Sub(status.Since)
+			lag = clock.Sub(status.Since)
 		}
 		rows = append(rows, value.Pack(
-			value.Int(int64(name-e.config.Instance)), value.Null, value.String(s.Definition.SQL), session,
+			value.Int(int64(s.number)), title, value.String(s.Definition.SQL), session,
 			value.String(state), failure, span(status.Interval),
 			value.Int(status.Commits), value.Int(status.Delivered), value.Float(s.rate.update(now, status.Delivered)),
 			value.Int(status.Misses), span(lag), value.Int(int64(status.QueueBytes)),

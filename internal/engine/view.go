@@ -16,17 +16,7 @@ type view struct {
 	key    []byte
 }
 
-// keepNamed starts the views that are new or were suspended, and gives the others their new names and indexes.
-func (e *Engine) keepNamed(before *catalog.Catalog) {
-	for _, r := range e.Catalog().Relations() {
-		if r.Kind == catalog.MaterializedView && (e.views[r.ID] == nil || before.Relation(r.ID) != r) {
-			if err := e.keepView(r); err != nil {
-				e.tables[r.ID] = &stored{relation: r, rows: table.New(make(table.Layout, 1)), failure: err}
-			}
-		}
-	}
-}
-
+// keepView starts a view that is new or was suspended, or gives it its new name and indexes.
 func (e *Engine) keepView(r *catalog.Relation) error {
 	layout, err := LayoutOf(r)
 	if err != nil {

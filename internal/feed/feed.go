@@ -40,6 +40,7 @@ type commit struct {
 	shape    *Shape
 	changes  []table.Change
 	failing  bool // the query had an error then, so no reader may stop here
+	reset    bool // the changes are a whole result, which replaces the one before
 }
 
 // Counts is what a feed has done so far.
@@ -65,10 +66,14 @@ var errTakenOver = sqlerr.New(sqlerr.ObjectInUse, "another reader has taken this
 func (f *Feed) Push(position uint64, now time.Time, shape *Shape, changes []table.Change, failure error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.last = max(position, f.last+1) // system views change between positions
-	f.failure = failure
+	f.add(commit{position: position, arrived: now, shape: shape, changes: changes}, failure)
+}
+
+func (f *Feed) add(c commit, failure error) {
+	f.last = max(c.position, f.last+1) // a result can change between positions, as a system view's does
+	f.failure, c.position, c.failing = failure, f.last, failure != nil
 	f.counts.Commits++
-	f.queue.push(commit{f.last, now, shape, changes, failure != nil})
+	f.queue.push(c)
 	f.signal()
 }
 
@@ -103,9 +108,9 @@ func (f *Feed) signal() {
 }
 
 // attach makes a new reader the only one. The caller holds the lock.
-func (f *Feed) attach(options Options, position uint64) *Reader {
+func (f *Feed) attach(options Options, position uint64, first *firstResult) *Reader {
 	f.signal()
-	f.reader, f.wake = &Reader{feed: f, options: options, position: position}, nil
+	f.reader, f.wake = &Reader{feed: f, options: options, position: position, first: first}, nil
 	return f.reader
 }
 
@@ -116,5 +121,5 @@ func (f *Feed) Resume(options Options, after uint64) *Reader {
 	if !f.queue.seek(after) {
 		return nil
 	}
-	return f.attach(options, after)
+	return f.attach(options, after, nil)
 }

@@ -45,9 +45,7 @@ type heldCommit struct {
 func NewLocal(name, position uint64, options Options, first First) (*Feed, *Reader) {
 	queue := &localQueue{resumable: options.Markers, conflated: options.Interval > 0, base: position}
 	f := &Feed{name: name, queue: queue, last: position, failure: first.Failure}
-	r := f.attach(options, position)
-	r.first = &firstResult{First: first}
-	return f, r
+	return f, f.attach(options, position, &firstResult{First: first})
 }
 
 func (q *localQueue) push(c commit) {

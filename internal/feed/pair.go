@@ -137,8 +137,12 @@ func (s *Shape) appendKey(dst []byte, row value.Row) []byte {
 }
 
 // Merge returns a shape that suits rows of both s and t, which differ at most in their hidden columns.
+// A commit with no changes needs none.
 func (s *Shape) Merge(t *Shape) *Shape {
-	if s == t || s.Key == nil || t.Key != nil && slices.Equal(s.Key, t.Key) {
+	if s == nil {
+		return t
+	}
+	if t == nil || s == t || s.Key == nil || t.Key != nil && slices.Equal(s.Key, t.Key) {
 		return s
 	}
 	return &Shape{Width: s.Width}

@@ -146,22 +146,28 @@ func (r *Reader) loadFirst() error {
 
 // load takes the next commit in hand, summed with those after it that the reader must or wants to skip to.
 func (r *Reader) load(now time.Time, horizon uint64) error {
-	c, err := r.take(now)
 	interval := r.options.Interval
-	var net table.Net
-	for summing := false; err == nil && r.position < horizon && (c.failing || interval > 0); summing = true {
-		if !summing {
+	c, err := r.take(now)
+	var net *table.Net
+	for err == nil && r.position < horizon && (c.failing || interval > 0) {
+		var later commit
+		if later, err = r.take(now); err != nil || later.reset {
+			c, net = later, nil
+			continue
+		}
+		if net == nil {
+			net = new(table.Net)
 			net.Add(c.changes...)
 		}
-		var later commit
-		if later, err = r.take(now); err == nil {
-			net.Add(later.changes...)
-			c.absorb(later)
-			c.changes = net.Changes()
-		}
+		net.Add(later.changes...)
+		c.absorb(later)
+		c.changes = net.Changes()
 	}
 	if err != nil {
 		return err
+	}
+	if c.reset {
+		r.entries = append(r.entries, entry{op: Reset, copies: 1})
 	}
 	r.text = Position{r.feed.name, c.position}.String()
 	r.entries = c.shape.pair(r.entries, c.changes)

@@ -7,6 +7,7 @@ import (
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/query"
 	"github.com/heddledb/heddle/internal/sql"
@@ -135,15 +136,15 @@ func (db *Database) checkpoint() error {
 }
 
 func (s *Session) explain(statement *sql.Explain, p *Prepared, args []value.Value, client Client) error {
-	options := s.options(statement.Options, p, args)
-	analyze := options.bool("analyze", false)
+	options := option.Read(statement.Options, p.Params, args)
+	analyze := options.Bool("analyze", false)
 	for _, detail := range []string{"verbose", "costs", "timing", "summary"} {
-		options.bool(detail, false) // there is one level of detail
+		options.Bool(detail, false) // there is one level of detail
 	}
-	if format := options.value("format", value.Text); !format.IsNull() && format.Str() != "text" {
-		return sqlerr.Unsupported("EXPLAIN in the format %s", format.Str())
+	if format, ok := options.Text("format"); ok && format != "text" {
+		return sqlerr.Unsupported("EXPLAIN in the format %s", format)
 	}
-	if err := options.finish(); err != nil {
+	if err := options.Err(); err != nil {
 		return err
 	}
 	if p.planned == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/replica"
+	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/txn"
 )
@@ -31,6 +32,7 @@ type Database struct {
 	config   Config
 	engine   *engine.Engine
 	replica  *replica.Replica // nil in memory
+	spill    *spill.File      // likewise
 	manager  *txn.Manager
 	memory   *memory.Gauge
 	sessions atomic.Int32 // so far
@@ -49,11 +51,15 @@ const chorePeriod = time.Second
 func Open(config Config) (*Database, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.Storage.Logger = config.Logger
-	db := &Database{config: config, engine: engine.New(engine.Config{Instance: rand.Uint64(), Now: time.Now})}
+	db := &Database{config: config}
+	if config.Storage.Dir != "" && config.Storage.FS == nil {
+		db.spill = spill.In(config.Storage.Dir)
+	}
+	db.engine = engine.New(engine.Config{Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill})
 	if config.Storage.Dir != "" {
 		var err error
 		if db.replica, err = replica.Open(config.Storage, machine{db.engine}); err != nil {
-			return nil, err
+			return nil, cmp.Or(err, db.spill.Close())
 		}
 	}
 	db.memory = memory.NewGauge(config.MaxMemory)
@@ -72,7 +78,7 @@ func (db *Database) Close() error {
 	if db.replica == nil {
 		return nil
 	}
-	return db.replica.Close()
+	return cmp.Or(db.replica.Close(), db.spill.Close())
 }
 
 // Err returns the reason why the database takes no more writes, or nil.
@@ -93,6 +99,9 @@ func (db *Database) doChores() {
 		select {
 		case <-ticker.C:
 			db.engine.Sweep()
+			if !db.config.ManualClock && db.engine.Overdue(time.Now().UnixMicro()) {
+				_ = db.record(engine.Step{}) // it carries the time; if it fails, the next one will
+			}
 		case <-db.life.Done():
 			return
 		}

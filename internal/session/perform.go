@@ -30,6 +30,8 @@ func (s *Session) perform(p *Prepared, args []value.Value, client Client) (Outco
 		return tag("DECLARE CURSOR", s.declare(statement, p, args, client))
 	case *sql.Fetch:
 		return s.fetch(statement, p, args, client)
+	case *sql.Acknowledge:
+		return tag("ACKNOWLEDGE", s.acknowledge(statement, p, args))
 	case *sql.Close:
 		return tag("CLOSE CURSOR"+orAll(statement.Cursor), s.closeCursors(statement.Cursor.Text))
 

@@ -24,6 +24,7 @@ type planned struct {
 
 	program    *query.Program      // unless it is to be kept
 	definition *catalog.Definition // if it is
+	durable    *catalog.Relation   // if it is that of a durable subscription
 	supplied   []value.Field       // of COPY FROM
 }
 

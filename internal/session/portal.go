@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
@@ -198,9 +199,9 @@ func (s *Session) fetch(f *sql.Fetch, p *Prepared, args []value.Value, client Cl
 	if f.Direction != sql.Forward || f.Count <= 0 {
 		return Outcome{}, sqlerr.Unsupported("fetching other than forward")
 	}
-	options := s.options(f.Options, p, args)
-	timeout := options.duration("timeout")
-	if err := options.finish(); err != nil {
+	options := option.Read(f.Options, p.Params, args)
+	timeout := options.Duration("timeout", 0)
+	if err := options.Err(); err != nil {
 		return Outcome{}, err
 	}
 	outcome, yield := Outcome{Command: "FETCH", Counted: true}, client.Row

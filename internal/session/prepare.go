@@ -103,3 +103,22 @@ func (s *Session) Prepared(name string) (*Prepared, error) {
 
 // Deallocate forgets a name, if it is in use.
 func (s *Session) Deallocate(name string) { delete(s.prepared, name) }
+
+// optionParams returns the parameters that a statement has outside any query.
+func optionParams(statement sql.Statement) (params []*sql.Param) {
+	var list []sql.Option
+	switch s := core(statement).(type) {
+	case *sql.Subscribe:
+		list = s.Options
+	case *sql.Fetch:
+		list = s.Options
+	case *sql.Acknowledge:
+		list = acknowledgeOptions(s)
+	}
+	for _, option := range list {
+		if param, ok := option.Value.(*sql.Param); ok {
+			params = append(params, param)
+		}
+	}
+	return params
+}

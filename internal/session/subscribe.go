@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
@@ -37,8 +39,12 @@ func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type
 
 	q, err := statement.Query, error(nil)
 	if q == nil {
-		if _, err := p.catalog.Find(binder.Path, statement.Name.Schema, statement.Name.Name); err != nil {
-			return nil, s.explainUncommitted(err.At(statement.Name.Pos))
+		r, missing := p.catalog.Find(binder.Path, statement.Name.Schema, statement.Name.Name)
+		if missing != nil {
+			return nil, s.explainUncommitted(missing.At(statement.Name.Pos))
+		}
+		if r.Kind == catalog.Subscription {
+			p.durable = r
 		}
 		name := sql.QuoteIdentifier(statement.Name.Name)
 		if statement.Name.Schema != "" {
@@ -68,42 +74,52 @@ func (s *Session) Subscribe(ctx context.Context, p *Prepared, args []value.Value
 	return s.subscribe(p, args)
 }
 
-func (s *Session) subscribe(p *Prepared, args []value.Value) (*Subscription, error) {
-	request := engine.Request{Session: s.id}
-	options := s.options(core(p.statement).(*sql.Subscribe).Options, p, args)
-	request.Options = feed.Options{Interval: options.duration("interval"), Markers: options.bool("markers", false)}
-	request.Snapshot = options.bool("snapshot", true)
-	after := options.value("after", value.Text)
-	if err := options.finish(); err != nil {
-		return nil, err
-	}
-	if !after.IsNull() {
-		position, err := feed.ParsePosition(after.Str())
+func (s *Session) subscribe(p *Prepared, args []value.Value) (live *Subscription, err error) {
+	err = s.withPlan(p, func(plan *planned) error {
+		request, err := s.request(p, args)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		request.After = &position
-	}
-
-	// The options are no part of the query, which is the same query whatever position it resumes from.
-	args = slices.Clone(args)
-	for _, param := range optionParams(p.statement) {
-		args[param.Number-1] = value.Null
-	}
-	live := &Subscription{resumable: request.Options.Markers}
-	err := s.withPlan(p, func(plan *planned) (err error) {
-		live.Fields, request.Catalog = plan.statement.Fields, plan.catalog
-		request.Query = engine.Query{Definition: plan.definition, Fields: live.Fields, ParamTypes: p.Params, Params: args}
+		live = &Subscription{Fields: plan.statement.Fields, resumable: request.Options.Markers}
+		if plan.durable != nil {
+			live.reader, err = s.readDurable(plan.durable, request)
+			return err
+		}
 		if request.Prepared, err = flow.Prepare(plan.statement, args, s.Zone()); err != nil {
 			return err
 		}
 		if err := s.db.memory.Store(subscriptionBytes); err != nil {
 			return err
 		}
-		live.reader, err = s.db.engine.Subscribe(&request, s.check)
+		live.reader, err = s.db.engine.Subscribe(request, s.check)
 		return err
 	})
 	return live, err
+}
+
+func (s *Session) request(p *Prepared, args []value.Value) (*engine.Request, error) {
+	plan := p.planned
+	request := &engine.Request{Catalog: plan.catalog, Session: s.id}
+	request.Query = engine.Query{Definition: plan.definition, Fields: plan.statement.Fields, ParamTypes: p.Params, Params: slices.Clone(args)}
+	for _, param := range optionParams(p.statement) {
+		request.Params[param.Number-1] = value.Null // it is the same query, whatever position it resumes from
+	}
+
+	if plan.durable != nil {
+		request.Options.Interval = plan.durable.Queue.Interval
+	}
+	options := option.Read(core(p.statement).(*sql.Subscribe).Options, p.Params, args)
+	request.Options.Interval = options.Duration("interval", request.Options.Interval)
+	request.Options.Markers = options.Bool("markers", false)
+	request.Snapshot = options.Bool("snapshot", true)
+	if after, ok := options.Text("after"); ok {
+		position, err := feed.ParsePosition(after)
+		if err != nil {
+			return nil, err
+		}
+		request.After = &position
+	}
+	return request, options.Err()
 }
 
 // subscriptionBytes is about what an idle subscription takes.

@@ -10,6 +10,9 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
+// Record adds a step that needs no lock to the commit.
+func (t *Txn) Record(step engine.Step) { t.steps = append(t.steps, step) }
+
 // SetClock makes the commit move the engine's clock.
 func (t *Txn) SetClock(micros int64) { t.clock = micros }
 

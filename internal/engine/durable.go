@@ -1,0 +1,152 @@
+package engine
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// durable is a subscription that has a name. Its queue is logged state: commits fill it, and
+// acknowledgements and the log's clock empty it. Its feed is named by its ID.
+type durable struct {
+	subscription
+	relation *catalog.Relation
+	queue    *feed.Durable
+	sorted   []table.Change
+}
+
+const never = math.MaxInt64
+
+// keepDurable starts a subscription that is new or has just been loaded, or notes its new definition.
+func (e *Engine) keepDurable(r *catalog.Relation) error {
+	d := e.durables[r.ID]
+	loaded := d != nil
+	if !loaded {
+		d = e.newDurable(r.ID, 0)
+	}
+	d.relation, d.Definition, e.deadline = r, r.Query, math.MinInt64
+	if d.shape != nil {
+		return nil
+	}
+	q, fields, err := Prepare(e.Catalog(), r.Query, nil, nil)
+	if err != nil {
+		return err
+	}
+	var result *flow.Result
+	d.Fields, d.shape = fields, &feed.Shape{Width: len(fields), Key: q.Key()}
+	if d.kept, result = e.start(q, d); loaded {
+		d.queue.Fail(result.Failure)
+	} else {
+		d.begin(result, false)
+	}
+	return nil
+}
+
+func (e *Engine) newDurable(id catalog.ID, acknowledged uint64) *durable {
+	d := &durable{queue: feed.NewDurable(uint64(id), acknowledged, e.config.Spill)}
+	d.sink, d.feed = d, &d.queue.Feed
+	e.register(&d.subscription)
+	e.durables[id] = d
+	return d
+}
+
+// begin makes a whole result the only thing in the queue.
+func (d *durable) begin(result *flow.Result, reset bool) {
+	var rows []table.Change
+	for row := range result.Rows(unchecked) {
+		rows = append(rows, table.Change{Row: row, Weight: 1})
+	}
+	d.queue.Start(d.engine.position, time.UnixMicro(d.engine.clock), d.shape, rows, result.Failure, reset)
+}
+
+// Receive implements flow.Sink. It sorts the changes, whose order would depend on how the query is kept.
+func (d *durable) Receive(changes []table.Change, failure error) {
+	d.sorted = append(d.sorted, changes...)
+	slices.SortFunc(d.sorted, func(a, b table.Change) int { return value.Compare(value.List(a.Row), value.List(b.Row)) })
+	d.feed.Push(d.engine.position, time.UnixMicro(d.engine.clock), d.shape, d.sorted, failure)
+	if clear(d.sorted); cap(d.sorted) > reusedChanges {
+		d.sorted = nil
+	}
+	d.sorted = d.sorted[:0]
+	d.engine.deadline = min(d.engine.deadline, d.expiry())
+}
+
+// expiry is the time on the log's clock after which the queue is too old; it has passed if it is too large.
+func (d *durable) expiry() int64 {
+	limits := d.relation.Queue
+	switch over, since := d.queue.Overrun(limits.MaxBytes); {
+	case over:
+		return math.MinInt64
+	case since.IsZero():
+		return never
+	default:
+		return since.Add(limits.MaxLag).UnixMicro()
+	}
+}
+
+// expire replaces each queue that is past its limits with a reset and a fresh result.
+func (e *Engine) expire() {
+	if e.clock <= e.deadline {
+		return
+	}
+	e.deadline = never
+	for _, id := range slices.Sorted(maps.Keys(e.durables)) {
+		d := e.durables[id]
+		if e.clock > d.expiry() {
+			d.begin(d.kept.Result(), true)
+		}
+		e.deadline = min(e.deadline, d.expiry())
+	}
+}
+
+// Overdue reports whether a commit at the given time, even an empty one, might expire a queue.
+func (e *Engine) Overdue(clock int64) bool {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return len(e.durables) > 0 && clock > e.deadline
+}
+
+// Acknowledgement returns the step that acknowledges a position, or nil if that has been done already.
+func (e *Engine) Acknowledgement(r *catalog.Relation, position feed.Position) (*Step, error) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	if d := e.durables[r.ID]; d != nil && position.Feed == d.feed.Name() {
+		if acknowledged, last := d.queue.Progress(); position.Commit <= acknowledged {
+			return nil, nil
+		} else if position.Commit <= last {
+			return &Step{Table: r.ID, Acknowledge: position.Commit}, nil
+		}
+	}
+	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a position of subscription %q", position, r.Name)
+}
+
+// Read makes the caller the one reader of a durable subscription. It goes on from the position, or with
+// none from the last one acknowledged. From a position that the queue does not reach, it gets a reset.
+func (e *Engine) Read(id catalog.ID, options feed.Options, after *feed.Position, session int32) (*Reader, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	d := e.durables[id]
+	if d == nil {
+		return nil, catalog.ErrStale
+	}
+	d.session = session
+	reader := &Reader{engine: e, name: d.feed.Name()}
+	if acknowledged, last := d.queue.Progress(); after == nil {
+		reader.Reader = d.feed.Resume(options, acknowledged)
+	} else if after.Feed == reader.name && after.Commit <= last {
+		reader.Reader = d.feed.Resume(options, after.Commit)
+	}
+	if reader.Reader == nil {
+		result := d.kept.Result()
+		reader.Reader = d.queue.Restart(options, feed.First{Reset: true, Failure: result.Failure, Rows: result.Rows})
+	}
+	return reader, nil
+}

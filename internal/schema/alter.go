@@ -1,0 +1,223 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/bind"
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+func (e *Editor) alterTable(s *sql.AlterTable) error {
+	r, err := e.find(s.Name, catalog.Table, s.IfExists)
+	if r == nil {
+		return err
+	}
+	for _, action := range s.Actions {
+		was := e.catalog().Relation(r.ID)
+		d := e.draft(was)
+		if err := d.alter(action); err != nil {
+			return err
+		}
+		if err := d.verify(was); err != nil {
+			return err
+		}
+	}
+	return e.checkDependents(r)
+}
+
+// alter makes a change and saves it.
+func (d *draft) alter(action sql.AlterAction) error {
+	switch a := action.(type) {
+	case *sql.AddColumn:
+		return d.alterAddColumn(a)
+	case *sql.DropColumn:
+		return d.dropColumn(a)
+	case *sql.RenameColumn:
+		return d.alterColumn(a.Column, func(slot int) error {
+			if d.Slot(a.To.Text) >= 0 {
+				return d.columnExists(a.To)
+			}
+			d.Columns[slot].Name = a.To.Text
+			return nil
+		})
+	case *sql.SetDefault:
+		return d.alterColumn(a.Column, func(slot int) error { return d.setDefault(slot, a.Default) })
+	case *sql.SetNotNull:
+		return d.alterColumn(a.Column, func(slot int) error {
+			if !a.NotNull && d.Indexes[0].Reads(d.ID, slot) {
+				return sqlerr.New(sqlerr.InvalidTableDefinition, "column %q is in a primary key", a.Column.Text)
+			}
+			d.Columns[slot].NotNull = a.NotNull
+			return nil
+		})
+	case *sql.SetType:
+		return d.setType(a)
+	case *sql.AddConstraint:
+		if err := d.addConstraint(a.Constraint); err != nil {
+			return err
+		}
+		return d.save()
+	case *sql.DropConstraint:
+		return d.dropConstraint(a)
+	case *sql.RenameConstraint:
+		return d.renameConstraint(a)
+	}
+	return sqlerr.Unsupported("this form of ALTER TABLE")
+}
+
+func (d *draft) alterColumn(name sql.Name, change func(slot int) error) error {
+	slot, err := d.slot(name)
+	if err != nil {
+		return err
+	}
+	if err := change(slot); err != nil {
+		return err
+	}
+	return d.save()
+}
+
+func (d *draft) columnExists(name sql.Name) *sqlerr.Error {
+	return sqlerr.New(sqlerr.DuplicateColumn, "column %q of relation %q already exists", name.Text, d.Name)
+}
+
+// alterAddColumn touches the rows only if the column has a value to give them.
+func (d *draft) alterAddColumn(a *sql.AddColumn) error {
+	if d.Slot(a.Column.Name.Text) >= 0 {
+		return d.editor.excuse(a.IfNotExists, d.columnExists(a.Column.Name))
+	}
+	slot := len(d.Columns)
+	if err := d.addColumn(a.Column); err != nil {
+		return err
+	}
+	if err := d.defineValue(slot, a.Column); err != nil {
+		return err
+	}
+	for _, constraint := range a.Constraints {
+		if err := d.addConstraint(constraint); err != nil {
+			return err
+		}
+	}
+	if c := d.Columns[slot]; c.Default != nil || c.Generated != nil || c.Sequence != 0 {
+		return d.refill(nil)
+	}
+	return d.save()
+}
+
+func (d *draft) setDefault(slot int, e sql.StoredExpr) (err error) {
+	column := &d.Columns[slot]
+	if column.Generated != nil || column.Always {
+		return sqlerr.New(sqlerr.SyntaxError, "column %q of relation %q is a generated column", column.Name, d.Name)
+	}
+	column.Sequence = 0
+	column.Default, err = d.define(bind.DefaultExpr, e, column.Type)
+	return err
+}
+
+func (d *draft) dropColumn(a *sql.DropColumn) error {
+	e, slot := d.editor, d.Slot(a.Column.Text)
+	if slot < 0 {
+		return e.excuse(a.IfExists, d.noColumn(a.Column))
+	}
+	what := "column " + a.Column.Text + " of table " + d.Name
+	for _, other := range d.Columns {
+		if other.Generated.Reads(d.ID, slot) {
+			return stillNeeded(what, "column "+other.Name).WithHint("Drop that column first.")
+		}
+	}
+	readers := e.catalog().Dependents(func(query *catalog.Definition) bool { return query.Reads(d.ID, slot) })
+	if len(readers) > 0 && !a.Cascade {
+		return stillNeeded(what, describe(readers[0]))
+	}
+	if err := e.dropRelations(readers, true); err != nil {
+		return err
+	}
+
+	sequence, wasKey := d.Columns[slot].Sequence, d.Indexes[0].Reads(d.ID, slot)
+	d.hide(slot)
+	d.Checks = slices.DeleteFunc(d.Checks, func(c catalog.Check) bool { return c.Test.Reads(d.ID, slot) })
+	secondary := slices.DeleteFunc(d.Indexes[1:], func(x catalog.Index) bool { return x.Reads(d.ID, slot) })
+	d.Indexes = d.Indexes[:1+len(secondary)]
+	if sequence != 0 {
+		if err := e.apply(&catalog.Change{Drop: []catalog.ID{sequence}}); err != nil {
+			return err
+		}
+	}
+	if wasKey {
+		return d.dropPrimaryKey()
+	}
+	return d.save()
+}
+
+func (d *draft) dropPrimaryKey() error {
+	d.keyByRowID()
+	return d.refill(nil)
+}
+
+func (d *draft) setType(a *sql.SetType) error {
+	slot, err := d.slot(a.Column)
+	if err != nil {
+		return err
+	}
+	if err := checkCollation(a.Collation); err != nil {
+		return err
+	}
+	readers := d.editor.catalog().Dependents(func(query *catalog.Definition) bool { return query.Reads(d.ID, slot) })
+	if len(readers) > 0 {
+		return sqlerr.Unsupported("changing the type of a column that a view uses").
+			WithDetail("The %s depends on column %q.", describe(readers[0]), a.Column.Text)
+	}
+	column := &d.Columns[slot]
+	if column.Type, err = bind.Type(a.Type); err != nil {
+		return err
+	}
+	if column.Sequence != 0 {
+		sequence := d.editor.catalog().Relation(column.Sequence).Clone()
+		if err := configure(sequence, column.Type, sql.SequenceOptions{}); err != nil {
+			return err
+		}
+		d.sequences = append(d.sequences, sequence)
+	}
+	for i := range d.Indexes {
+		if d.Indexes[i].Reads(d.ID, slot) {
+			d.Indexes[i].ID = d.editor.newID() // its keys are other keys now
+		}
+	}
+	return d.refill(map[int]sql.Expr{slot: a.Using.Expr})
+}
+
+func (d *draft) noConstraint(name sql.Name) *sqlerr.Error {
+	return sqlerr.New(sqlerr.UndefinedObject, "constraint %q of relation %q does not exist", name.Text, d.Name)
+}
+
+func (d *draft) dropConstraint(a *sql.DropConstraint) error {
+	name := a.Constraint.Text
+	switch check, index := d.check(name), d.index(name); {
+	case !d.hasConstraint(name):
+		return d.editor.excuse(a.IfExists, d.noConstraint(a.Constraint))
+	case check >= 0:
+		d.Checks = slices.Delete(d.Checks, check, check+1)
+	case index == 0:
+		return d.dropPrimaryKey()
+	default:
+		d.Indexes = slices.Delete(d.Indexes, index, index+1)
+	}
+	return d.save()
+}
+
+func (d *draft) renameConstraint(a *sql.RenameConstraint) error {
+	if !d.hasConstraint(a.Constraint.Text) {
+		return d.noConstraint(a.Constraint)
+	}
+	check := d.check(a.Constraint.Text)
+	if err := d.checkConstraintName(a.To.Text, check < 0); err != nil {
+		return err
+	}
+	if check >= 0 {
+		d.Checks[check].Name = a.To.Text
+	} else {
+		d.Indexes[d.index(a.Constraint.Text)].Name = a.To.Text
+	}
+	return d.save()
+}

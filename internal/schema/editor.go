@@ -1,0 +1,195 @@
+// Package schema owns the statements that change definitions: CREATE, ALTER, DROP and TRUNCATE. It checks
+// each against the catalog and the rows, and makes its change in a transaction, which may yet be undone.
+package schema
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/heddledb/heddle/internal/bind"
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/txn"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Editor runs one statement.
+type Editor struct {
+	Context context.Context
+	Txn     *txn.Txn
+	Path    []string
+	Zone    *time.Location
+	Notice  func(*sqlerr.Error)
+	// Run plans and runs a statement in the transaction, and returns its count. Supply and yield may be nil.
+	Run func(bindWith func(bind.Context) (*plan.Statement, error), supply, yield func([]value.Value) error) (int64, error)
+
+	nextID catalog.ID
+}
+
+// Execute runs a statement and returns its command tag.
+func (e *Editor) Execute(statement sql.Statement) (string, error) {
+	if err := e.Txn.LockCatalog(e.Context); err != nil {
+		return "", err
+	}
+	e.nextID = e.catalog().NextID()
+	switch s := statement.(type) {
+	case *sql.CreateSchema:
+		return "CREATE SCHEMA", e.createSchema(s)
+	case *sql.CreateTable:
+		if s.Query != nil {
+			return e.createTableAs(s)
+		}
+		return "CREATE TABLE", e.createTable(s)
+	case *sql.CreateIndex:
+		return "CREATE INDEX", e.createIndex(s)
+	case *sql.CreateSequence:
+		return "CREATE SEQUENCE", e.createSequence(s)
+	case *sql.CreateView:
+		if s.Materialized {
+			return "CREATE MATERIALIZED VIEW", e.createView(s, catalog.MaterializedView)
+		}
+		return "CREATE VIEW", e.createView(s, catalog.View)
+	case *sql.CreateSubscription:
+		return "CREATE SUBSCRIPTION", e.createSubscription(s)
+	case *sql.RefreshView: // it is always current
+		_, err := e.find(s.Name, catalog.MaterializedView, false)
+		return "REFRESH MATERIALIZED VIEW", err
+	case *sql.AlterTable:
+		return "ALTER TABLE", e.alterTable(s)
+	case *sql.AlterSequence:
+		return "ALTER SEQUENCE", e.alterSequence(s)
+	case *sql.Rename:
+		return "ALTER " + string(s.Kind), e.rename(s)
+	case *sql.Drop:
+		return "DROP " + string(s.Kind), e.drop(s)
+	case *sql.Truncate:
+		return "TRUNCATE TABLE", e.truncate(s)
+	}
+	return "", sqlerr.Unsupported("this kind of statement")
+}
+
+func (e *Editor) catalog() *catalog.Catalog { return e.Txn.Catalog() }
+
+func (e *Editor) binder() bind.Context {
+	return bind.Context{Catalog: e.catalog(), Path: e.Path, Zone: e.Zone, NoParams: true}
+}
+
+func (e *Editor) newID() catalog.ID {
+	e.nextID++
+	return e.nextID - 1
+}
+
+func (e *Editor) apply(change *catalog.Change) error {
+	change.NextID = e.nextID
+	return e.Txn.Define(e.Context, change)
+}
+
+func (e *Editor) put(relations ...*catalog.Relation) error {
+	return e.apply(&catalog.Change{Put: relations})
+}
+
+// excuse returns err, or if it is excused by IF [NOT] EXISTS makes it a notice.
+func (e *Editor) excuse(excused bool, err *sqlerr.Error) error {
+	if !excused {
+		return err
+	}
+	e.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "%s, skipping", err.Message))
+	return nil
+}
+
+// find returns a user's relation of the given kind, or of any if that is empty. It returns nil if there is
+// none and that is excused.
+func (e *Editor) find(name sql.QualifiedName, kind catalog.Kind, ifExists bool) (*catalog.Relation, error) {
+	r, err := e.catalog().Find(e.Path, name.Schema, name.Name)
+	switch {
+	case err != nil:
+		return nil, e.excuse(ifExists && err.Code == sqlerr.UndefinedTable, err.At(name.Pos))
+	case r.Kind == catalog.SystemView:
+		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system view", r.Name)
+	case kind != "" && r.Kind != kind:
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", r.Name, kind).WithHint("It is a %s.", r.Kind)
+	}
+	return r, nil
+}
+
+// home returns the schema that a new relation goes in.
+func (e *Editor) home(name sql.QualifiedName) (string, error) {
+	schema := name.Schema
+	if schema == "" {
+		i := slices.IndexFunc(e.Path, e.catalog().HasSchema)
+		if i < 0 {
+			return "", sqlerr.New(sqlerr.InvalidSchemaName, "no schema has been selected to create in").At(name.Pos)
+		}
+		schema = e.Path[i]
+	}
+	if !e.catalog().HasSchema(schema) {
+		return "", e.noSchema(schema).At(name.Pos)
+	}
+	return schema, checkUserSchema(schema)
+}
+
+func (e *Editor) noSchema(name string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", name).Suggest(name, e.catalog().Schemas())
+}
+
+func checkUserSchema(name string) error {
+	if name == catalog.PostgresSchema || name == catalog.HeddleSchema {
+		return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system schema", name)
+	}
+	return nil
+}
+
+// newRelation returns a relation with nothing in it yet, or nil if the name is taken and that is excused.
+func (e *Editor) newRelation(name sql.QualifiedName, kind catalog.Kind, ifNotExists bool) (*catalog.Relation, error) {
+	schema, err := e.home(name)
+	if err != nil {
+		return nil, err
+	}
+	if e.catalog().Lookup(nil, schema, name.Name) != nil {
+		return nil, e.excuse(ifNotExists, nameTaken(name.Name))
+	}
+	return &catalog.Relation{ID: e.newID(), Schema: schema, Name: name.Name, Kind: kind}, nil
+}
+
+func nameTaken(name string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists", name)
+}
+
+// maxNameBytes is PostgreSQL's limit, to which the lexer cuts the names that users write.
+const maxNameBytes = 63
+
+// freeName makes up a name from its words, as PostgreSQL does, adding a number if need be.
+func freeName(taken func(string) bool, suffix string, words ...string) string {
+	stem := strings.Join(words, "_")
+	for n := 0; ; n++ {
+		end := "_" + suffix
+		if n > 0 {
+			end += strconv.Itoa(n)
+		}
+		if name := strings.ToValidUTF8(stem[:min(len(stem), maxNameBytes-len(end))], "") + end; !taken(name) {
+			return name
+		}
+	}
+}
+
+func (e *Editor) createSchema(s *sql.CreateSchema) error {
+	if err := e.checkSchemaName(s.Name.Text); err != nil {
+		return e.excuse(s.IfNotExists && err.Code == sqlerr.DuplicateSchema, err)
+	}
+	return e.apply(&catalog.Change{CreateSchemas: []string{s.Name.Text}})
+}
+
+func (e *Editor) checkSchemaName(name string) *sqlerr.Error {
+	switch {
+	case strings.HasPrefix(name, "pg_") || name == "information_schema":
+		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).WithDetail("It is reserved for the system.")
+	case e.catalog().HasSchema(name):
+		return sqlerr.New(sqlerr.DuplicateSchema, "schema %q already exists", name)
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package schema
+
+import (
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/sql"
+)
+
+// rename breaks nothing, since definitions refer to relations by ID.
+func (e *Editor) rename(s *sql.Rename) error {
+	var d *draft
+	var name *string
+	switch s.Kind {
+	case sql.SchemaObject:
+		return e.renameSchema(s.Name.Name, s.To.Text)
+	case sql.IndexObject:
+		owner, i, err := e.findIndex(s.Name, s.IfExists)
+		if owner == nil {
+			return err
+		}
+		d, name = owner, &owner.Indexes[i].Name
+	default:
+		kind := kindOf(s.Kind)
+		if kind == catalog.Table {
+			kind = "" // ALTER TABLE renames any kind, as in PostgreSQL
+		}
+		r, err := e.find(s.Name, kind, s.IfExists)
+		if r == nil {
+			return err
+		}
+		d = e.draft(r)
+		name = &d.Name
+	}
+	if d.taken(s.To.Text) {
+		return nameTaken(s.To.Text)
+	}
+	*name = s.To.Text
+	return d.save()
+}
+
+func (e *Editor) renameSchema(from, to string) error {
+	relations, _, err := e.contents(from, false)
+	if err != nil {
+		return err
+	}
+	if err := e.checkSchemaName(to); err != nil {
+		return err
+	}
+	for i, r := range relations {
+		relations[i] = r.Clone()
+		relations[i].Schema = to
+	}
+	return e.apply(&catalog.Change{DropSchemas: []string{from}, CreateSchemas: []string{to}, Put: relations})
+}
