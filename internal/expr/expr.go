@@ -75,3 +75,31 @@ func Column(id ColumnID, t value.Type) *Expr { return &Expr{Op: OpColumn, Type: 
 
 // Test returns the boolean expression that applies op to the arguments.
 func Test(op Op, args ...*Expr) *Expr { return &Expr{Op: op, Type: value.Bool.Type(), Args: args} }
+
+// As returns e with another type of the same representation. That costs nothing when it is evaluated.
+func (e *Expr) As(t value.Type) *Expr {
+	if e.Type == t {
+		return e
+	}
+	c := *e
+	c.Type = t
+	return &c
+}
+
+// IsComparison reports whether op is one of the six from OpEqual to OpGreaterOrEqual.
+func (op Op) IsComparison() bool { return op >= OpEqual && op <= OpGreaterOrEqual }
+
+// Mirror returns the comparison that means the same with its sides exchanged.
+func (op Op) Mirror() Op {
+	switch op {
+	case OpLess:
+		return OpGreater
+	case OpLessOrEqual:
+		return OpGreaterOrEqual
+	case OpGreater:
+		return OpLess
+	case OpGreaterOrEqual:
+		return OpLessOrEqual
+	}
+	return op
+}
