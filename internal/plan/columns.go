@@ -15,7 +15,7 @@ func Reads(n Node) expr.ColumnSet {
 	var set expr.ColumnSet
 	visitor{
 		read: func(id *expr.ColumnID) { ids = append(ids, *id) },
-		expr: func(e **expr.Expr) { set = set.Union(columnsOf(*e)) },
+		expr: func(e **expr.Expr) { set = set.Union((*e).Columns()) },
 	}.visit(n)
 	return set.With(ids...)
 }
@@ -57,19 +57,4 @@ func Outer(n Node) expr.ColumnSet {
 func (j *Join) Lateral() bool {
 	outer := Outer(j.Right)
 	return !outer.Empty() && outer.Meets(Produces(j.Left))
-}
-
-func columnsOf(e *expr.Expr) (set expr.ColumnSet) {
-	for _, arg := range e.Args {
-		set = set.Union(columnsOf(arg))
-	}
-	switch {
-	case e.Op == expr.OpColumn:
-		return expr.SetOf(e.Column)
-	case e.Op == expr.OpLet || e.Op == expr.OpAnyElement:
-		return set.Without(expr.SetOf(e.Column))
-	case e.Query != nil:
-		return set.Union(e.Query.Outer()).Without(e.Query.Produces())
-	}
-	return set
 }

@@ -40,7 +40,7 @@ type Index struct {
 // Access narrows a scan to part of an index. It may let through rows that the filter above it rejects.
 type Access struct {
 	Index   int
-	Equal   []*expr.Expr // the leading parts of the key
+	Equal   []*expr.Expr // the leading parts of the key; the constant NULL finds NULL, and any other finds nothing
 	In      *expr.Expr   // an array of values for the next part, or else
 	Low     *expr.Expr   // inclusive bounds on that part; either may be nil
 	High    *expr.Expr

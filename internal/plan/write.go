@@ -80,3 +80,15 @@ func (*Update) node()   {}
 func (*Delete) node()   {}
 func (*Lock) node()     {}
 func (*Supplied) node() {}
+
+// Writes reports whether a plan inserts, updates or deletes.
+func Writes(n Node) bool {
+	found := false
+	Walk(n, func(n Node) {
+		switch n.(type) {
+		case *Insert, *Update, *Delete:
+			found = true
+		}
+	})
+	return found
+}
