@@ -12,13 +12,10 @@ import (
 // Explain returns a statement's plan as a tree, a line for each node.
 func Explain(s *plan.Statement) []string { return explain(s, nil) }
 
-// Analyze runs a statement, and returns its plan with the number of rows that each node produced.
-func Analyze(s *plan.Statement, in Input) ([]string, error) {
+// Analyze returns a program that counts the rows of each node, and an Explain that shows those counts.
+func Analyze(s *plan.Statement) (*Program, func() []string) {
 	counts := map[plan.Node]*int64{}
-	if _, err := compile(s, counts).Run(in, nil); err != nil {
-		return nil, err
-	}
-	return explain(s, counts), nil
+	return compile(s, counts), func() []string { return explain(s, counts) }
 }
 
 func (c compiler) counted(n plan.Node, next step) step {
