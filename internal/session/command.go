@@ -176,8 +176,10 @@ func (s *Session) describe(p *Prepared, args []value.Value, analyze bool) ([]str
 	if err := s.ready(p); err != nil {
 		return nil, err
 	}
-	start := time.Now()
-	count, err := s.finishRun(p.planned, args, nil, nil)
+	counting, start := *p.planned, time.Now()
+	program, explain := query.Analyze(counting.statement)
+	counting.program = program
+	count, err := s.finishRun(&counting, args, nil, nil)
 	millis := time.Since(start).Seconds() * 1000
-	return append(query.Explain(p.planned.statement), fmt.Sprint("Rows: ", count), fmt.Sprintf("Execution Time: %.3f ms", millis)), err
+	return append(explain(), fmt.Sprint("Rows: ", count), fmt.Sprintf("Execution Time: %.3f ms", millis)), err
 }
