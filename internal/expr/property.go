@@ -12,6 +12,9 @@ func (e *Expr) Columns() ColumnSet {
 		case node.Op == OpLet || node.Op == OpAnyElement:
 			bound = append(bound, node.Column)
 		case node.Query != nil:
+			if node.Op == OpScalar || node.Op == OpArrayQuery {
+				read = append(read, node.Column) // which may be an outer one
+			}
 			read = slices.AppendSeq(read, node.Query.Outer().All())
 			bound = slices.AppendSeq(bound, node.Query.Produces().All())
 		}
