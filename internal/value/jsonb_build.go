@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -120,13 +121,13 @@ func (b *DocBuilder) Value() (Value, error) {
 	d := b.written()
 	if b.unsorted {
 		b.data = make([]byte, 0, len(d))
-		b.addSorted(d, make([]int, 0, 32))
+		b.addSorted(d, make([]keyPlace, 0, 32))
 	}
 	return b.written().Value(), nil
 }
 
 // addSorted copies d with the keys of every object in order. It keeps its places in scratch's spare capacity.
-func (b *DocBuilder) addSorted(d Doc, scratch []int) {
+func (b *DocBuilder) addSorted(d Doc, scratch []keyPlace) {
 	if d.Kind().Scalar() {
 		b.Add(d)
 		return
@@ -141,17 +142,26 @@ func (b *DocBuilder) addSorted(d Doc, scratch []int) {
 		return
 	}
 	keys := scratch
-	for i := c.count - 2; i >= 0; i -= 2 {
-		keys = append(keys, i)
+	for i := 0; i < c.count; i += 2 {
+		var start [8]byte
+		copy(start[:], c.at(i))
+		keys = append(keys, keyPlace{binary.BigEndian.Uint64(start[:]), int32(len(c.at(i))), int32(i)})
 	}
-	slices.SortFunc(keys, func(i, j int) int {
-		if order := compareJSONKeys(c.at(i).str(), c.at(j).str()); order != 0 {
-			return order
+	order := func(a, b keyPlace) int {
+		if a.length != b.length || a.start != b.start {
+			return cmp.Or(cmp.Compare(a.length, b.length), cmp.Compare(a.start, b.start))
 		}
-		return j - i
-	})
-	for _, i := range slices.CompactFunc(keys, func(i, j int) bool { return c.at(i) == c.at(j) }) {
-		b.Add(c.at(i))
-		b.addSorted(c.at(i+1), keys[len(keys):])
+		return cmp.Compare(c.at(int(a.place)), c.at(int(b.place)))
 	}
+	slices.SortFunc(keys, func(a, b keyPlace) int { return cmp.Or(order(a, b), int(b.place-a.place)) })
+	for _, key := range slices.CompactFunc(keys, func(a, b keyPlace) bool { return order(a, b) == 0 }) {
+		b.Add(c.at(int(key.place)))
+		b.addSorted(c.at(int(key.place)+1), keys[len(keys):])
+	}
+}
+
+// keyPlace holds enough of a key that sorting a large object seldom has to look into the document.
+type keyPlace struct {
+	start         uint64
+	length, place int32
 }
