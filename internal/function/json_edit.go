@@ -1,0 +1,217 @@
+package function
+
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// concatenateDocuments is ||. It merges two objects, and otherwise joins arrays, making one of whatever is not.
+func concatenateDocuments(a, b value.Doc) (value.Value, error) {
+	kind := value.JSONArray
+	if a.Kind() == value.JSONObject && b.Kind() == value.JSONObject {
+		kind = value.JSONObject
+	}
+	var out value.DocBuilder
+	out.Open(kind)
+	for _, d := range [...]value.Doc{a, b} {
+		if d.Kind() != kind {
+			out.Add(d)
+			continue
+		}
+		for key, child := range d.Children() {
+			out.AddMember(key, child)
+		}
+	}
+	out.Close()
+	return out.Value()
+}
+
+// deleteChildren returns d without the children that drop picks by their place and by their key, which for
+// an element is the element.
+func deleteChildren(d value.Doc, drop func(place int, key value.Doc) bool) (value.Value, error) {
+	if d.Kind().Scalar() {
+		return value.Null, invalidDocument("cannot delete from scalar")
+	}
+	var out value.DocBuilder
+	out.Open(d.Kind())
+	place := 0
+	for key, child := range d.Children() {
+		if !drop(place, cmp.Or(key, child)) {
+			out.AddMember(key, child)
+		}
+		place++
+	}
+	out.Close()
+	return out.Value()
+}
+
+// editKind is what a pathEdit does at the end of its path.
+type editKind uint8
+
+const (
+	editDelete editKind = iota
+	editReplace
+	editReplaceOrCreate // this and those after it add what is missing
+	editInsertBefore
+	editInsertAfter
+)
+
+// pathEdit copies a document with one change, for #-, jsonb_set and jsonb_insert.
+type pathEdit struct {
+	kind editKind
+	path value.Row
+	new  value.Doc
+	out  value.DocBuilder
+}
+
+func editPath(kind editKind, d value.Doc, path value.Row, replacement value.Doc) (value.Value, error) {
+	switch {
+	case d.Kind().Scalar() && kind == editDelete:
+		return value.Null, invalidDocument("cannot delete path in scalar")
+	case d.Kind().Scalar():
+		return value.Null, invalidDocument("cannot set path in scalar")
+	case path.Len() == 0, d.Len() == 0 && kind < editReplaceOrCreate:
+		return d.Value(), nil
+	}
+	e := pathEdit{kind: kind, path: path, new: replacement}
+	if err := e.copy(d, 0); err != nil {
+		return value.Null, err
+	}
+	return e.out.Value()
+}
+
+func (e *pathEdit) copy(d value.Doc, level int) error {
+	step := e.path.Get(level)
+	if step.IsNull() {
+		return sqlerr.New(sqlerr.NullValueNotAllowed, "path element at position %d is null", level+1)
+	}
+	if d.Kind().Scalar() {
+		e.out.Add(d)
+		return nil
+	}
+	target, err := e.target(d, level)
+	if err != nil {
+		return err
+	}
+	last := level == e.path.Len()-1
+	e.out.Open(d.Kind())
+	if last && target < 0 {
+		e.create(d, step)
+	}
+	place := 0
+	for key, child := range d.Children() {
+		switch {
+		case place != target:
+			e.out.AddMember(key, child)
+		case last:
+			err = e.change(key, child)
+		default:
+			e.out.Add(key)
+			err = e.copy(child, level+1)
+		}
+		if place++; err != nil {
+			return err
+		}
+	}
+	if last && target >= place {
+		e.create(d, step)
+	}
+	e.out.Close()
+	return nil
+}
+
+// target returns the place of the child that the path names. If there is none it lies before or after them all.
+func (e *pathEdit) target(d value.Doc, level int) (int, error) {
+	step := e.path.Get(level).Str()
+	if d.Kind() == value.JSONObject {
+		place := 0
+		for key := range d.Children() {
+			if isJSONString(key, step) {
+				break
+			}
+			place++
+		}
+		return place, nil
+	}
+	place, ok := pathIndex(step)
+	if !ok {
+		return 0, sqlerr.New(sqlerr.InvalidTextRepresentation, "path element at position %d is not an integer: %q", level+1, step)
+	}
+	if place < 0 {
+		place += d.Len()
+	}
+	return place, nil
+}
+
+func (e *pathEdit) create(d value.Doc, step value.Value) {
+	if e.kind < editReplaceOrCreate {
+		return
+	}
+	if d.Kind() == value.JSONObject {
+		e.out.AddString(step.Str())
+	}
+	e.out.Add(e.new)
+}
+
+func (e *pathEdit) change(key, child value.Doc) error {
+	switch {
+	case e.kind == editDelete:
+	case e.kind < editInsertBefore:
+		e.out.AddMember(key, e.new)
+	case key != "":
+		return sqlerr.New(sqlerr.InvalidParameterValue, "cannot replace existing key").
+			WithHint("Try using the function jsonb_set to replace key value.")
+	case e.kind == editInsertBefore:
+		e.out.Add(e.new)
+		e.out.Add(child)
+	default:
+		e.out.Add(child)
+		e.out.Add(e.new)
+	}
+	return nil
+}
+
+// addWithoutNulls writes d without the members, at any depth, whose value is null.
+func addWithoutNulls(out *value.DocBuilder, d value.Doc) {
+	if d.Kind().Scalar() {
+		out.Add(d)
+		return
+	}
+	out.Open(d.Kind())
+	for key, child := range d.Children() {
+		if key == "" || child.Kind() != value.JSONNull {
+			out.Add(key)
+			addWithoutNulls(out, child)
+		}
+	}
+	out.Close()
+}
+
+// textWithoutNulls does the same for json, whose spaces and needless escapes go too.
+func textWithoutNulls(j value.JSONText) (value.Value, error) {
+	var out []byte
+	lastString := 0 // where it starts in out: after a colon, that is the key
+	for token := range j.Tokens() {
+		previous := byte(0)
+		if len(out) > 0 {
+			previous = out[len(out)-1]
+		}
+		switch {
+		case token == "null" && previous == ':':
+			out = bytes.TrimSuffix(out[:lastString], []byte(","))
+		case token == "," && previous == '{':
+		case token[0] == '"':
+			s, err := token.Text()
+			if err != nil {
+				return value.Null, err
+			}
+			lastString, out = len(out), value.AppendJSONString(out, s.Str())
+		default:
+			out = append(out, token...)
+		}
+	}
+	return value.String(string(out)), nil
+}
