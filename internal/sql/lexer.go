@@ -93,7 +93,7 @@ func (l *lexer) scan(t *token) {
 		}
 	case c == ':' && (next == ':' || next == '='), c == '.' && next == '.':
 		l.take(t, symbolToken, 2)
-	case c != ',' && c != '(' && c != ')' && isOperator(c):
+	case isOperator(c):
 		l.operator(t)
 	default:
 		l.take(t, symbolToken, 1)

@@ -70,7 +70,9 @@ func (p *parser) atKeywordTypedLiteral() bool {
 	case "(", "precision", "varying", "character", "char":
 		return true
 	case "with", "without":
-		return p.is("time") || p.is("timestamp")
+		lexer, third := p.lexer, token{}
+		lexer.scan(&third)
+		return third.key() == "time"
 	}
 	return p.ahead.kind == stringToken
 }
