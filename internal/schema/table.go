@@ -129,6 +129,9 @@ func (d *draft) addColumn(c sql.ColumnDefinition) (err error) {
 	if err := checkCollation(c.Collation); err != nil {
 		return err
 	}
+	if c.Generated.Expr != nil {
+		column.Generated = new(catalog.Definition) // until defineValue, so that no other is generated from it
+	}
 	if identity != nil {
 		name := freeName(d.taken, "seq", d.Name, column.Name)
 		sequence := &catalog.Relation{ID: d.editor.newID(), Schema: d.Schema, Name: name, Kind: catalog.Sequence}
@@ -183,21 +186,8 @@ func (d *draft) defineValue(slot int, c sql.ColumnDefinition) (err error) {
 	if column.Default, err = d.define(bind.DefaultExpr, c.Default, column.Type); err != nil {
 		return err
 	}
-	if column.Generated, err = d.define(bind.GeneratedExpr, c.Generated, column.Type); err != nil {
-		return err
-	}
-	for _, user := range d.Columns {
-		for used, other := range d.Columns {
-			if user.Generated == nil {
-				break
-			}
-			if other.Generated != nil && user.Generated.Reads(d.ID, used) {
-				return sqlerr.New(sqlerr.InvalidObjectDefinition,
-					"cannot use generated column %q in column generation expression", other.Name)
-			}
-		}
-	}
-	return nil
+	column.Generated, err = d.define(bind.GeneratedExpr, c.Generated, column.Type)
+	return err
 }
 
 // define binds an expression over the draft's columns. It returns nil for one that is absent.

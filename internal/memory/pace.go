@@ -1,0 +1,56 @@
+package memory
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"time"
+)
+
+const (
+	// Go lets garbage grow as large as the live heap, which here is the whole database. Rows hold no
+	// pointers and are cheap to mark, so a fifth is enough, once that is worth a collection.
+	garbageShare    = 5
+	minGarbageBytes = 32 << 20
+
+	pacePeriod = 200 * time.Millisecond
+	// quietBytes is the most that a process allocates in a period and still counts as idle.
+	quietBytes = 256 << 10
+	// quietPeriods is how long it stays idle before it returns memory.
+	quietPeriods = 5
+)
+
+// Pace tunes the garbage collector of a process that is a database and nothing else, until ctx ends: it keeps
+// garbage to a share of the data and within the limit (0 is none), and gives free memory back to the system
+// when a burst of work is over. It leaves a process alone that was started with GOGC.
+func Pace(ctx context.Context, limit int64) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	if limit > 0 {
+		debug.SetMemoryLimit(limit + minGarbageBytes)
+	}
+	ticker := time.NewTicker(pacePeriod)
+	defer ticker.Stop()
+	var percent, quiet int
+	var seen, returned uint64 // bytes allocated, as of the last period and the last return
+	for ctx.Err() == nil {
+		live := max(read("/gc/heap/live:bytes"), minGarbageBytes/8)
+		if want := int(100 * max(live/garbageShare, minGarbageBytes) / live); want != percent {
+			percent = want
+			debug.SetGCPercent(percent)
+		}
+		allocated := read("/gc/heap/allocs:bytes")
+		if quiet++; allocated-seen > quietBytes {
+			quiet = 0
+		}
+		if seen = allocated; quiet >= quietPeriods && allocated-returned > max(live/2, minGarbageBytes) {
+			debug.FreeOSMemory()
+			returned = allocated
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
