@@ -17,12 +17,14 @@ import (
 var overloads = sync.OnceValue(func() map[string][]*overload {
 	return byName(
 		conditionalFunctions,
+		numberFunctions(),
 	)
 })
 
 // casts is every cast between base types, other than those through text.
 var casts = castsByType(
 	coreCasts,
+	numberCasts(),
 )
 
 // maxArguments is PostgreSQL's limit on a call. ARRAY, ROW, GREATEST and the like have none.

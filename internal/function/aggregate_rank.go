@@ -1,0 +1,146 @@
+package function
+
+import (
+	"math"
+
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// extreme is min or max. Of equal values it keeps the last, as PostgreSQL does.
+type extreme struct {
+	sign int // 1 for max, -1 for min
+	best value.Value
+}
+
+func (e *extreme) Add(_ *expr.Env, args []value.Value, _ int) error {
+	if v := args[0]; !v.IsNull() && (e.best.IsNull() || value.Compare(v, e.best)*e.sign >= 0) {
+		e.best = v
+	}
+	return nil
+}
+
+func (e *extreme) Result(*expr.Env) (value.Value, error) { return e.best, nil }
+
+// ranked is an aggregate that picks from its values in sorted order.
+type ranked struct {
+	pick   func(values *multiset) (value.Value, error)
+	values *multiset
+}
+
+func (r *ranked) Add(_ *expr.Env, args []value.Value, copies int) error {
+	if !args[0].IsNull() && copies != 0 {
+		r.values = r.values.with(args[0], copies)
+	}
+	return nil
+}
+
+func (r *ranked) Result(*expr.Env) (value.Value, error) {
+	if r.values == nil {
+		return value.Null, nil
+	}
+	return r.pick(r.values)
+}
+
+func pickLeast(values *multiset) (value.Value, error)    { return values.at(0), nil }
+func pickGreatest(values *multiset) (value.Value, error) { return values.at(values.size() - 1), nil }
+
+func pickMedian(values *multiset) (value.Value, error) {
+	return continuous(betweenFloats)(values.at, values.size(), 0.5)
+}
+
+// percentileRule picks from count values, of which there is at least one, the one at the given fraction.
+type percentileRule func(at func(rank int) value.Value, count int, fraction float64) (value.Value, error)
+
+func discrete(at func(int) value.Value, count int, fraction float64) (value.Value, error) {
+	return at(max(int(math.Ceil(fraction*float64(count)))-1, 0)), nil
+}
+
+func continuous(between func(a, b value.Value, fraction float64) (value.Value, error)) percentileRule {
+	return func(at func(int) value.Value, count int, fraction float64) (value.Value, error) {
+		rank, beyond := math.Modf(fraction * float64(count-1))
+		if beyond == 0 {
+			return at(int(rank)), nil
+		}
+		return between(at(int(rank)), at(int(rank)+1), beyond)
+	}
+}
+
+func betweenFloats(a, b value.Value, fraction float64) (value.Value, error) {
+	return value.Float(a.Float() + float64(fraction*(b.Float()-a.Float()))), nil
+}
+
+func betweenIntervals(a, b value.Value, fraction float64) (value.Value, error) {
+	span, err := b.Span().Subtract(a.Span())
+	if err == nil {
+		span, err = span.Multiply(fraction)
+	}
+	if err == nil {
+		span, err = span.Add(a.Span())
+	}
+	return span.Value(), err
+}
+
+// percentile is given its values in order, each with the fraction or the array of fractions wanted.
+type percentile struct {
+	rule      percentileRule
+	many      bool
+	values    []value.Value
+	fractions value.Value
+}
+
+func (p *percentile) Add(_ *expr.Env, args []value.Value, copies int) error {
+	if p.fractions = args[1]; !args[0].IsNull() {
+		p.values = appendCopies(p.values, args[0], copies)
+	}
+	return nil
+}
+
+func (p *percentile) Result(*expr.Env) (value.Value, error) {
+	if !p.many || p.fractions.IsNull() {
+		return p.at(p.fractions)
+	}
+	if len(p.values) == 0 {
+		return value.Null, nil
+	}
+	results := p.fractions.List().AppendValues(nil)
+	for i, fraction := range results {
+		var err error
+		if results[i], err = p.at(fraction); err != nil {
+			return value.Null, err
+		}
+	}
+	return value.List(value.Pack(results...)), nil
+}
+
+func (p *percentile) at(fraction value.Value) (value.Value, error) {
+	switch f := fraction.Float(); {
+	case f < 0 || f > 1 || math.IsNaN(f):
+		return value.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "percentile value %g is not between 0 and 1", f)
+	case fraction.IsNull() || len(p.values) == 0:
+		return value.Null, nil
+	}
+	return p.rule(func(rank int) value.Value { return p.values[rank] }, len(p.values), fraction.Float())
+}
+
+// longestRun is mode. It is given its values in order.
+type longestRun struct {
+	best, last             value.Value
+	bestCopies, lastCopies int
+}
+
+func (r *longestRun) Add(_ *expr.Env, args []value.Value, copies int) error {
+	if args[0].IsNull() {
+		return nil
+	}
+	if value.Compare(args[0], r.last) != 0 {
+		r.last, r.lastCopies = args[0], 0
+	}
+	if r.lastCopies += copies; r.lastCopies > r.bestCopies {
+		r.best, r.bestCopies = r.last, r.lastCopies
+	}
+	return nil
+}
+
+func (r *longestRun) Result(*expr.Env) (value.Value, error) { return r.best, nil }
