@@ -155,7 +155,7 @@ func setOf(f func(env *expr.Env, args []value.Value, yield func(value.Value) err
 
 // native is the Go types that the adapters below convert to and from. A Row is an array.
 type native interface {
-	value.Value | value.Row | string | int64 | int | float64 | bool
+	value.Value | value.Row | value.Span | value.Doc | value.JSONText | string | int64 | int | float64 | bool
 }
 
 // codec returns the conversions between T and values.
@@ -164,6 +164,12 @@ func codec[T native]() (func(value.Value) T, func(T) value.Value) {
 	switch any(*new(T)).(type) {
 	case value.Row:
 		get, put = value.Value.List, value.List
+	case value.Span:
+		get, put = value.Value.Span, value.Span.Value
+	case value.Doc:
+		get, put = value.Value.Doc, value.Doc.Value
+	case value.JSONText:
+		get, put = func(v value.Value) value.JSONText { return value.JSONText(v.Str()) }, value.JSONText.Value
 	case string:
 		get, put = value.Value.Str, value.String
 	case int64:

@@ -68,6 +68,9 @@ func Cast(e *expr.Expr, to value.Type, context Context) (*expr.Expr, error) {
 	if e.Type == to {
 		return e, nil
 	}
+	if isUnknown(e.Type) && e.Op == expr.OpConst && to.Base == value.Interval {
+		return readLiteral(e.Value, to) // its fields say what a number without a unit counts
+	}
 	plain, err := castPlain(e, to.Plain(), context)
 	if err != nil || !to.Bounded {
 		return plain, err
@@ -173,7 +176,11 @@ func throughText(from, to value.Type) body {
 
 func fromText(to value.Type) body {
 	return overTextOf(to, func(env *expr.Env, _ *expr.Expr, args []value.Value) (value.Value, error) {
-		return value.ParseText(args[0].Str(), to, env.Zone)
+		v, err := value.ParseText(args[0].Str(), to, env.Zone)
+		if errors.Is(err, value.ErrNoClock) && env.Host != nil && !to.Array {
+			return value.ParseMoment(args[0].Str(), to.Base, env.Zone, env.Host)
+		}
+		return v, err
 	})
 }
 
@@ -195,9 +202,7 @@ func readLiteral(literal value.Value, to value.Type) (*expr.Expr, error) {
 	var read body
 	switch {
 	case errors.Is(err, value.ErrNoClock) && !to.Array:
-		read = strict(func(env *expr.Env, _ *expr.Expr, args []value.Value) (value.Value, error) {
-			return value.ParseMoment(args[0].Str(), to.Base, env.Zone, env.Host)
-		}).stable()
+		read = fromText(to).stable()
 	case err != nil:
 		return nil, err
 	case to.Base == value.TimestampTZ:

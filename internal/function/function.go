@@ -18,12 +18,16 @@ var overloads = sync.OnceValue(func() map[string][]*overload {
 	return byName(
 		conditionalFunctions,
 		numberFunctions(),
+		timeOperators, timeFunctions, overlapFunctions,
+		jsonFunctions,
 	)
 })
 
 // casts is every cast between base types, other than those through text.
 var casts = castsByType(
 	coreCasts,
+	timeCasts,
+	jsonCasts,
 	numberCasts(),
 )
 

@@ -33,7 +33,7 @@ func concatenateDocuments(a, b value.Doc) (value.Value, error) {
 // an element is the element.
 func deleteChildren(d value.Doc, drop func(place int, key value.Doc) bool) (value.Value, error) {
 	if d.Kind().Scalar() {
-		return value.Null, invalidDocument("cannot delete from scalar")
+		return value.Null, invalidParameter("cannot delete from scalar")
 	}
 	var out value.DocBuilder
 	out.Open(d.Kind())
@@ -46,6 +46,24 @@ func deleteChildren(d value.Doc, drop func(place int, key value.Doc) bool) (valu
 	}
 	out.Close()
 	return out.Value()
+}
+
+func deleteKey(d value.Doc, name string) (value.Value, error) {
+	return deleteChildren(d, func(_ int, key value.Doc) bool { return isJSONString(key, name) })
+}
+
+func deleteKeys(d value.Doc, names value.Row) (value.Value, error) {
+	set := textSet(names)
+	return deleteChildren(d, func(_ int, key value.Doc) bool {
+		return key.Kind() == value.JSONString && set[key.Scalar().Str()]
+	})
+}
+
+func deleteElement(d value.Doc, index int) (value.Value, error) {
+	if d.Kind() == value.JSONObject {
+		return value.Null, invalidParameter("cannot delete from object using integer index")
+	}
+	return deleteChildren(d, func(place int, _ value.Doc) bool { return place == index || place == index+d.Len() && index < 0 })
 }
 
 // editKind is what a pathEdit does at the end of its path.
@@ -70,9 +88,9 @@ type pathEdit struct {
 func editPath(kind editKind, d value.Doc, path value.Row, replacement value.Doc) (value.Value, error) {
 	switch {
 	case d.Kind().Scalar() && kind == editDelete:
-		return value.Null, invalidDocument("cannot delete path in scalar")
+		return value.Null, invalidParameter("cannot delete path in scalar")
 	case d.Kind().Scalar():
-		return value.Null, invalidDocument("cannot set path in scalar")
+		return value.Null, invalidParameter("cannot set path in scalar")
 	case path.Len() == 0, d.Len() == 0 && kind < editReplaceOrCreate:
 		return d.Value(), nil
 	}
@@ -162,7 +180,7 @@ func (e *pathEdit) change(key, child value.Doc) error {
 	case e.kind < editInsertBefore:
 		e.out.AddMember(key, e.new)
 	case key != "":
-		return sqlerr.New(sqlerr.InvalidParameterValue, "cannot replace existing key").
+		return invalidParameter("cannot replace existing key").
 			WithHint("Try using the function jsonb_set to replace key value.")
 	case e.kind == editInsertBefore:
 		e.out.Add(e.new)

@@ -63,10 +63,10 @@ func appendJSONList(dst []byte, items value.Row, t value.Type, separator string,
 // appendJSONKey appends a key, which is quoted whatever its type, and a colon.
 func appendJSONKey(dst []byte, key value.Value, t value.Type, zone *time.Location) ([]byte, error) {
 	if key.IsNull() {
-		return dst, invalidDocument("object key must not be null")
+		return dst, invalidParameter("object key must not be null")
 	}
 	if t.Array || t.Base == value.Record || t.Base == value.JSON || t.Base == value.JSONB {
-		return dst, invalidDocument("key value must be scalar, not array, composite, or json")
+		return dst, invalidParameter("key value must be scalar, not array, composite, or json")
 	}
 	start := len(dst)
 	if dst = appendJSON(dst, key, t, zone); dst[start] != '"' {

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -19,10 +18,6 @@ type document[D any] interface {
 	Element(i int) D
 	Member(key string) (D, error)
 	Children() iter.Seq2[D, D]
-}
-
-func invalidDocument(format string, args ...any) error {
-	return sqlerr.New(sqlerr.InvalidParameterValue, format, args...)
 }
 
 // pathIndex reads a step of a path as a place in an array.

@@ -114,8 +114,20 @@ func truncationUnit(name string, b value.Base) (value.Unit, error) {
 	return unit, nil
 }
 
+func truncateSpan(unitName string, s value.Span) (value.Span, error) {
+	unit, err := truncationUnit(unitName, value.Interval)
+	if err != nil {
+		return s, err
+	}
+	return s.Truncate(unit), nil
+}
+
 // truncateTimestamp is date_trunc. Within a day it keeps v's offset, so an hour that repeats stays two hours.
-func truncateTimestamp(v value.Value, unit value.Unit, zone *time.Location) (value.Value, error) {
+func truncateTimestamp(unitName string, v value.Value, zone *time.Location) (value.Value, error) {
+	unit, err := truncationUnit(unitName, value.Timestamp)
+	if err != nil {
+		return value.Null, err
+	}
 	if unit < value.Day {
 		return value.ShiftTimestamp(v, -(value.TimeOfDay(v.Instant().In(zone)) % unit.Span().Micros))
 	}
