@@ -1,0 +1,98 @@
+package bind
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/function"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+func operator(name string, position int, operands ...*expr.Expr) *expr.Expr {
+	e, err := function.Operator(name, operands...)
+	check(err, position)
+	return e
+}
+
+func (s *scope) call(call *sql.Call) *expr.Expr {
+	_, overWindow := windowFunctions[call.Name]
+	switch {
+	case !isBuiltIn(call.Schema) && s.Catalog != nil && !s.Catalog.HasSchema(call.Schema):
+		fail(call.Pos, sqlerr.InvalidSchemaName, "schema %q does not exist", call.Schema)
+	case !isBuiltIn(call.Schema):
+		panic(undefinedFunction(call, s.exprs(call.Args)))
+	case call.Over != nil:
+		return s.windowCall(call)
+	case function.IsAggregate(call.Name):
+		return s.aggregateCall(call)
+	case overWindow && call.WithinGroup:
+		panic(raise(sqlerr.Unsupported("the hypothetical-set aggregate %s", call.Name), call.Pos))
+	case overWindow:
+		resolveWindowFunction(call, s.exprs(call.Args))
+		fail(call.Pos, sqlerr.WrongObjectType, "window function %s requires an OVER clause", call.Name)
+	case call.Name == "grouping":
+		return s.groupingCall(call)
+	}
+	sets := s.setCalls
+	bound := s.resolveCall(call, s.exprs(call.Args))
+	if call.Star || call.Distinct || call.OrderBy != nil || call.Filter != nil {
+		fail(call.Pos, sqlerr.WrongObjectType,
+			"*, DISTINCT, ORDER BY or FILTER specified, but %s is not an aggregate function", call.Name)
+	}
+	if call.Name == "coalesce" {
+		s.refuseSets("COALESCE", sets, call.Pos)
+	} else if isSet(bound) {
+		if s.setCalls++; !s.clause.sets {
+			fail(call.Pos, sqlerr.FeatureNotSupported, "set-returning functions are not allowed in %s", s.clause.name)
+		}
+	}
+	return bound
+}
+
+// resolveCall returns the call of a plain function. The name of a type is one, if nothing else fits.
+func (s *scope) resolveCall(call *sql.Call, args []*expr.Expr) *expr.Expr {
+	if call.Variadic {
+		panic(raise(sqlerr.Unsupported("a VARIADIC argument"), call.Pos))
+	}
+	bound, err := function.CallNamed(call.Name, args, call.ArgNames)
+	if sqlerr.Is(err, sqlerr.UndefinedFunction) {
+		if converted := castByName(call, args); converted != nil {
+			return converted
+		}
+		if names := function.Names(); !slices.Contains(names, call.Name) {
+			names = slices.Concat(names, function.AggregateNames(), slices.Sorted(maps.Keys(windowFunctions)))
+			err = sqlerr.From(err).Suggest(call.Name, names)
+		}
+	}
+	check(err, call.Pos)
+	if bound.Op == expr.OpCall && bound.Func.Volatility == expr.Volatile {
+		s.volatileCalls++
+	}
+	return bound
+}
+
+// castByName reads a call such as date(x) as a cast. It returns nil if that is no cast either.
+func castByName(call *sql.Call, args []*expr.Expr) *expr.Expr {
+	t, err := value.TypeNamed(call.Name, nil)
+	if err != nil || len(args) != 1 || t.InternalName() != call.Name {
+		return nil
+	}
+	converted, err := function.Cast(args[0], t, function.Explicit)
+	if !sqlerr.Is(err, sqlerr.CannotCoerce) {
+		check(err, call.Pos)
+	}
+	return converted
+}
+
+func undefinedFunction(call *sql.Call, args []*expr.Expr) failure {
+	types := make([]string, len(args))
+	for i, arg := range args {
+		types[i] = arg.Type.Plain().String()
+	}
+	name := sql.QualifiedName{Schema: call.Schema, Name: call.Name}
+	return raise(sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", name, strings.Join(types, ", ")), call.Pos)
+}
