@@ -22,7 +22,7 @@ type scope struct {
 	known   []*entry // all that FROM has named so far, for hints
 	common  map[string]*commonTable
 	defines *commonTable // the one that it is the outermost scope of, if any
-	recurs bool // its FROM reads the rows of a recursion
+	recurs  bool         // its FROM reads the rows of a recursion
 	clause  clause
 
 	// What the expressions bound so far have used of this scope.

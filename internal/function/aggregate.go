@@ -1,6 +1,7 @@
 package function
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -16,6 +17,9 @@ var aggregates = sync.OnceValue(func() map[string][]*overload {
 
 // IsAggregate reports whether name is that of an aggregate function.
 func IsAggregate(name string) bool { return aggregates()[name] != nil }
+
+// AggregateNames returns the names of the aggregates, in order.
+func AggregateNames() []string { return slices.Sorted(maps.Keys(aggregates())) }
 
 // IsOrderedSet reports whether name is that of an aggregate that takes WITHIN GROUP. Its arguments are
 // the sorted expression and then the direct ones, and it must be given its rows in order.

@@ -58,9 +58,10 @@ func comparisonType(a, b value.Type) (value.Type, bool) {
 	if t.Is(value.Varchar) {
 		t = value.Text.Type()
 	}
-	return t, hasOrder(t) && castsImplicitly(a, t) && castsImplicitly(b, t)
+	return t, HasOrder(t) && castsImplicitly(a, t) && castsImplicitly(b, t)
 }
 
-func hasOrder(t value.Type) bool { return t.Base != value.JSON && t.Base != value.Void }
+// HasOrder reports whether values of a type can be compared.
+func HasOrder(t value.Type) bool { return t.Base != value.JSON && t.Base != value.Void }
 
 func isInteger(t value.Type) bool { return t.Is(value.Int2) || t.Is(value.Int4) || t.Is(value.Int8) }

@@ -84,7 +84,7 @@ func extremeArgument(sign int) func(string, []*expr.Expr) (*expr.Expr, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !hasOrder(t) {
+		if !HasOrder(t) {
 			return nil, sqlerr.New(sqlerr.UndefinedFunction, "could not identify a comparison function for type %s", t)
 		}
 		return pick.apply(name, t, args...), nil
