@@ -23,10 +23,11 @@ func integerFunctions() (list []overload) {
 	}
 	for _, base := range []value.Base{value.Int4, value.Int8} {
 		mask := uint64(math.MaxUint64) >> (64 - integerBits(base))
+		toHex := pure1(func(n int64) string { return strconv.FormatUint(uint64(n)&mask, 16) })
 		list = append(list,
 			defOver("gcd", integerOperation(greatestCommonDivisor).giving(base), base, base, base),
 			defOver("lcm", integerOperation(leastCommonMultiple).giving(base), base, base, base),
-			defOver("to_hex", pure1(func(n int64) string { return strconv.FormatUint(uint64(n)&mask, 16) }), value.Text, base))
+			defOver("to_hex", toHex, value.Text, base))
 	}
 	return list
 }
