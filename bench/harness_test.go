@@ -1,0 +1,99 @@
+package bench
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// server is a heddle process, built from this tree.
+type server struct {
+	url string
+	pid int
+}
+
+func startServer(b *testing.B, flags ...string) server {
+	binary := filepath.Join(b.TempDir(), "heddle")
+	run(b, "go", "build", "-o", binary, "../cmd/heddle")
+	process := exec.Command(binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, flags...)...)
+	process.Stderr = os.Stderr
+	stdout, err := process.StdoutPipe()
+	must(b, err)
+	must(b, process.Start())
+	b.Cleanup(func() {
+		must(b, process.Process.Signal(syscall.SIGTERM))
+		must(b, process.Wait())
+	})
+	var address string
+	_, err = fmt.Fscanf(bufio.NewReader(stdout), "heddle ready sql=%s", &address)
+	must(b, err)
+	return server{"postgres://bench@" + address + "/heddle?sslmode=disable", process.Process.Pid}
+}
+
+// residentBytes is the server's resident memory, as Linux reports it.
+func (s server) residentBytes(b *testing.B) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
+	must(b, err)
+	return numberAfter(b, string(status), "VmRSS:") * 1024
+}
+
+func run(b *testing.B, program string, args ...string) string {
+	b.Helper()
+	output, err := exec.Command(program, args...).CombinedOutput()
+	if err != nil {
+		b.Fatalf("%s: %v\n%s", program, err, output)
+	}
+	return string(output)
+}
+
+func numberAfter(b *testing.B, text, label string) (n float64) {
+	b.Helper()
+	_, rest, _ := strings.Cut(text, label)
+	if _, err := fmt.Sscan(rest, &n); err != nil {
+		b.Fatalf("no number after %q in:\n%s", label, text)
+	}
+	return n
+}
+
+// alternate measures each side once a round, so that whatever else the machine does falls on all alike.
+// It returns their medians.
+func alternate(rounds int, sides ...func() float64) []float64 {
+	samples := make([][]float64, len(sides))
+	for range rounds {
+		for i, measure := range sides {
+			samples[i] = append(samples[i], measure())
+		}
+	}
+	medians := make([]float64, len(sides))
+	for i := range samples {
+		medians[i] = percentile(samples[i], 50)
+	}
+	return medians
+}
+
+func percentile(samples []float64, percent int) float64 {
+	slices.Sort(samples)
+	return samples[len(samples)*percent/100]
+}
+
+func liveHeapBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
