@@ -39,7 +39,9 @@ func (s *Session) searchPath() []string {
 	path := s.settings.path
 	if i := slices.Index(path, "$user"); i >= 0 {
 		path = slices.Clone(path)
-		path[i] = s.user
+		if path[i] = s.user; s.user == catalog.HeddleSchema { // the system's schema is no user's own
+			path = slices.Delete(path, i, i+1)
+		}
 	}
 	return path
 }
