@@ -29,7 +29,12 @@ func (f *Failure) Error() string {
 	if f.Cause.Position > 0 {
 		text += "\n" + caret(before, after)
 	}
-	for _, part := range [][2]string{{"Detail", f.Cause.Detail}, {"Hint", f.Cause.Hint}, {"Where", f.Cause.Where}} {
+	return text + Advice(f.Cause)
+}
+
+// Advice returns what an error says beyond its message, with a line break before each part.
+func Advice(e *sqlerr.Error) (text string) {
+	for _, part := range [][2]string{{"Detail", e.Detail}, {"Hint", e.Hint}, {"Where", e.Where}} {
 		if part[1] != "" {
 			text += "\n" + part[0] + ": " + part[1]
 		}

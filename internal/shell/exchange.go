@@ -104,6 +104,7 @@ func (s *Shell) cancelOnInterrupt() (stop func()) {
 			signal.Stop(interrupts)
 		case <-interrupts:
 			signal.Stop(interrupts)
+			fmt.Fprintln(s.notices) // after the ^C that the terminal echoed
 			ctx, cancel := context.WithTimeout(context.Background(), cancelTimeout)
 			defer cancel()
 			if err := s.conn.CancelRequest(ctx); err != nil {

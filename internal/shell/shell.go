@@ -38,12 +38,18 @@ func New(conn *pgconn.PgConn, stdout, stderr io.Writer) *Shell {
 	return &Shell{conn: conn, out: bufio.NewWriter(stdout), copyOut: terminal.Guard(stdout), notices: stderr}
 }
 
-// Command runs the statements of a text until one fails. COPY FROM STDIN reads all of stdin.
-func (s *Shell) Command(text string, stdin io.Reader) error {
-	return s.runAll(script.NewReader(strings.NewReader(text), ""), func(w io.Writer) error {
+// Commands runs the statements of each text until one fails. COPY FROM STDIN reads all of stdin.
+func (s *Shell) Commands(texts []string, stdin io.Reader) error {
+	copyData := func(w io.Writer) error {
 		_, err := io.Copy(w, stdin)
 		return err
-	})
+	}
+	for _, text := range texts {
+		if err := s.runAll(script.NewReader(strings.NewReader(text), ""), copyData); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Script runs the statements of a file until one fails. COPY FROM STDIN reads the lines that follow it.
@@ -104,6 +110,7 @@ func (s *Shell) run(statement script.Statement, copyData func(io.Writer) error) 
 		fmt.Fprint(s.out, help)
 	case statement.Text == `\timing`:
 		s.timing = !s.timing
+		fmt.Fprintln(s.out, map[bool]string{true: "Timing is on.", false: "Timing is off."}[s.timing])
 	case strings.HasPrefix(statement.Text, `\`):
 		cause := sqlerr.Unsupported("the command %s", strings.Fields(statement.Text)[0])
 		return &script.Failure{Statement: statement, Cause: cause.WithHint(`\? lists the commands. psql has more.`)}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/internal/demo"
+	"github.com/heddledb/heddle/internal/server"
+)
+
+type serveCommand struct {
+	Data           string `placeholder:"DIR" help:"Keep the data in this directory (default ${dataDir})."`
+	Memory         bool   `help:"Keep the data in memory only."`
+	Listen         string `default:"${sqlAddress}" help:"Speak the PostgreSQL protocol on this loopback address."`
+	HTTP           string `default:"${httpAddress}" help:"Speak HTTP on this loopback address."`
+	Clock          string `default:"wall" enum:"wall,manual" help:"wall, or manual to move time only by ADVANCE CLOCK."`
+	Init           string `placeholder:"FILE.sql" help:"Run this file first, in one transaction, unless it was the last one run."`
+	MaxMemory      size   `placeholder:"SIZE" help:"Refuse work rather than use more memory than this, such as 512MB."`
+	MaxConnections int    `default:"${maxConnections}" help:"Refuse clients beyond this number."`
+}
+
+func (c *serveCommand) Validate() error {
+	switch {
+	case c.Memory && c.Data != "":
+		return errors.New("--memory cannot go with --data or HEDDLE_DATA")
+	case c.MaxConnections < 1:
+		return errors.New("--max-connections must be at least 1")
+	}
+	return nil
+}
+
+func (c *serveCommand) Run() error {
+	database := heddle.Config{
+		MaxMemoryBytes: int64(c.MaxMemory), MaxConnections: c.MaxConnections, ManualClock: c.Clock == "manual",
+		Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+	}
+	if !c.Memory {
+		database.Dir = cmp.Or(c.Data, defaultDataDir)
+	}
+	if c.MaxMemory > 0 {
+		debug.SetMemoryLimit(int64(c.MaxMemory))
+	}
+	config := server.Config{Database: database, SQLAddress: c.Listen, HTTPAddress: c.HTTP, InitFile: c.Init}
+	return server.Run(untilSignal(), config, os.Stdout)
+}
+
+// size is a number of bytes. As in PostgreSQL, a kilobyte is 1,024 of them.
+type size int64
+
+// leastMemory is about what an empty server needs. A smaller limit has surely lost its unit.
+const leastMemory = 32 << 20
+
+func (s *size) UnmarshalText(text []byte) error {
+	bytes, err := units.RAMInBytes(string(text))
+	if err != nil || bytes != 0 && bytes < leastMemory {
+		return fmt.Errorf("%q is not a size of %dMB or more, such as 512MB or 4GB", text, leastMemory>>20)
+	}
+	*s = size(bytes)
+	return nil
+}
+
+type demoCommand struct {
+	Duration time.Duration `help:"Stop after this time, such as 5s, rather than at Ctrl-C."`
+	Listen   string        `default:"${sqlAddress}" help:"Speak the PostgreSQL protocol here, or on a free port if this one is taken."`
+}
+
+func (c *demoCommand) Validate() error { return notNegative("--duration", c.Duration) }
+
+func (c *demoCommand) Run() error { return demo.Run(untilSignal(), c.Listen, c.Duration, os.Stdout) }
+
+func notNegative(flag string, d time.Duration) error {
+	if d < 0 {
+		return fmt.Errorf("%s cannot be negative", flag)
+	}
+	return nil
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	version := "(devel)"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		version = cmp.Or(build.Main.Version, version)
+	}
+	_, err := fmt.Printf("heddle %s %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
+}

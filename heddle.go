@@ -1,0 +1,117 @@
+// Package heddle embeds Heddle, a SQL database that keeps queries current and pushes their changes.
+//
+// [Open] a database in memory or on a directory. Change it with [DB.Exec], read typed rows with [Query], group
+// statements with [DB.Begin], and follow a query with [Subscribe]. [DB.Serve] lets PostgreSQL clients in as well.
+// The SQL is PostgreSQL's, with parameters $1, $2 and so on.
+//
+// This package is a thin layer over internal/session. It owns its public types, and holds no rule of SQL.
+package heddle
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/heddledb/heddle/internal/loopback"
+	"github.com/heddledb/heddle/internal/pgwire"
+	"github.com/heddledb/heddle/internal/replica"
+	"github.com/heddledb/heddle/internal/session"
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+// Config says how to open a database. The zero Config is an empty database in memory.
+type Config struct {
+	// Dir is the data directory, which is created if need be. A commit returns once it is synced there.
+	// If Dir is empty, the data lasts only until Close.
+	Dir string
+	// MaxMemoryBytes makes statements fail with 53200 rather than grow the heap past it. The heap is the whole
+	// program's. 0 is no limit.
+	MaxMemoryBytes int64
+	// MaxConnections limits the clients of each call of [DB.Serve]. 0 is 4,000.
+	MaxConnections int
+	// ManualClock starts time at 1970-01-01 00:00:00 UTC, and moves it only by ADVANCE CLOCK.
+	ManualClock bool
+	// Logger is told of failures that no call returns. If it is nil they are discarded.
+	Logger *slog.Logger
+}
+
+// DB is an open database. It is safe for concurrent use. Each call starts from a clean session, so what SET, PREPARE
+// or nextval leave behind lasts only for that call, or for the [Tx] that it is made in.
+type DB struct {
+	database *session.Database
+	wire     pgwire.Config
+
+	life    context.Context
+	end     context.CancelFunc
+	serving sync.WaitGroup
+	close   func() error
+
+	mu   sync.Mutex
+	idle []*connection
+}
+
+// Open opens a database. It returns once everything that was ever committed to the directory has been recovered.
+func Open(config Config) (*DB, error) {
+	if config.MaxMemoryBytes < 0 || config.MaxConnections < 0 {
+		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "a limit on memory or connections cannot be negative"))
+	}
+	database, err := session.Open(session.Config{
+		Storage: replica.Config{Dir: config.Dir}, ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes,
+		Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, public(err)
+	}
+	db := &DB{database: database, wire: pgwire.Config{MaxConnections: config.MaxConnections, Logger: config.Logger}}
+	db.life, db.end = context.WithCancel(context.Background())
+	db.close = sync.OnceValue(db.stop)
+	return db, nil
+}
+
+// Close ends [DB.Serve] and all subscriptions, finishes the commits under way, and releases the directory.
+// Later calls fail with 57P01.
+func (db *DB) Close() error { return db.close() }
+
+func (db *DB) stop() error {
+	db.mu.Lock()
+	db.end()
+	db.idle = nil
+	db.mu.Unlock()
+	db.serving.Wait()
+	return public(db.database.Close())
+}
+
+// Err returns the reason why the database takes no more writes, such as a failed disk, or nil if it takes them.
+func (db *DB) Err() error { return public(db.database.Err()) }
+
+// Serve speaks the PostgreSQL protocol on a listener until ctx ends or the database is closed. Then it disconnects
+// its clients and returns nil. It always closes the listener.
+//
+// Any user name is let in without a password, so a TCP listener must be on a loopback address.
+func (db *DB) Serve(ctx context.Context, listener net.Listener) error {
+	defer listener.Close()
+	if err := loopback.Check(listener.Addr()); err != nil {
+		return public(err)
+	}
+	if !db.startServing() {
+		return nil
+	}
+	defer db.serving.Done()
+	server := pgwire.NewServer(db.database, db.wire)
+	stop := sync.OnceFunc(func() { _ = server.Close() })
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+	defer context.AfterFunc(db.life, stop)()
+	return server.Serve(listener)
+}
+
+func (db *DB) startServing() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.life.Err() != nil {
+		return false
+	}
+	db.serving.Add(1)
+	return true
+}

@@ -1,0 +1,74 @@
+// Package server owns "heddle serve": a database, its ports and its first script, from start to stop.
+// It uses only the embedding API.
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/internal/httpapi"
+	"github.com/heddledb/heddle/internal/loopback"
+)
+
+// httpTimeout frees the connection of a client that has stopped talking.
+const httpTimeout = 30 * time.Second
+
+// Config says what to serve and where.
+type Config struct {
+	Database    heddle.Config
+	SQLAddress  string
+	HTTPAddress string
+	InitFile    string // empty for none
+}
+
+// Run serves until ctx ends, which is no error. Once it can serve, it prints the ready line to out.
+func Run(ctx context.Context, config Config, out io.Writer) (err error) {
+	// The ports come first: a mistake in them should neither wait for recovery nor leave a directory behind.
+	sqlPort, err := loopback.Listen(config.SQLAddress)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer sqlPort.Close()
+	httpPort, err := loopback.Listen(config.HTTPAddress)
+	if err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	defer httpPort.Close()
+
+	db, err := heddle.Open(config.Database)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, db.Close()) }()
+	if config.InitFile != "" {
+		err = runInit(ctx, db, config.InitFile)
+	}
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+
+	ports, ctx := errgroup.WithContext(ctx)
+	ports.Go(func() error { return db.Serve(ctx, sqlPort) })
+	ports.Go(func() error { return serveHTTP(ctx, db, httpPort) })
+	fmt.Fprintf(out, "heddle ready sql=%s http=%s\n", sqlPort.Addr(), httpPort.Addr())
+	return ports.Wait()
+}
+
+func serveHTTP(ctx context.Context, db *heddle.DB, listener net.Listener) error {
+	server := &http.Server{Handler: httpapi.Handler(db.Err), ReadHeaderTimeout: httpTimeout, IdleTimeout: httpTimeout}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
