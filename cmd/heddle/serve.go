@@ -14,6 +14,7 @@ import (
 
 	"github.com/heddledb/heddle"
 	"github.com/heddledb/heddle/internal/demo"
+	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/server"
 )
 
@@ -46,11 +47,10 @@ func (c *serveCommand) Run() error {
 	if !c.Memory {
 		database.Dir = cmp.Or(c.Data, defaultDataDir)
 	}
-	if c.MaxMemory > 0 {
-		debug.SetMemoryLimit(int64(c.MaxMemory))
-	}
+	ctx := untilSignal()
+	go memory.Pace(ctx, database.MaxMemoryBytes)
 	config := server.Config{Database: database, SQLAddress: c.Listen, HTTPAddress: c.HTTP, InitFile: c.Init}
-	return server.Run(untilSignal(), config, os.Stdout)
+	return server.Run(ctx, config, os.Stdout)
 }
 
 // size is a number of bytes. As in PostgreSQL, a kilobyte is 1,024 of them.

@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -35,10 +35,12 @@ func Connect(ctx context.Context, server string) (*pgconn.PgConn, error) {
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return nil, Failure(script.Statement{}, refusal)
-	} else if err != nil {
-		return nil, fmt.Errorf("%w\nHint: Start a server with \"heddle serve\", or name one with --server", err)
 	}
-	return conn, nil
+	if unreached, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, sqlerr.New(sqlerr.ConnectionFailure, "could not connect: %v", unreached).
+			WithHint(`Start a server with "heddle serve", or name one with --server.`)
+	}
+	return conn, err
 }
 
 // Failure explains the error that a statement met: the server's, or the loss of the connection.
