@@ -97,8 +97,7 @@ func typeOfArgument(name string, args []*expr.Expr) (*expr.Expr, error) {
 		return nil, noSuchFunction(name, typesOf(args))
 	}
 	typeName := value.String(args[0].Type.Plain().String())
-	return lax(func(*expr.Env, *expr.Expr, []value.Value) (value.Value, error) { return typeName, nil }).
-		total().apply(name, value.Text.Type(), args[0]), nil
+	return constant(typeName).apply(name, value.Text.Type(), args[0]), nil
 }
 
 func countArguments(null bool) body {

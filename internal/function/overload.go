@@ -26,6 +26,7 @@ type overload struct {
 //	||(anycompatiblearray, anycompatible) anycompatiblearray
 //	concat_ws(text, any...) text
 //	make_interval(years int4 = 0, months int4 = 0) interval
+//	btrim(text, text = ' ') text
 //	unnest(anyarray) setof anyelement
 //	jsonb_each(jsonb) setof (key text, value jsonb)
 //
@@ -59,7 +60,7 @@ func (o *overload) declareParam(param string) {
 	}
 	o.params = append(o.params, declaredType(param))
 	if optional {
-		o.defaults = append(o.defaults, expr.Const(value.String(literal), value.Type{}))
+		o.defaults = append(o.defaults, expr.Const(value.String(strings.Trim(literal, "'")), value.Type{}))
 	}
 }
 

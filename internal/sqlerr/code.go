@@ -18,6 +18,7 @@ const (
 	InvalidDatetimeFormat               Code = "22007"
 	DatetimeFieldOverflow               Code = "22008"
 	InvalidTimeZoneDisplacementValue    Code = "22009"
+	InvalidUseOfEscapeCharacter         Code = "2200C"
 	SequenceGeneratorLimitExceeded      Code = "2200H"
 	SubstringError                      Code = "22011"
 	DivisionByZero                      Code = "22012"
