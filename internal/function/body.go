@@ -184,7 +184,7 @@ func codec[T native]() (func(value.Value) T, func(T) value.Value) {
 		get = func(v value.Value) value.Value { return v }
 		put = get
 	}
-	return get.(func(value.Value) T), put.(func(T) value.Value) //nolint:errcheck // the cases above match T
+	return get.(func(value.Value) T), put.(func(T) value.Value)
 }
 
 func getter[T native]() func(value.Value) T { get, _ := codec[T](); return get }

@@ -1,7 +1,7 @@
 package function
 
 import (
-	"crypto/md5" //nolint:gosec // SQL's md5 is a checksum
+	"crypto/md5"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
@@ -94,7 +94,7 @@ func (width bitField) set(s string, n, field int) (string, error) {
 }
 
 func md5Hex(s string) string {
-	sum := md5.Sum([]byte(s)) //nolint:gosec // as above
+	sum := md5.Sum([]byte(s))
 	return hex.EncodeToString(sum[:])
 }
 

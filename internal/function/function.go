@@ -17,6 +17,13 @@ import (
 var overloads = sync.OnceValue(func() map[string][]*overload {
 	return byName(
 		conditionalFunctions,
+		textFunctions,
+		textFormatFunctions,
+		byteaFunctions,
+		likeFunctions,
+		regexpFunctions,
+		arrayFunctions,
+		sessionFunctions,
 		numberFunctions(),
 		timeOperators, timeFunctions, overlapFunctions,
 		jsonFunctions,

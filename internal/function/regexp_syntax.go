@@ -110,7 +110,9 @@ func invalidRegexp(reason string) error {
 	return sqlerr.New(sqlerr.InvalidRegularExpression, "invalid regular expression: %s", reason)
 }
 
-func (t *translation) lacks(feature string) { t.err = sqlerr.Unsupported("%s in a regular expression", feature) }
+func (t *translation) lacks(feature string) {
+	t.err = sqlerr.Unsupported("%s in a regular expression", feature)
+}
 
 func (t *translation) cut(prefix string) (ok bool) {
 	t.rest, ok = strings.CutPrefix(t.rest, prefix)

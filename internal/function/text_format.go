@@ -108,20 +108,14 @@ func quoteIdentifier(s string) (string, error) {
 	if err := checkSize(len(s) + strings.Count(s, `"`)); err != nil {
 		return "", err
 	}
-	return sql.QuoteName(s), nil
+	return sql.QuoteIdentifier(s), nil
 }
 
-var literalEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`)
-
 func quoteLiteral(s string) (string, error) {
-	backslashes, opening := strings.Count(s, `\`), `'`
-	if err := checkSize(len(s) + backslashes + strings.Count(s, `'`)); err != nil {
+	if err := checkSize(len(s) + strings.Count(s, `\`) + strings.Count(s, `'`)); err != nil {
 		return "", err
 	}
-	if backslashes > 0 {
-		opening = `E'`
-	}
-	return opening + literalEscaper.Replace(s) + `'`, nil
+	return sql.QuoteLiteral(s), nil
 }
 
 func quoting(null value.Value) procedure {
@@ -137,8 +131,8 @@ func quoting(null value.Value) procedure {
 // formatSpecifier matches what follows a % in format: position, flags, width or its argument, and type.
 var formatSpecifier = regexp.MustCompile(`^(?s)(?:(\d+)\$)?(-*)(?:(\d+)|(\*)(?:(\d+)\$)?)?(.?)`)
 
-// formatting is a call of format under way.
-type formatting struct {
+// formatCall is a call of format under way.
+type formatCall struct {
 	env  *expr.Env
 	call *expr.Expr
 	args []value.Value
@@ -150,7 +144,7 @@ func formatArguments(env *expr.Env, call *expr.Expr, args []value.Value) (value.
 		return value.Null, nil
 	}
 	var out boundedText
-	f := formatting{env: env, call: call, args: args}
+	f := formatCall{env: env, call: call, args: args}
 	for template := args[0].Str(); template != "" && out.err == nil; {
 		plain, rest, found := strings.Cut(template, "%")
 		out.add(plain)
@@ -169,7 +163,7 @@ func formatArguments(env *expr.Env, call *expr.Expr, args []value.Value) (value.
 	return value.String(formatted), err
 }
 
-func (f *formatting) field(specifier []string) (string, error) {
+func (f *formatCall) field(specifier []string) (string, error) {
 	position, flags, digits, star, widthPosition, kind :=
 		specifier[1], specifier[2], specifier[3], specifier[4], specifier[5], specifier[6]
 	switch {
@@ -210,7 +204,7 @@ func specifierNumber(digits string) (int, error) {
 }
 
 // take returns the text form of the argument at a position, or else of the next.
-func (f *formatting) take(position string) (value.Value, error) {
+func (f *formatCall) take(position string) (value.Value, error) {
 	f.used++
 	if position != "" {
 		var err error
@@ -229,7 +223,7 @@ func (f *formatting) take(position string) (value.Value, error) {
 	return value.String(textOf(f.args[f.used], f.call.Args[f.used].Type, f.env)), nil
 }
 
-func (f *formatting) convert(position, kind string) (string, error) {
+func (f *formatCall) convert(position, kind string) (string, error) {
 	text, err := f.take(position)
 	switch {
 	case err != nil || kind == "s":
