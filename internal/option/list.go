@@ -4,11 +4,11 @@ package option
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/docker/go-units"
 
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -99,28 +99,11 @@ func (l *List) Bytes(name string, otherwise int64) int64 {
 	if !ok {
 		return otherwise
 	}
-	n, err := ParseBytes(text)
-	if err != nil {
-		l.fail(name, sqlerr.From(err).Message)
+	n, err := units.RAMInBytes(text) // in powers of 1024, as in PostgreSQL
+	if err != nil || n < 0 {
+		l.fail(name, strconv.Quote(text)+" is not a size, such as 512 MB or 2 GB")
 	}
 	return n
-}
-
-// ParseBytes reads a size such as 512MB or 1.5 GiB. Units are powers of 1024, as in PostgreSQL.
-func ParseBytes(text string) (int64, error) {
-	number := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "b")
-	unit := 1.0
-	for i, prefix := range []string{"k", "m", "g", "t"} {
-		if rest, ok := strings.CutSuffix(strings.TrimSuffix(number, "i"), prefix); ok {
-			number, unit = rest, math.Pow(1024, float64(i+1))
-			break
-		}
-	}
-	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if n *= unit; err != nil || !(0 <= n && n < 1<<62) {
-		return 0, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a size, such as 512 MB or 2 GB", text)
-	}
-	return int64(n), nil
 }
 
 // Err returns the first error, or one for an option that is unknown or repeated.
