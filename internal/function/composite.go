@@ -71,7 +71,7 @@ func Field(record *expr.Expr, i int) *expr.Expr {
 // Subscript returns e[index], of an array or of jsonb.
 func Subscript(e, index *expr.Expr) (*expr.Expr, error) {
 	if e.Type.Is(value.JSONB) {
-		return Operator("->", e, index)
+		return subscriptDocument(e, index)
 	}
 	args, err := subscripted(e, index)
 	if err != nil {

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/heddledb/heddle/internal/expr"
@@ -28,12 +29,37 @@ func invalidParameter(format string, args ...any) *sqlerr.Error {
 	return sqlerr.New(sqlerr.InvalidParameterValue, format, args...)
 }
 
+// lackingFeatures has, for each feature of PostgreSQL's that Heddle lacks, the functions and operators that need it.
+var lackingFeatures = [][2]string{
+	{"jsonpath", "@? jsonb_path_exists jsonb_path_match jsonb_path_query jsonb_path_query_array jsonb_path_query_first"},
+	{"jsonpath or text search", "@@"},
+	{"time with time zone", "current_time"},
+	{"turning JSON into records", "json_to_record json_to_recordset json_populate_record json_populate_recordset " +
+		"jsonb_to_record jsonb_to_recordset jsonb_populate_record jsonb_populate_recordset"},
+}
+
+// lackedBy returns the error for a function or an operator that needs such a feature, or nil.
+func lackedBy(name string) *sqlerr.Error {
+	for _, lack := range lackingFeatures {
+		if slices.Contains(strings.Fields(lack[1]), name) {
+			return sqlerr.Unsupported("%s (%s)", lack[0], name)
+		}
+	}
+	return nil
+}
+
 func noSuchFunction(name string, types []value.Type) *sqlerr.Error {
+	if err := lackedBy(name); err != nil {
+		return err
+	}
 	return sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", name, typeList(types)).
 		WithHint("No function matches the given name and argument types. You might need to add explicit type casts.")
 }
 
 func noSuchOperator(name string, args ...*expr.Expr) error {
+	if err := lackedBy(name); err != nil {
+		return err
+	}
 	return sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", operatorText(name, args)).
 		WithHint("No operator matches the given name and argument types. You might need to add explicit type casts.")
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -179,4 +180,18 @@ func editing(ifFalse, ifTrue editKind) body {
 		}
 		return editPath(kind, args[0].Doc(), args[1].List(), args[2].Doc())
 	})
+}
+
+// subscriptDocument is d[index], where a number names a key too, and a string a place.
+func subscriptDocument(d, index *expr.Expr) (*expr.Expr, error) {
+	if !castsImplicitly(index.Type, value.Int4.Type()) && !castsImplicitly(index.Type, value.Text.Type()) {
+		return nil, sqlerr.New(sqlerr.DatatypeMismatch, "subscript type %s is not supported", index.Type).
+			WithHint("A subscript of jsonb must be an integer or text.")
+	}
+	step, err := Cast(index, value.Text.Type(), Explicit)
+	if err != nil {
+		return nil, err
+	}
+	return findingBySteps(func(found value.Doc) (value.Value, error) { return found.Value(), nil }).total().
+		apply("subscript", d.Type, d, step), nil
 }

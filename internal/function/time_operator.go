@@ -13,7 +13,7 @@ var timeOperators = []overload{
 	def("+(int4, date) date", checked2(commuted(addDays))),
 	def("-(date, int4) date", checked2(func(v value.Value, days int64) (value.Value, error) { return addDays(v, -days) })),
 	def("-(date, date) int4", strict2(subtractDates)),
-	def("+ timestamp(date, time) timestamp", checked2(dateAtTime)),
+	def("+(date, time) timestamp", checked2(dateAtTime)),
 	def("+(time, date) timestamp", checked2(commuted(dateAtTime))),
 	def("+(date, interval) timestamp", strict2(fromMidnight(addSpan))),
 	def("+(interval, date) timestamp", strict2(commuted(fromMidnight(addSpan)))),

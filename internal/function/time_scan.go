@@ -90,7 +90,12 @@ func (s *timeScanner) readPattern(item templateItem, fixed bool) {
 	s.chooseCalendar(item.pattern)
 	if digits := fractionDigits(item.pattern); digits > 0 {
 		n, length := s.number(item, digits, fixed)
-		s.set(item, &s.micros, n*int(math.Pow10(6-min(length, digits))))
+		if item.pattern == "MS" {
+			length = min(length, digits)
+		} else {
+			s.secondDigits = digits
+		}
+		s.set(item, &s.micros, n*int(math.Pow10(6-min(length, 6))))
 	} else if field, width := s.numberField(item.pattern); field != nil {
 		n, _ := s.number(item, width, fixed)
 		s.set(item, field, n)

@@ -2,6 +2,7 @@ package function
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -16,6 +17,7 @@ type scannedTime struct {
 	month, day, dayOfYear, julian                 int
 	week, weekOfMonth, weekday                    int // Monday is 1
 	hour, pm, minute, second, secondOfDay, micros int
+	secondDigits                                  int // to round to
 	offsetSign, offsetHours, offsetMinutes        int
 }
 
@@ -42,6 +44,7 @@ func readTemplate(input, template string) (time.Time, *time.Location, error) {
 		return time.Time{}, nil, sqlerr.New(sqlerr.DatetimeFieldOverflow, `date/time field value out of range: "%s"`, input)
 	}
 	wall := day.Add(time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(s.micros)*time.Microsecond)
+	wall = wall.Round(time.Duration(math.Pow10(9 - cmp.Or(s.secondDigits, 6))))
 	if s.offsetSign == 0 {
 		return wall, nil, nil
 	}

@@ -66,8 +66,11 @@ func templateItems(s string) iter.Seq[templateItem] {
 // cutPattern takes a pattern and its modifiers from the start of s, if one is there. A prefix is dropped even so.
 func cutPattern(s string) (item templateItem, rest string) {
 	switch prefix := s[:min(2, len(s))]; prefix {
-	case "FM", "fm", "TM", "tm": // translation changes nothing in the C locale, but it does not pad either
+	case "FM", "fm":
 		s, item.fill = s[2:], true
+	case "TM", "tm": // in the C locale translation changes nothing, but it leaves names unpadded
+		s = s[2:]
+		item.fill = strings.EqualFold(s[:min(3, len(s))], "MON") || strings.EqualFold(s[:min(3, len(s))], "DAY")
 	}
 	if s == "" {
 		return item, s

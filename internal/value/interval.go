@@ -136,6 +136,22 @@ func (t Type) WithIntervalFields(greatest, least Unit) Type {
 
 func (t Type) intervalFields() (greatest, least Unit) { return Unit(t.Scale >> 8), Unit(t.Scale) }
 
+// intervalBounds is what follows the word interval in the name of a type with modifiers.
+func (t Type) intervalBounds() string {
+	greatest, least := t.intervalFields()
+	digits := "(" + strconv.Itoa(int(t.Precision)) + ")"
+	switch {
+	case least == 0:
+		return digits
+	case t.Precision == maxSecondDigits:
+		digits = ""
+	}
+	if greatest == least {
+		return " " + least.String() + digits
+	}
+	return " " + greatest.String() + " to " + least.String() + digits
+}
+
 // fitInterval drops what is less than t's least field, or rounds to its digits of a second.
 func fitInterval(v Value, t Type, explicit bool) (Value, error) {
 	s := v.Span()

@@ -119,7 +119,9 @@ func (t Type) InternalName() string {
 func (t Type) String() string {
 	d := definitionOf[t.Base]
 	name := cmp.Or(d.display, d.name)
-	if t.Bounded {
+	if t.Base == Interval && t.Bounded {
+		name += t.intervalBounds()
+	} else if t.Bounded {
 		bounds := fmt.Sprintf("(%d)", t.Precision)
 		if t.Base == Numeric {
 			bounds = fmt.Sprintf("(%d,%d)", t.Precision, t.Scale)

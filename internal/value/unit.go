@@ -25,29 +25,37 @@ const (
 // unitNameBytes is how much of a unit's name counts, as in PostgreSQL.
 const unitNameBytes = 10
 
+// unitNames has the spellings of each unit, its proper name first.
+var unitNames = [...]string{
+	Microsecond: "microsecond us usec usecs usecond useconds",
+	Millisecond: "millisecond ms msec msecs msecond mseconds",
+	Second:      "second seconds s sec secs",
+	Minute:      "minute minutes m min mins",
+	Hour:        "hour hours h hr hrs",
+	Day:         "day days d",
+	Week:        "week weeks w",
+	Month:       "month months mon mons",
+	Quarter:     "quarter qtr",
+	Year:        "year years y yr yrs",
+	Decade:      "decade decades dec decs",
+	Century:     "century centuries c cent",
+	Millennium:  "millennium millennia mil mils",
+}
+
 var unitsByName = func() map[string]Unit {
 	units := map[string]Unit{}
-	for unit, names := range [...]string{
-		Microsecond: "microsecon us usec usecs usecond useconds",
-		Millisecond: "millisecon ms msec msecs msecond mseconds",
-		Second:      "second seconds s sec secs",
-		Minute:      "minute minutes m min mins",
-		Hour:        "hour hours h hr hrs",
-		Day:         "day days d",
-		Week:        "week weeks w",
-		Month:       "month months mon mons",
-		Quarter:     "quarter qtr",
-		Year:        "year years y yr yrs",
-		Decade:      "decade decades dec decs",
-		Century:     "century centuries c cent",
-		Millennium:  "millennium millennia mil mils",
-	} {
+	for unit, names := range unitNames {
 		for name := range strings.FieldsSeq(names) {
-			units[name] = Unit(unit)
+			units[name[:min(len(name), unitNameBytes)]] = Unit(unit)
 		}
 	}
 	return units
 }()
+
+func (u Unit) String() string {
+	name, _, _ := strings.Cut(unitNames[u], " ")
+	return name
+}
 
 // UnitNamed returns the unit with the given name or abbreviation, in any case.
 func UnitNamed(name string) Unit {
