@@ -63,7 +63,10 @@ func deleteElement(d value.Doc, index int) (value.Value, error) {
 	if d.Kind() == value.JSONObject {
 		return value.Null, invalidParameter("cannot delete from object using integer index")
 	}
-	return deleteChildren(d, func(place int, _ value.Doc) bool { return place == index || place == index+d.Len() && index < 0 })
+	if index < 0 && d.Kind() == value.JSONArray {
+		index += d.Len()
+	}
+	return deleteChildren(d, func(place int, _ value.Doc) bool { return place == index })
 }
 
 // editKind is what a pathEdit does at the end of its path.

@@ -13,20 +13,23 @@ import (
 
 // TestNumbersAndAggregates holds calls to PostgreSQL's answers. A line is a name and its arguments, each
 // as type:text, then the result in that form or a SQLSTATE. An aggregate is given its columns as arrays.
-func TestNumbersAndAggregates(t *testing.T) {
-	data, err := os.ReadFile("testdata/numbers.txt")
+func TestNumbersAndAggregates(t *testing.T) { checkCalls(t, "testdata/numbers.txt", time.UTC) }
+
+// checkCalls makes a file's calls in the given zone. Their arguments and results are written in UTC.
+func checkCalls(t *testing.T, file string, zone *time.Location) {
+	data, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(data)) {
 		call, want, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " => ")
-		if got := answerOfCall(call); got != want {
+		if got := answerOfCall(call, zone); got != want {
 			t.Errorf("%s: got %s, want %s", call, got, want)
 		}
 	}
 }
 
-func answerOfCall(call string) string {
+func answerOfCall(call string, zone *time.Location) string {
 	words := strings.Split(call, " ; ")
 	var args []*expr.Expr
 	for _, word := range words[1:] {
@@ -41,7 +44,7 @@ func answerOfCall(call string) string {
 	if IsAggregate(words[0]) {
 		evaluate = evaluateAggregate
 	}
-	result, err := evaluate(&expr.Env{Zone: time.UTC}, words[0], args)
+	result, err := evaluate(&expr.Env{Zone: zone}, words[0], args)
 	switch {
 	case err != nil:
 		return string(sqlerr.From(err).Code)

@@ -57,16 +57,10 @@ var timeFunctions = []overload{
 
 	def("make_date(year int4, month int4, day int4) date", checked3(makeDate)),
 	def("make_time(hour int4, min int4, sec float8) time", checked3(makeTime)),
-	def("make_timestamp("+timestampFields+") timestamp", strict(func(_ *expr.Env, _ *expr.Expr, args []value.Value) (value.Value, error) {
-		return makeTimestamp(args, time.UTC)
-	})),
-	def("make_timestamptz("+timestampFields+") timestamptz", strict(func(env *expr.Env, _ *expr.Expr, args []value.Value) (value.Value, error) {
-		return makeTimestamp(args, env.Zone)
-	}).zoned()),
-	def("make_timestamptz("+timestampFields+", timezone text) timestamptz", prepared(6, offsetOrNamedZone,
-		func(_ *expr.Env, zone *time.Location, args []value.Value) (value.Value, error) {
-			return makeTimestamp(args, zone)
-		})),
+	def("make_timestamp("+timestampFields+") timestamp", strict(makeWallTimestamp)),
+	def("make_timestamptz("+timestampFields+") timestamptz", strict(makeLocalTimestamp).zoned()),
+	def("make_timestamptz("+timestampFields+", timezone text) timestamptz",
+		prepared(6, offsetOrNamedZone, makeTimestamp)),
 	def("make_interval(years int4 = 0, months int4 = 0, weeks int4 = 0, days int4 = 0, hours int4 = 0, mins int4 = 0, "+
 		"secs float8 = 0) interval", strict(makeInterval)),
 

@@ -31,7 +31,15 @@ func makeTime(hour, minute int64, seconds float64) (int64, error) {
 	return 0, sqlerr.New(sqlerr.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", hour, minute, seconds)
 }
 
-func makeTimestamp(args []value.Value, zone *time.Location) (value.Value, error) {
+func makeWallTimestamp(env *expr.Env, _ *expr.Expr, args []value.Value) (value.Value, error) {
+	return makeTimestamp(env, time.UTC, args)
+}
+
+func makeLocalTimestamp(env *expr.Env, _ *expr.Expr, args []value.Value) (value.Value, error) {
+	return makeTimestamp(env, env.Zone, args)
+}
+
+func makeTimestamp(_ *expr.Env, zone *time.Location, args []value.Value) (value.Value, error) {
 	date, dateErr := makeDate(int(args[0].Int()), int(args[1].Int()), int(args[2].Int()))
 	micros, timeErr := makeTime(args[3].Int(), args[4].Int(), args[5].Float())
 	if err := cmp.Or(dateErr, timeErr); err != nil {

@@ -24,9 +24,10 @@ var timeOperators = []overload{
 	def("-(timestamp, interval) timestamp", checked2(zoneless(subtractSpan))),
 	def("-(timestamp, timestamp) interval", checked2(subtractTimestamps)),
 	def("+(timestamptz, interval) timestamptz", zoned2(addSpan)),
-	def("+(interval, timestamptz) timestamptz", zoned2(func(s value.Span, v value.Value, zone *time.Location) (value.Value, error) {
-		return addSpan(v, s, zone)
-	})),
+	def("+(interval, timestamptz) timestamptz",
+		zoned2(func(s value.Span, v value.Value, zone *time.Location) (value.Value, error) {
+			return addSpan(v, s, zone)
+		})),
 	def("-(timestamptz, interval) timestamptz", zoned2(subtractSpan)),
 	def("-(timestamptz, timestamptz) interval", checked2(subtractTimestamps)),
 
