@@ -52,7 +52,7 @@ func (c compiler) recheck(n plan.Node, t plan.Target, need expr.ColumnSet) *rech
 	r := &recheck{Program: c.Program, pin: pin{whole: t.Whole}, enough: newStop(), saved: c.scratch(len(c.env.Columns))}
 	var others []expr.ColumnID // as in PostgreSQL, the row must still pair with the same rows of other tables
 	plan.Walk(n, func(n plan.Node) {
-		if scan, ok := n.(*plan.Scan); ok && scan.Whole == plan.NoColumn {
+		if scan, ok := n.(*plan.Scan); ok && scan.Whole != t.Whole {
 			others = slices.AppendSeq(others, need.Intersect(plan.Defines(scan)).All())
 		}
 	})
