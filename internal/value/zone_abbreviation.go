@@ -20,7 +20,7 @@ var abbreviatedZones = sync.OnceValue(func() map[string]*time.Location {
 // abbreviations is PostgreSQL's default set, by minutes east of UTC. Each has its present meaning at all dates.
 var abbreviations = map[int]string{
 	-660: "NUT",
-	-600: "CKT HST TAHT",
+	-600: "CKT HST TAHT", //nolint:misspell // Tahiti Time
 	-570: "MART",
 	-540: "AKST GAMT",
 	-480: "AKDT PST",
