@@ -24,6 +24,10 @@ type Func struct {
 	// Compile returns the closure for a call, given those of its arguments.
 	Compile func(call *Expr, args []Eval) Eval
 
+	// Confine, if it is set, says where arguments must lie for a call to be at most some value, or to be
+	// TRUE if that is nil.
+	Confine func(args []*Expr, most *Expr) []Confinement
+
 	// Expand is set instead of Compile for a function that returns a set. It passes yield the columns of
 	// each row, in a slice that it may reuse, and stops at yield's first error.
 	Expand  func(env *Env, call *Expr, args []value.Value, yield func([]value.Value) error) error

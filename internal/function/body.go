@@ -15,6 +15,7 @@ type body struct {
 	compile    func(call *expr.Expr, args []expr.Eval) expr.Eval
 	expand     expansion    // instead of compile, for a set
 	accumulate accumulation // instead of compile, for an aggregate
+	confine    confiner
 	volatility expr.Volatility
 	lax        bool // it is given NULLs
 	safe       bool // it never fails
@@ -25,6 +26,8 @@ type (
 	procedure = func(env *expr.Env, call *expr.Expr, args []value.Value) (value.Value, error)
 	// expansion is the most general body of a set-returning function.
 	expansion = func(env *expr.Env, call *expr.Expr, args []value.Value, yield func([]value.Value) error) error
+	// confiner is an expr.Func's Confine.
+	confiner = func(args []*expr.Expr, most *expr.Expr) []expr.Confinement
 )
 
 func (b body) zoned() body    { b.volatility = expr.Zoned; return b }
@@ -34,10 +37,14 @@ func (b body) volatile() body { b.volatility = expr.Volatile; return b }
 // total says that b never fails, which lets planners evaluate it early.
 func (b body) total() body { b.safe = true; return b }
 
+// confining lets an index serve a test that calls b.
+func (b body) confining(c confiner) body { b.confine = c; return b }
+
 // apply returns a call of b over arguments of the right types.
 func (b body) apply(name string, result value.Type, args ...*expr.Expr) *expr.Expr {
 	return &expr.Expr{Op: expr.OpCall, Type: result, Args: args, Func: &expr.Func{
 		Name: name, Volatility: b.volatility, Strict: !b.lax, Safe: b.safe, Compile: b.compile, Expand: b.expand,
+		Confine: b.confine,
 	}}
 }
 

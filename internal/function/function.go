@@ -27,6 +27,7 @@ var overloads = sync.OnceValue(func() map[string][]*overload {
 		numberFunctions(),
 		timeOperators, timeFunctions, overlapFunctions,
 		jsonFunctions,
+		geographyFunctions,
 	)
 })
 

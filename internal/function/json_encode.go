@@ -23,6 +23,8 @@ func appendJSON(dst []byte, v value.Value, t value.Type, zone *time.Location) []
 		return strconv.AppendBool(dst, v.Bool())
 	case value.Text, value.Varchar:
 		return value.AppendJSONString(dst, v.Str())
+	case value.Geopoint:
+		return value.AppendPointJSON(dst, v)
 	case value.Timestamp:
 		return append(value.AppendISO8601(append(dst, '"'), v, nil), '"')
 	case value.TimestampTZ:
@@ -65,7 +67,7 @@ func appendJSONKey(dst []byte, key value.Value, t value.Type, zone *time.Locatio
 	if key.IsNull() {
 		return dst, invalidParameter("object key must not be null")
 	}
-	if t.Array || t.Base == value.Record || t.Base == value.JSON || t.Base == value.JSONB {
+	if t.Array || t.Base == value.Record || t.Base == value.JSON || t.Base == value.JSONB || t.Base == value.Geopoint {
 		return dst, invalidParameter("key value must be scalar, not array, composite, or json")
 	}
 	start := len(dst)

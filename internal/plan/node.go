@@ -42,6 +42,7 @@ type Access struct {
 	Index   int
 	Equal   []*expr.Expr // the leading parts of the key; the constant NULL finds NULL, and any other finds nothing
 	In      *expr.Expr   // an array of values for the next part, or else
+	Spans   *expr.Expr   // spans of its keys, as in an expr.Confinement, or else
 	Low     *expr.Expr   // inclusive bounds on that part; either may be nil
 	High    *expr.Expr
 	Reverse bool

@@ -18,7 +18,7 @@ func (v visitor) visit(n Node) {
 		v.defines(n.Whole)
 		if a := n.Access; a != nil {
 			v.exprs(a.Equal)
-			v.optional(&a.In, &a.Low, &a.High)
+			v.optional(&a.In, &a.Spans, &a.Low, &a.High)
 		}
 	case *Values:
 		v.defines(n.Columns...)

@@ -81,9 +81,9 @@ func (x *explainer) scan(n *plan.Scan) string {
 			keys = append(keys, x.expr(parts[i])+x.clause("=", e))
 		}
 	}
-	for i, e := range []*expr.Expr{a.In, a.Low, a.High} {
+	for i, e := range []*expr.Expr{a.In, a.Spans, a.Low, a.High} {
 		if e != nil {
-			keys = append(keys, x.expr(parts[len(a.Equal)])+x.clause([]string{"= ANY", ">=", "<="}[i], e))
+			keys = append(keys, x.expr(parts[len(a.Equal)])+x.clause([]string{"= ANY", "IN", ">=", "<="}[i], e))
 		}
 	}
 	method := "Index Scan"

@@ -16,8 +16,8 @@ type scanner struct {
 	access plan.Access
 	unique bool // the access gives a whole key of a unique index
 
-	equal           []expr.Eval
-	list, low, high expr.Eval
+	equal                  []expr.Eval
+	list, spans, low, high expr.Eval
 
 	tested, rest []int // slots: the second are decoded only for rows that pass the test
 	test         []expr.Eval
@@ -45,7 +45,8 @@ func (c compiler) scan(n *plan.Scan, need expr.ColumnSet, terms []*expr.Expr, ne
 	}
 	if a := n.Access; a != nil {
 		s.access, s.unique = *a, givesUniqueKey(n)
-		s.equal, s.list, s.low, s.high = c.exprs(a.Equal), c.expr(a.In), c.expr(a.Low), c.expr(a.High)
+		s.equal, s.list, s.spans = c.exprs(a.Equal), c.expr(a.In), c.expr(a.Spans)
+		s.low, s.high = c.expr(a.Low), c.expr(a.High)
 	}
 	if c.pin == nil {
 		c.scans++
@@ -87,6 +88,8 @@ func (s *scanner) start() (err error) {
 	switch {
 	case s.list != nil:
 		return s.readListed()
+	case s.spans != nil:
+		return s.readSpans()
 	case s.low != nil || s.high != nil:
 		return s.readRange()
 	}
@@ -123,6 +126,22 @@ func (s *scanner) readListed() error {
 		}
 	}
 	return nil
+}
+
+func (s *scanner) readSpans() error {
+	list, err := s.spans(&s.env)
+	if err != nil || list.IsNull() {
+		return err
+	}
+	ends, prefix := list.List(), string(s.key)
+	for i := 0; i < ends.Len() && err == nil; i += 2 {
+		at := i
+		if s.access.Reverse {
+			at = ends.Len() - 2 - i
+		}
+		err = s.read(table.Span{From: prefix + ends.Get(at).Str(), To: prefix + ends.Get(at+1).Str()})
+	}
+	return err
 }
 
 func (s *scanner) readRange() error {

@@ -59,7 +59,7 @@ func (p probe) seeksTable(n *plan.Scan, terms []*expr.Expr) bool {
 	keys, _ := partition(path.Equal, func(key *expr.Expr) bool { return key.Columns().Meets(p.columns) })
 	switch {
 	case p.equalities == 0: // the alternative is to try every pair
-		return expr.Test(expr.OpAnd, append(keys, path.In, path.Low, path.High)...).Columns().Meets(p.columns)
+		return expr.Test(expr.OpAnd, append(keys, path.In, path.Spans, path.Low, path.High)...).Columns().Meets(p.columns)
 	case len(keys) == 0:
 		return false
 	case path.single || len(keys) >= p.equalities: // it reads only matches

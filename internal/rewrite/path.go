@@ -68,7 +68,10 @@ func newPath(n *plan.Scan, index int, found restrictions, tableRows float64) pat
 			p.Equal = append(p.Equal, key)
 			continue
 		}
-		if p.In = found.find(part, expr.OpIn); p.In == nil {
+		if p.In = found.find(part, expr.OpIn); p.In != nil {
+			break
+		}
+		if p.Spans = found.find(part, inSpans); p.Spans == nil {
 			p.Low, p.High = found.find(part, expr.OpGreaterOrEqual), found.find(part, expr.OpLessOrEqual)
 		}
 		break
@@ -100,10 +103,10 @@ func (p *path) estimate(rows float64, partial bool) float64 {
 			rows *= testShare
 		}
 	}
-	switch {
-	case p.In != nil && len(p.Equal) == 0:
+	switch listed := p.In != nil || p.Spans != nil; {
+	case listed && len(p.Equal) == 0:
 		return math.Sqrt(rows) * listLength
-	case p.In != nil:
+	case listed:
 		return rows * testShare
 	case p.Low != nil && p.High != nil:
 		return rows * boundShare * boundShare

@@ -17,6 +17,9 @@ type restriction struct {
 	value   *expr.Expr
 }
 
+// inSpans is the op of a restriction whose value is the spans of an expr.Confinement.
+const inSpans = expr.OpCall
+
 type restrictions []restriction
 
 // restrictionsOf returns what follows from some terms about the rows of a scan.
@@ -30,6 +33,9 @@ func restrictionsOf(n *plan.Scan, terms []*expr.Expr) (found restrictions) {
 		}
 	}
 	for _, term := range terms {
+		for _, c := range expr.Confinements(term) {
+			add(c.Subject, inSpans, c.Spans)
+		}
 		switch {
 		case term.Op.IsComparison() && term.Op != expr.OpNotEqual:
 			add(term.Args[0], inclusive(term.Op), term.Args[1])

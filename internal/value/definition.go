@@ -52,10 +52,11 @@ var definitions = []definition{
 	{Interval, "interval", "", 1187, spanBytes, intervalCodec, intervalModifiers},
 	{JSON, "json", "", 199, variableSize, jsonCodec, modifiers{}},
 	{JSONB, "jsonb", "", 3807, variableSize, jsonbCodec, modifiers{}},
+	{Geopoint, "geopoint", "", 16301, 16, geopointCodec, modifiers{}},
 }
 
 // definitionOf is indexed by Base. It is filled in late because codecs name their types in errors.
-var definitionOf [JSONB + 1]*definition
+var definitionOf [Geopoint + 1]*definition
 
 func init() {
 	for i := range definitions {

@@ -168,6 +168,8 @@ func (k kind) packsTo(size int) bool {
 		return size == 8
 	case kindDecimal:
 		return 2 <= size && size <= 9
+	case kindPoint:
+		return size == pointBytes
 	}
-	return k <= kindPoint && size >= 0
+	return k < kindPoint && size >= 0
 }

@@ -31,6 +31,7 @@ const (
 	Void        Base = 2278
 	UUID        Base = 2950
 	JSONB       Base = 3802
+	Geopoint    Base = 16300 // Heddle's own: past what PostgreSQL builds in, and before what its users make
 )
 
 // Type is the type of a column or an expression. It is stored in the catalog.
