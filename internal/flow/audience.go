@@ -1,0 +1,99 @@
+package flow
+
+import (
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/predicate"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// audience is the selections that read one node.
+type audience struct {
+	members predicate.Index[*node]
+	shapes  map[digest]*shape
+	env     expr.Env
+	dealt   uint64 // the number of changes so far
+}
+
+// shape is what selections have in common that differ only in their constants.
+type shape struct {
+	setting
+	digest  digest
+	test    *expr.Expr
+	outputs []*expr.Expr
+	members int
+
+	passes  test
+	project projection
+
+	// The projection of the change with that number.
+	projected uint64
+	row       value.Row
+	err       error
+}
+
+// admit makes a selection's node a member of n's audience.
+func (n *node) admit(member *node, m *selector, sel *selection, from *spec) {
+	if n.audience == nil {
+		n.audience = &audience{shapes: map[digest]*shape{}}
+	}
+	a := n.audience
+	if m.shape = a.shapes[sel.shape]; m.shape == nil {
+		m.shape = &shape{
+			setting: from.setting, digest: sel.shape, test: sel.test, outputs: from.outputs,
+			passes: compileTest(sel.test), project: newProjection(from.outputs),
+		}
+		a.shapes[sel.shape] = m.shape
+		if env := from.newEnv(); len(env.Columns) > len(a.env.Columns) {
+			a.env = *env
+		}
+	}
+	m.shape.members++
+	m.entry = a.members.Add(sel.condition, from.zone, member)
+}
+
+// dismiss undoes admit.
+func (n *node) dismiss(m *selector) {
+	a := n.audience
+	a.members.Remove(m.entry)
+	if m.shape.members--; m.shape.members == 0 {
+		delete(a.shapes, m.shape.digest)
+	}
+	if len(a.shapes) == 0 {
+		n.audience = nil
+	}
+}
+
+// deal gives each change to the members that select it.
+func (a *audience) deal(g *Graph, changes []table.Change) {
+	for _, c := range changes {
+		a.dealt++
+		setRow(&a.env, 0, c.Row)
+		a.members.Match(&a.env, func(n *node) {
+			row, err := a.offer(n.op.(*selector))
+			switch {
+			case err != nil:
+				n.faults.add(faultOf(err), c.Weight)
+			case row != "":
+				n.inbox[0] = append(n.inbox[0], table.Change{Row: row, Weight: c.Weight})
+			default:
+				return
+			}
+			g.schedule(n)
+		})
+	}
+}
+
+// offer returns what a member makes of the current row, which is no row if it does not select it.
+func (a *audience) offer(m *selector) (value.Row, error) {
+	s := m.shape
+	a.env.Zone, a.env.Params = s.zone, m.constants
+	if ok, err := s.passes(&a.env); !ok {
+		return "", err
+	}
+	if s.projected != a.dealt {
+		s.projected = a.dealt
+		s.row, s.err = s.project.row(&a.env)
+	}
+	return s.row, s.err
+}

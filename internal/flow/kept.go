@@ -1,0 +1,148 @@
+package flow
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/heddledb/heddle/internal/table"
+)
+
+// Kept is a query in a graph. It comes to life in three phases, so that steps go on while its state is built:
+//
+//	k := g.Attach(q)         // under the lock
+//	err := k.Build(check)    // off the lock; may be left out if k.Built()
+//	first := k.Start(sink)   // under the lock
+//
+// Detach ends it after any of them, and must be called if Build fails.
+type Kept struct {
+	sink  Sink
+	graph *Graph
+	root  *node // nil once detached
+	place int   // in root.queries, if there is a sink
+
+	digest digest
+	order  []sortSlot
+	work   []*construction // what Start waits for, inputs first
+}
+
+// construction is the making of one node's state. Any query that needs the node may do it, so none depends
+// on another getting the lock, or on its not being cancelled.
+type construction struct {
+	node  *node
+	view  *view  // the node's rows before anything in its inbox
+	since uint64 // the earliest step that view is made from
+	audit bool   // some of those rows may be at fault
+
+	mutex  sync.Mutex
+	done   bool
+	faults bag
+}
+
+// plan returns the work that a new node needs, or nil if it can take steps at once.
+func (g *Graph) plan(n *node, s *spec) *construction {
+	since, waits := g.steps, false
+	for needed := range n.needs() {
+		if needed.pending != nil {
+			since, waits = min(since, needed.pending.since), true
+		}
+	}
+	if x, ok := n.op.(*indexer); !waits && !s.canFail && !isConsumed(n.op) && (!ok || x.own == nil) {
+		return nil
+	}
+	c := &construction{node: n, view: g.freeze(n), since: since, audit: s.canFail}
+	if since < g.steps {
+		c.view.lookup = nil // it may show another step than the rows that it would stand in for
+	}
+	return c
+}
+
+// Attach joins q to the operators that it can share, and takes snapshots for building the rest.
+func (g *Graph) Attach(q *Query) *Kept {
+	k := &Kept{graph: g, root: g.acquire(q.root), digest: q.digest, order: q.order}
+	k.gather(k.root)
+	return k
+}
+
+func (k *Kept) gather(n *node) {
+	if n.pending != nil && !slices.Contains(k.work, n.pending) {
+		for needed := range n.needs() {
+			k.gather(needed)
+		}
+		k.work = append(k.work, n.pending)
+	}
+}
+
+// Built reports whether Build has nothing to do.
+func (k *Kept) Built() bool { return len(k.work) == 0 }
+
+// Build fills the new operators from the snapshots. It needs no lock, and fails only with an error
+// from check, which it calls every few thousand rows.
+func (k *Kept) Build(check func() error) error {
+	for _, c := range k.work {
+		if err := c.build(check); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *construction) build(check func() error) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.done {
+		return nil
+	}
+	r := &reading{check: check, audited: c.view}
+	if x, ok := c.view.op.(*indexer); ok {
+		x.load(c.view, r)
+	} else if c.audit {
+		c.view.read(r, func(table.Change) bool { return true })
+	}
+	c.done, c.faults = r.err == nil, r.faults
+	return r.err
+}
+
+// Start catches up with the steps since Attach. It returns the result as of now, and the sink is told of
+// every later step.
+func (k *Kept) Start(sink Sink) *Result {
+	for _, c := range k.work {
+		if n := c.node; n.pending != nil {
+			n.pending, n.inbox = nil, inbox{consolidate(n.inbox[0]), consolidate(n.inbox[1])}
+			n.faults.merge(c.faults)
+			k.graph.run(n)
+		}
+	}
+	k.work, k.sink, k.place = nil, sink, len(k.root.queries)
+	k.root.queries = append(k.root.queries, k)
+	return k.Result()
+}
+
+// Result returns the result as of now. The query must have been started.
+func (k *Kept) Result() *Result {
+	return &Result{Failure: errorOf(k.root.failure), view: k.graph.freeze(k.root), order: k.order}
+}
+
+// Keeps reports whether k was attached as a query that is the Same as q.
+func (k *Kept) Keeps(q *Query) bool { return k.digest == q.digest }
+
+// MemoryBytes estimates a started query's share of the state that it uses.
+func (k *Kept) MemoryBytes() int {
+	if k.root == nil {
+		return 0
+	}
+	return k.root.share(map[*node]int{})
+}
+
+// Detach stops the query, and frees the state that no other uses. Doing it again does nothing.
+func (k *Kept) Detach() {
+	if k.root == nil {
+		return
+	}
+	if queries := k.root.queries; k.sink != nil {
+		last := len(queries) - 1
+		queries[k.place], queries[last].place = queries[last], k.place
+		k.root.queries = slices.Delete(queries, last, last+1)
+	}
+	k.graph.release(k.root)
+	k.root, k.sink, k.work = nil, nil, nil
+}

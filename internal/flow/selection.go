@@ -1,0 +1,102 @@
+package flow
+
+import (
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/predicate"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// selection filters and projects. Every query ends in one, and for most it is all that they do not share.
+//
+//	Δselect(A) = select(ΔA)
+//
+// State: its constants, and an entry in its input's predicate index. Cost: nothing for a change that misses
+// that entry. Selections that differ only in their constants have one shape, which projects a row once for all.
+type selection struct {
+	test      *expr.Expr // may be nil; once settled, it reads its constants as parameters
+	condition predicate.Condition
+
+	constants []value.Value
+	shape     digest
+}
+
+func (*selection) String() string { return "Select" }
+
+func (s *selection) visit(f func(**expr.Expr)) { f(&s.test) }
+
+func (s *selection) settle(within *spec) {
+	for _, arm := range s.condition {
+		for i := range arm {
+			arm[i].Term = within.overSlots(arm[i].Term)
+		}
+	}
+	if s.test != nil {
+		s.test = s.liftConstants(s.test)
+	}
+}
+
+// liftConstants makes a parameter of each constant that a term of the test takes directly.
+func (s *selection) liftConstants(e *expr.Expr) *expr.Expr {
+	if e.Func == fieldFunc {
+		return e
+	}
+	return e.MapArgs(func(arg *expr.Expr) *expr.Expr {
+		switch {
+		case arg.Op == expr.OpConst:
+			s.constants = append(s.constants, arg.Value)
+			return &expr.Expr{Op: expr.OpParam, Type: arg.Type, Param: len(s.constants) - 1}
+		case e.Op == expr.OpAnd || e.Op == expr.OpOr || e.Op == expr.OpNot:
+			return s.liftConstants(arg)
+		}
+		return arg
+	})
+}
+
+// membersWorthAnIndex is how many selections of one shape scan their input before an index is kept for them.
+// Building one costs about as much as that many scans.
+const membersWorthAnIndex = 8
+
+func (s *selection) start(g *Graph, n *node, from *spec) operator {
+	m := &selector{constants: s.constants}
+	n.inputs[0].admit(n, m, s, from)
+	if l := from.lookup; l != nil && (l.free || m.shape.members >= membersWorthAnIndex || g.nodes[l.index.digest] != nil) {
+		m.lookup, m.path, m.spans = g.acquire(l.index), l.path, l.spans
+	}
+	return m
+}
+
+// selector is all that is kept of a selection.
+type selector struct {
+	shape     *shape
+	constants []value.Value
+	entry     *predicate.Entry[*node]
+
+	lookup *node // may be nil
+	path   []int
+	spans  []table.Span
+}
+
+// step has nothing left to do: the input's audience has tested and projected.
+func (*selector) step(in inbox, out *output) { out.changes = append(out.changes, in[0]...) }
+
+func (m *selector) read(v *view, r *reading, yield func(table.Change) bool) bool {
+	input := v.inputs[0]
+	if v.lookup != nil {
+		input = input.narrowed(m.path, v.lookup, m.spans)
+	}
+	env, fail := m.shape.newEnv(), r.reporter(v)
+	env.Params = m.constants
+	passes, project := compileTest(m.shape.test), newProjection(m.shape.outputs)
+	return input.read(r, func(c table.Change) bool {
+		setRow(env, 0, c.Row)
+		ok, err := passes(env)
+		if ok {
+			c.Row, err = project.row(env)
+		}
+		if err != nil {
+			fail(err, c.Weight)
+		}
+		return !ok || err != nil || yield(c)
+	})
+}

@@ -1,0 +1,96 @@
+package flow
+
+import (
+	"iter"
+	"slices"
+)
+
+// acquire returns the node of a spec with one more user, and makes it if there is none.
+func (g *Graph) acquire(s *spec) *node {
+	n := g.nodes[s.digest]
+	if n == nil {
+		n = g.create(s)
+	}
+	n.users++
+	return n
+}
+
+func (g *Graph) create(s *spec) *node {
+	n := &node{digest: s.digest, inputs: make([]*node, len(s.inputs))}
+	for i, input := range s.inputs {
+		n.inputs[i] = g.acquire(input)
+		n.level = max(n.level, n.inputs[i].level+1)
+	}
+	for len(g.due) <= int(n.level) {
+		g.due = append(g.due, nil)
+	}
+	g.nodes[s.digest] = n
+	n.op = s.op.start(g, n, s)
+	if _, dealt := n.op.(*selector); !dealt {
+		_, pooled := n.op.(union)
+		for port, input := range n.inputs {
+			if pooled {
+				port = 0
+			}
+			input.consumers = append(input.consumers, edge{n, port})
+		}
+	}
+	if n.pending = g.plan(n, s); n.pending == nil {
+		g.updateFailure(n)
+	}
+	return n
+}
+
+// release undoes acquire.
+func (g *Graph) release(n *node) {
+	if n.users--; n.users > 0 {
+		return
+	}
+	delete(g.nodes, n.digest)
+	switch op := n.op.(type) {
+	case *source:
+		delete(g.sources, op.id)
+	case *selector:
+		n.inputs[0].dismiss(op)
+	default:
+		for _, input := range n.inputs {
+			input.consumers = slices.DeleteFunc(input.consumers, func(e edge) bool { return e.to == n })
+		}
+	}
+	for needed := range n.needs() {
+		g.release(needed)
+	}
+}
+
+// needs yields the nodes that n is a user of.
+func (n *node) needs() iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		for _, input := range n.inputs {
+			if !yield(input) {
+				return
+			}
+		}
+		if s, ok := n.op.(*selector); ok && s.lookup != nil {
+			yield(s.lookup)
+		}
+	}
+}
+
+// nodeBytes is about what a node takes without its rows, together with its entries in the graph's indexes.
+const nodeBytes = 800
+
+// share is one user's part of the memory of n and of all that n needs.
+func (n *node) share(known map[*node]int) int {
+	if bytes, ok := known[n]; ok {
+		return bytes
+	}
+	bytes := nodeBytes
+	if h, ok := n.op.(holder); ok {
+		bytes += h.memoryBytes()
+	}
+	for needed := range n.needs() {
+		bytes += needed.share(known)
+	}
+	known[n] = bytes / n.users
+	return known[n]
+}

@@ -1,0 +1,179 @@
+package predicate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Index finds the items whose conditions a row may satisfy. Arms that constrain the same terms form a
+// family, in which the terms with points make a hash key and the one with a span picks among intervals.
+// So a row costs one probe for each family, plus its matches. The zero Index is empty.
+type Index[T any] struct {
+	families []*family[T]
+	named    map[string]*family[T]
+	arms     uint64 // ever added, which numbers them
+	probes   uint64
+	key      []byte
+}
+
+// Entry is an item's place in an Index.
+type Entry[T any] struct {
+	item   T
+	found  uint64 // the last probe that met it, so that meeting two of its arms counts once
+	places []place[T]
+}
+
+type place[T any] struct {
+	family *family[T]
+	keys   []string
+	from   string
+	arm    uint64
+}
+
+type family[T any] struct {
+	name    string
+	zone    *time.Location
+	hashed  []expr.Eval
+	ranged  expr.Eval // may be nil
+	buckets map[string]Intervals[uint64, *Entry[T]]
+}
+
+// Add enters an item, whose terms are to be evaluated in the given zone.
+func (x *Index[T]) Add(c Condition, zone *time.Location, item T) *Entry[T] {
+	e := &Entry[T]{item: item, places: make([]place[T], len(c))}
+	for i, arm := range c {
+		arm = arm.Key()
+		var keys []string
+		var span table.Span
+		for _, constraint := range arm {
+			if span = constraint.Span; constraint.Points != nil {
+				keys = extend(keys, constraint.Points)
+			}
+		}
+		if keys == nil {
+			keys = []string{""}
+		}
+		x.arms++
+		f := x.familyOf(arm, zone)
+		for _, key := range keys {
+			bucket := f.buckets[key]
+			bucket.Insert(span, x.arms, e)
+			f.buckets[key] = bucket
+		}
+		e.places[i] = place[T]{f, keys, span.From, x.arms}
+	}
+	return e
+}
+
+func (x *Index[T]) familyOf(key Arm, zone *time.Location) *family[T] {
+	name := x.key[:0]
+	for _, c := range key {
+		name = value.AppendKey(expr.AppendFingerprint(name, c.Term), value.Boolean(c.Points != nil))
+		if c.Term.Volatility() == expr.Zoned {
+			name = value.AppendKey(name, value.String(zone.String()))
+		}
+	}
+	x.key = name
+	if f := x.named[string(name)]; f != nil {
+		return f
+	}
+	f := &family[T]{name: string(name), zone: zone, buckets: map[string]Intervals[uint64, *Entry[T]]{}}
+	for _, c := range key {
+		if c.Points != nil {
+			f.hashed = append(f.hashed, expr.Compile(c.Term, nil))
+		} else {
+			f.ranged = expr.Compile(c.Term, nil)
+		}
+	}
+	if x.named == nil {
+		x.named = map[string]*family[T]{}
+	}
+	x.named[f.name], x.families = f, append(x.families, f)
+	return f
+}
+
+// Remove undoes Add.
+func (x *Index[T]) Remove(e *Entry[T]) {
+	for _, p := range e.places {
+		f := p.family
+		for _, key := range p.keys {
+			bucket := f.buckets[key]
+			if bucket.Delete(p.from, p.arm); bucket.Empty() {
+				delete(f.buckets, key)
+			} else {
+				f.buckets[key] = bucket
+			}
+		}
+		if len(f.buckets) == 0 {
+			delete(x.named, f.name)
+			x.families = slices.DeleteFunc(x.families, func(other *family[T]) bool { return other == f })
+		}
+	}
+}
+
+// Match passes yield, once each, the items whose conditions the row in env satisfies, and those that have a
+// term that fails for it. It sets env.Zone.
+func (x *Index[T]) Match(env *expr.Env, yield func(T)) {
+	x.probes++
+	for _, f := range x.families {
+		if err := x.probe(f, env, yield); err != nil {
+			x.sweep(f, yield)
+		}
+	}
+}
+
+// All passes yield each item once.
+func (x *Index[T]) All(yield func(T)) {
+	x.probes++
+	for _, f := range x.families {
+		x.sweep(f, yield)
+	}
+}
+
+func (x *Index[T]) probe(f *family[T], env *expr.Env, yield func(T)) error {
+	env.Zone, x.key = f.zone, x.key[:0]
+	for _, term := range f.hashed {
+		v, err := term(env)
+		if err != nil {
+			return err
+		}
+		x.key = value.AppendKey(x.key, v)
+	}
+	bucket, ok := f.buckets[string(x.key)]
+	if !ok {
+		return nil
+	}
+	var span table.Span
+	if f.ranged != nil {
+		v, err := f.ranged(env)
+		if err != nil {
+			return err
+		}
+		x.key = append(value.AppendKey(x.key[:0], v), 0)
+		next := string(x.key)
+		span = table.Span{From: next[:len(next)-1], To: next}
+	}
+	x.visit(bucket, span, yield)
+	return nil
+}
+
+func (x *Index[T]) sweep(f *family[T], yield func(T)) {
+	for _, key := range slices.Sorted(maps.Keys(f.buckets)) {
+		x.visit(f.buckets[key], table.Span{}, yield)
+	}
+}
+
+func (x *Index[T]) visit(bucket Intervals[uint64, *Entry[T]], span table.Span, yield func(T)) {
+	bucket.Meeting(span, func(_ uint64, e *Entry[T]) bool {
+		if e.found != x.probes {
+			e.found = x.probes
+			yield(e.item)
+		}
+		return true
+	})
+}
