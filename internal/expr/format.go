@@ -104,37 +104,3 @@ func formatConst(v value.Value, t value.Type) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 }
-
-// Fingerprint returns a string that two expressions share exactly if they are Equal once their columns
-// are named. A subquery is known by its address, so its fingerprint holds only while it lives.
-func Fingerprint(e *Expr, name func(ColumnID) string) string {
-	var b []byte
-	Walk(e, func(node *Expr) bool {
-		b = appendType(fmt.Appendf(b, "(%d %d ", node.Op, len(node.Args)), node.Type)
-		switch node.Op {
-		case OpConst:
-			packed := value.Pack(node.Value)
-			b = fmt.Appendf(b, "%d:%s", len(packed), packed)
-		case OpColumn, OpLet, OpAnyElement:
-			b = fmt.Appendf(b, "%q", name(node.Column))
-		case OpParam:
-			b = fmt.Appendf(b, "$%d", node.Param)
-		case OpCall:
-			b = fmt.Appendf(b, "%q", node.Func.Name)
-		case OpExists, OpScalar, OpArrayQuery, OpAnyRow:
-			b = fmt.Appendf(b, "%p %d", node.Query, node.Column)
-		}
-		return true
-	})
-	return string(b)
-}
-
-func appendType(b []byte, t value.Type) []byte {
-	b = fmt.Appendf(b, "%q", t.String())
-	if t.Fields != nil {
-		for _, field := range *t.Fields {
-			b = appendType(fmt.Appendf(b, " %q", field.Name), field.Type)
-		}
-	}
-	return append(b, ';')
-}

@@ -57,7 +57,7 @@ func (x *indexing) start(g *Graph, n *node, s *spec) operator {
 		op.end = expr.Compile(x.upTo, nil)
 	}
 	if t, ok := n.inputs[0].op.(*source); ok {
-		op.relation = g.tables.Relation(t.id)
+		op.relation, op.table = g.tables.Relation(t.id), g.tables.Table(t.id)
 		if op.number = x.in(op.relation); op.number >= 0 {
 			return op
 		}
@@ -84,6 +84,7 @@ type indexer struct {
 	// If the input is a table:
 	tables   Tables
 	relation *catalog.Relation
+	table    table.Reader
 	number   int // of the index that serves, or -1
 }
 
@@ -105,15 +106,22 @@ func (x *indexer) storeOf(changes []table.Change) store {
 
 // follow catches up with the indexes that the table has gained or lost. It reports whether it had to read the table.
 func (x *indexer) follow() bool {
-	if x.relation == nil || x.relation == x.tables.Relation(x.relation.ID) {
+	if x.relation == nil {
 		return false
 	}
-	x.relation = x.tables.Relation(x.relation.ID)
+	now := x.tables.Relation(x.relation.ID)
+	if now == nil {
+		return false // dropped under a query that is still being built, and will not be started
+	}
+	if x.table = x.tables.Table(now.ID); now == x.relation {
+		return false
+	}
+	x.relation = now
 	if x.number = x.in(x.relation); x.number >= 0 {
 		x.own = nil
 	} else if x.own == nil {
 		x.own = x.newStore()
-		return tableIndex{x.tables.Table(x.relation.ID), 0}.scan(table.Span{}, x.insert)
+		return tableIndex{x.table, 0}.scan(table.Span{}, x.insert)
 	}
 	return false
 }
@@ -128,7 +136,7 @@ func (x *indexer) rows() ordered {
 	if x.follow(); x.own != nil {
 		return x.own
 	}
-	return tableIndex{x.tables.Table(x.relation.ID), x.number}
+	return tableIndex{x.table, x.number}
 }
 
 func (x *indexer) snapshot() ordered {

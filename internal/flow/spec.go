@@ -161,14 +161,20 @@ func (s *spec) assignSlots() {
 	}
 }
 
+// wholeRow stands for an operator's first (0) or second (1) row among the plan's columns. It is a parameter,
+// because the query's own have become constants by then.
+func wholeRow(side int) *expr.Expr {
+	return &expr.Expr{Op: expr.OpParam, Type: recordType, Param: side}
+}
+
 // overSlots turns an expression over the plan's columns into one over the rows of s's inputs.
 func (s *spec) overSlots(e *expr.Expr) *expr.Expr { return s.renumber(e, nil) }
 
 // renumber is overSlots within the expressions that bind the given columns. It numbers those by depth.
 func (s *spec) renumber(e *expr.Expr, bound []expr.ColumnID) *expr.Expr {
 	switch {
-	case e == rowColumns[1]:
-		return e
+	case e.Op == expr.OpParam:
+		return rowColumns[e.Param]
 	case e.Op == expr.OpLet || e.Op == expr.OpAnyElement:
 		s.lets = max(s.lets, len(bound)+1)
 		c := *e

@@ -1,0 +1,88 @@
+package flow
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/rewrite"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Query is a query made ready to be kept. It is immutable, and is not needed once it is attached.
+type Query struct {
+	root    *spec
+	key     []int
+	order   []sortSlot
+	digest  digest
+	columns []value.Field // by ColumnID, for EXPLAIN
+}
+
+// Prepare plans the keeping of a bound query. It touches no shared state, and leaves s as it is.
+func Prepare(s *plan.Statement, params []value.Value, zone *time.Location) (*Query, error) {
+	if len(s.Writes) > 0 {
+		return nil, sqlerr.Unsupported("keeping a query that writes or locks rows")
+	}
+	s = rewrite.Logical(s, zone)
+	l := &lowering{params: params, zone: zone, columns: slices.Clip(s.Columns)}
+	r := l.lower(s.Root)
+	outputs := l.resolveColumns(r, s.Output)
+	slotFor := func(e *expr.Expr) int {
+		if slot := indexOf(outputs, e); slot >= 0 {
+			return slot
+		}
+		outputs = append(outputs, e)
+		return len(outputs) - 1
+	}
+	q := &Query{}
+	if r.key != nil {
+		q.key = make([]int, len(r.key))
+	}
+	for i, e := range r.key {
+		q.key[i] = slotFor(e)
+	}
+	for _, p := range r.order {
+		q.order = append(q.order, sortSlot{slotFor(p.expr), p.direction})
+	}
+	q.root = l.selection(r, projected, l.computing(outputs))
+	q.columns = l.columns
+	if l.err != nil {
+		return nil, l.err
+	}
+	settle(q.root, zone)
+	q.name(len(s.Output))
+	return q, nil
+}
+
+func (q *Query) name(visible int) {
+	b := append(make([]byte, 0, 64), q.root.digest[:]...)
+	b = binary.AppendVarint(b, int64(visible))
+	for _, term := range q.order {
+		b = appendText(binary.AppendVarint(b, int64(term.slot)), term.String())
+	}
+	if q.key != nil {
+		b = binary.AppendVarint(b, -1)
+	}
+	for _, slot := range q.key {
+		b = binary.AppendVarint(b, int64(slot))
+	}
+	q.digest = sha256.Sum256(b)
+}
+
+// Key is the slots that identify a row of the result, whose rows are the visible columns and then hidden
+// ones. It is empty if there is at most one row, and nil if rows have no identity. Its values may be NULL.
+func (q *Query) Key() []int { return q.key }
+
+// Width is the number of slots in a row of the result, hidden ones included.
+func (q *Query) Width() int { return len(q.root.columns) }
+
+// Same reports whether two queries give the same rows and keys from the same tables.
+func (q *Query) Same(other *Query) bool { return q.digest == other.digest }
+
+func indexOf(list []*expr.Expr, e *expr.Expr) int {
+	return slices.IndexFunc(list, func(other *expr.Expr) bool { return expr.Same(e, other) })
+}
