@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 
+	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -102,6 +103,32 @@ func editPath(kind editKind, d value.Doc, path value.Row, replacement value.Doc)
 		return value.Null, err
 	}
 	return e.out.Value()
+}
+
+// setLax is jsonb_set_lax, whose last argument says what a NULL replacement means.
+func setLax(_ *expr.Env, _ *expr.Expr, args []value.Value) (value.Value, error) {
+	d, path, replacement, create, treatment := args[0], args[1], args[2], args[3], args[4].Str()
+	kind := editReplace
+	if create.Bool() {
+		kind = editReplaceOrCreate
+	}
+	switch {
+	case d.IsNull() || path.IsNull() || create.IsNull():
+		return value.Null, nil
+	case !replacement.IsNull():
+	case treatment == "use_json_null":
+		replacement, _ = value.JSONText("null").JSONB()
+	case treatment == "delete_key":
+		kind = editDelete
+	case treatment == "return_target":
+		return d, nil
+	case treatment == "raise_exception":
+		return value.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "JSON value must not be null")
+	default:
+		return value.Null, invalidParameter(
+			`null_value_treatment must be "delete_key", "return_target", "use_json_null", or "raise_exception"`)
+	}
+	return editPath(kind, d.Doc(), path.List(), replacement.Doc())
 }
 
 func (e *pathEdit) copy(d value.Doc, level int) error {

@@ -36,6 +36,8 @@ var jsonbFunctions = []overload{
 	})),
 	def("jsonb_set(jsonb_in jsonb, path text[], replacement jsonb, create_if_missing bool = true) jsonb",
 		editing(editReplace, editReplaceOrCreate)),
+	def("jsonb_set_lax(jsonb_in jsonb, path text[], replacement jsonb, create_if_missing bool = true, "+
+		"null_value_treatment text = use_json_null) jsonb", lax(setLax)),
 	def("jsonb_insert(jsonb_in jsonb, path text[], replacement jsonb, insert_after bool = false) jsonb",
 		editing(editInsertBefore, editInsertAfter)),
 	def("jsonb_strip_nulls(jsonb) jsonb", checked1(func(d value.Doc) (value.Value, error) {
