@@ -31,6 +31,7 @@ const (
 	GeneratedExpr
 	IndexExpr
 	IndexWhere
+	GistKey // an IndexExpr that must be a geopoint
 )
 
 var storedClauses = [...]clause{
@@ -38,6 +39,7 @@ var storedClauses = [...]clause{
 	CheckExpr:     {name: "check constraints", noSubqueries: true},
 	GeneratedExpr: {name: "column generation expressions", noSubqueries: true},
 	IndexExpr:     {name: "index expressions", noSubqueries: true},
+	GistKey:       {name: "index expressions", noSubqueries: true},
 	IndexWhere:    {name: "index predicates", noSubqueries: true},
 }
 
@@ -100,6 +102,10 @@ func (s *scope) purposed(kind ExprKind, e sql.Expr, want value.Type) *expr.Expr 
 		return asBoolean(bound, "WHERE", e.Position())
 	case IndexExpr:
 		return asKey(bound, e.Position())
+	case GistKey:
+		if !bound.Type.Is(value.Geopoint) {
+			check(sqlerr.Unsupported("the index method gist on type %s", bound.Type), e.Position())
+		}
 	case DefaultExpr, GeneratedExpr:
 	}
 	return argument(bound, want, "the column's expression", e.Position())

@@ -1,8 +1,8 @@
 package expr
 
 // Confinement says that a test is TRUE only if the key of Subject is in one of some spans, which is what an
-// ordered index needs to know. Spans gives a bytea[] of keys in ascending order, two for each span: where it
-// starts, and where it has ended. If it gives NULL, the test is not TRUE.
+// ordered index needs to know. Spans gives a bytea[] of keys in ascending order, two for each of at least one
+// span: where it starts, and where it has ended. If it gives NULL, the test is not TRUE.
 type Confinement struct {
 	Subject, Spans *Expr
 }

@@ -24,6 +24,7 @@ type Constraint struct {
 	Term   *expr.Expr
 	Points []string // sorted and distinct
 	Span   table.Span
+	Narrow bool // Span is part of a region, and is taken to tell more rows apart than a range does
 }
 
 // Analyze returns the condition of a test, which may be nil. If a row misses it, then each arm of the test
@@ -117,7 +118,11 @@ func (a Arm) Key() Arm {
 			key, combinations = append(key, c), combinations*len(c.Points)
 		}
 	}
-	if i := slices.IndexFunc(a, func(c Constraint) bool { return c.Points == nil }); i >= 0 {
+	i := slices.IndexFunc(a, func(c Constraint) bool { return c.Narrow })
+	if i < 0 {
+		i = slices.IndexFunc(a, func(c Constraint) bool { return c.Points == nil })
+	}
+	if i >= 0 {
 		key = append(key, a[i])
 	}
 	return key

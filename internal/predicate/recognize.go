@@ -9,9 +9,8 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// recognizers each give the condition of one kind of test, and nil for any other. The term need not be in
-// the test: a region, say, is an arm for each cell that covers it, with a point's cell as the term.
-var recognizers = []func(test *expr.Expr) Condition{comparison, membership, nullness, prefixMatch}
+// recognizers each give the condition of one kind of test, and nil for any other.
+var recognizers = []func(test *expr.Expr) Condition{comparison, membership, nullness, prefixMatch, region}
 
 // nullKey follows the key of every other value, so it ends the spans that have no upper bound.
 var nullKey = keyOf(value.Null)

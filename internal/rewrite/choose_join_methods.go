@@ -19,15 +19,32 @@ func (r *rewriter) chooseJoinMethods(root plan.Node) plan.Node {
 			return n
 		}
 		equalities, _ := plan.SplitEqualities(j.On, plan.Produces(j.Right))
-		p := probe{r, plan.Produces(j.Left), r.estimate(j.Left), len(equalities)}
-		if right := push(j.Right, expr.Conjuncts(j.On)); p.seeks(right) {
-			return &plan.Join{Kind: j.Kind, Left: j.Left, Right: right}
+		if lookup := r.asLookup(j, len(equalities)); lookup != nil {
+			return lookup
 		}
-		if j.Kind == plan.InnerJoin && p.rows < r.estimate(j.Right) && !j.Lateral() && !isSorted(j.Left) && !varies(j.Left) {
-			return &plan.Join{Left: j.Right, Right: j.Left, On: j.On}
+		if j.Kind != plan.InnerJoin || j.Lateral() || isSorted(j.Left) || varies(j.Left) {
+			return n
+		}
+		turned := &plan.Join{Left: j.Right, Right: j.Left, On: j.On}
+		if len(equalities) == 0 && !plan.CallsVolatile(j.Left) { // nothing can be hashed, so either side's index will do
+			if lookup := r.asLookup(turned, 0); lookup != nil {
+				return lookup
+			}
+		}
+		if r.estimate(j.Left) < r.estimate(j.Right) {
+			return turned
 		}
 		return n
 	})
+}
+
+// asLookup returns j with its condition in its right side, or nil if no index there makes that pay.
+func (r *rewriter) asLookup(j *plan.Join, equalities int) *plan.Join {
+	p := probe{r, plan.Produces(j.Left), r.estimate(j.Left), equalities}
+	if right := push(j.Right, expr.Conjuncts(j.On)); p.seeks(right) {
+		return &plan.Join{Kind: j.Kind, Left: j.Left, Right: right}
+	}
+	return nil
 }
 
 // probe is the left side of a join, as it would look rows up in the right.

@@ -132,10 +132,10 @@ func (e *Editor) createIndex(s *sql.CreateIndex) error {
 	if len(r.Indexes) == 0 {
 		return sqlerr.New(sqlerr.WrongObjectType, "cannot create an index on the %s %q", r.Kind, r.Name)
 	}
-	if method := s.Method; method.Text != "" && method.Text != "btree" && method.Text != "hash" {
-		return sqlerr.Unsupported("the index method %s", method.Text).At(method.Pos)
-	}
 	d := e.draft(r)
+	if err := d.checkMethod(s.Method, s.Keys); err != nil {
+		return err
+	}
 	x := catalog.Index{ID: e.newID(), Name: s.Name.Text, Unique: s.Unique, NullsNotDistinct: s.NullsNotDistinct}
 	words := []string{d.Name}
 	for _, key := range s.Keys {
@@ -162,6 +162,22 @@ func (e *Editor) createIndex(s *sql.CreateIndex) error {
 	}
 	d.Indexes = append(d.Indexes, x)
 	return d.save()
+}
+
+// checkMethod accepts the methods whose work an ordered index does. Geopoints are in the order of their cells.
+func (d *draft) checkMethod(method sql.Name, keys []sql.IndexKey) error {
+	switch method.Text {
+	case "", "btree", "hash":
+		return nil
+	case "gist":
+		for _, key := range keys {
+			if _, err := d.define(bind.GistKey, key.StoredExpr, value.Geopoint.Type()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return sqlerr.Unsupported("the index method %s", method.Text).At(method.Pos)
 }
 
 // indexPart also returns the word that stands for the part in a made-up name. DESC is no part of an index,

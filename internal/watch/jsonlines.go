@@ -72,6 +72,10 @@ func appendValue(line []byte, text string, t value.Type) []byte {
 		}
 	case t.Base == value.Bool:
 		return strconv.AppendBool(line, text == "t")
+	case t.Base == value.Geopoint:
+		if point, err := value.ParseText(text, t, time.UTC); err == nil {
+			return value.AppendPointJSON(line, point)
+		}
 	case t.Base == value.JSON || t.Base == value.JSONB || remote.IsNumber(t):
 		if compact := bytes.NewBuffer(line); json.Compact(compact, []byte(text)) == nil {
 			return compact.Bytes()
