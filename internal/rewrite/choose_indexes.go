@@ -29,6 +29,8 @@ func (r *rewriter) indexed(n plan.Node, share float64) plan.Node {
 				return &plan.Filter{Input: p.through(scan), Test: old.Test}
 			}
 		}
+	case *plan.Join:
+		return plan.WithInputs(n, r.indexed(old.Left, share), r.indexed(old.Right, 1))
 	case *plan.Compute, *plan.Lock:
 	default:
 		share = 1

@@ -40,7 +40,7 @@ func (r *rewriter) chooseJoinMethods(root plan.Node) plan.Node {
 
 // asLookup returns j with its condition in its right side, or nil if no index there makes that pay.
 func (r *rewriter) asLookup(j *plan.Join, equalities int) *plan.Join {
-	p := probe{r, plan.Produces(j.Left), r.estimate(j.Left), equalities}
+	p := probe{r, plan.Produces(j.Left), r.estimate(j.Left), isSorted(j.Left), equalities}
 	if right := push(j.Right, expr.Conjuncts(j.On)); p.seeks(right) {
 		return &plan.Join{Kind: j.Kind, Left: j.Left, Right: right}
 	}
@@ -52,7 +52,8 @@ type probe struct {
 	*rewriter
 	columns    expr.ColumnSet
 	rows       float64
-	equalities int // in the join's condition
+	sorted     bool // so a limit may well want only its first rows
+	equalities int  // in the join's condition
 }
 
 // seeks reports whether n, with the join's condition pushed into it, is best run for each row.
@@ -80,7 +81,7 @@ func (p probe) seeksTable(n *plan.Scan, terms []*expr.Expr) bool {
 	case len(keys) == 0:
 		return false
 	case path.single || len(keys) >= p.equalities: // it reads only matches
-		return p.rows <= p.tableRows(n)
+		return p.sorted || p.rows <= p.tableRows(n)
 	}
 	return p.rows*path.rows <= p.tableRows(n)
 }

@@ -23,7 +23,7 @@ func (r *rewriter) orderJoins(n plan.Node) plan.Node {
 		candidates[i] = r.newCandidate(m, g)
 	}
 	if isSorted(g.members[0].node) {
-		candidates[0].standing = sorted
+		candidates[0].standing = leading
 	}
 	var order []*member
 	var joined expr.ColumnSet
@@ -53,7 +53,7 @@ type candidate struct {
 type standing uint8
 
 const (
-	sorted   standing = iota // it was written first, and the join is to keep its order
+	leading  standing = iota // it was written first, and the join is to keep its order
 	equated                  // an equality links it to what has been joined
 	linked                   // some other term does
 	varying                  // it changes each time that the region is run, so hashing it would not pay

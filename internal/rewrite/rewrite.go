@@ -28,6 +28,7 @@ var logical = []rewrite{
 
 var physical = []rewrite{
 	(*rewriter).invertSemiJoins,
+	(*rewriter).sortBeforeJoining,
 	(*rewriter).orderJoins,
 	(*rewriter).chooseJoinMethods,
 	(*rewriter).seekExtremes,

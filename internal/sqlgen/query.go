@@ -36,6 +36,8 @@ func (g *Generator) query(outer scope, kinds []kind) string {
 		return g.with(outer, kinds)
 	case g.oneIn(8):
 		return g.selection(outer, kinds) + g.orderBy(len(kinds)) + " LIMIT " + g.id() + pick(g, "", "", " OFFSET 1", " OFFSET 3")
+	case g.oneIn(12):
+		return g.firstByColumn(outer, kinds)
 	case g.oneIn(24):
 		return g.selection(outer, kinds) + g.orderBy(1) + " FETCH FIRST 2 ROWS WITH TIES"
 	case g.oneIn(16):
@@ -44,6 +46,18 @@ func (g *Generator) query(outer scope, kinds []kind) string {
 		return "SELECT DISTINCT" + strings.TrimPrefix(g.selection(outer, kinds), "SELECT")
 	}
 	return g.selection(outer, kinds)
+}
+
+// firstByColumn returns a query whose order an index may have. It selects only what that order decides.
+func (g *Generator) firstByColumn(outer scope, kinds []kind) string {
+	from, s := g.source(outer)
+	keys := times(pick(g, 1, 1, 2), func() column { return pick(g, s[0], pick(g, s...)) })
+	items := make([]string, len(kinds))
+	for i, k := range kinds {
+		items[i] = fmt.Sprint(g.leaf(keys, k), " AS c", i)
+	}
+	order := each(keys, func(c column) string { return c.sql + g.direction() })
+	return "SELECT " + list(items) + from + " ORDER BY " + list(order) + " LIMIT " + pick(g, "1", "2", "5")
 }
 
 func (g *Generator) orderBy(columns int) string {

@@ -1,0 +1,44 @@
+package query_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/heddledb/heddle/internal/bind"
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/query"
+	"github.com/heddledb/heddle/internal/rewrite"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// BenchmarkPlanning measures what an unprepared statement pays between binding and running.
+func BenchmarkPlanning(b *testing.B) {
+	integer := value.Int4.Type()
+	tables := catalog.New().With(&catalog.Change{Put: []*catalog.Relation{{
+		ID: catalog.FirstUserID, Schema: catalog.PublicSchema, Name: "t", Kind: catalog.Table,
+		Columns: []catalog.Column{{Name: "id", Type: integer}, {Name: "a", Type: integer}, {Name: "b", Type: integer}},
+		Indexes: []catalog.Index{{Name: "t_pkey", Parts: []catalog.IndexPart{{Slot: 0}}, Unique: true, Constraint: true}},
+	}}})
+	for name, text := range map[string]string{
+		"select": "SELECT a FROM t WHERE id = 1",
+		"insert": "INSERT INTO t VALUES (1, 2, 3)",
+		"update": "UPDATE t SET a = a + 1 WHERE id = 1",
+		"join":   "SELECT x.a, sum(y.b) FROM t x JOIN t y ON y.id = x.a WHERE x.b > 5 GROUP BY 1",
+	} {
+		parsed, err := sql.Parse(text)
+		if err != nil {
+			b.Fatal(err)
+		}
+		bound, err := bind.Context{Catalog: tables, Path: []string{catalog.PublicSchema}, Zone: time.UTC}.Statement(parsed[0])
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				query.Compile(rewrite.Physical(rewrite.Logical(bound, time.UTC), func(catalog.ID) int { return 0 }))
+			}
+		})
+	}
+}
