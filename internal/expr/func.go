@@ -14,12 +14,13 @@ const (
 )
 
 // Func is one overload of a function, an operator or a cast. Two calls do the same if they have the
-// same Name and argument types. A call's Type may have been widened, so what it does never depends on that.
+// same Name and argument types. A call's Type may have been widened, so what it does never depends
+// on that.
 type Func struct {
 	Name       string
 	Volatility Volatility
 	Strict     bool // it gives NULL if any argument is NULL
-	Safe       bool // it never fails
+	Safe       bool // it never fails, short of the limit on a result's size
 
 	// Compile returns the closure for a call, given those of its arguments.
 	Compile func(call *Expr, args []Eval) Eval

@@ -40,21 +40,6 @@ func matching(prepare func(pattern string) (matcher, error), wanted bool) body {
 	})
 }
 
-// LikePrefix returns the subject of a LIKE or starts_with with a constant pattern, and the text that
-// the subject must begin with for the test to hold. The subject is nil if e is anything else.
-func LikePrefix(e *expr.Expr) (subject *expr.Expr, prefix string) {
-	if e.Op != expr.OpCall || len(e.Args) != 2 || e.Args[1].Op != expr.OpConst || e.Args[0].Type.Is(value.Char) {
-		return nil, ""
-	}
-	switch pattern := e.Args[1].Value.Str(); e.Func.Name {
-	case "~~":
-		return e.Args[0], parseLike(pattern, octets).runs[0][0].literal
-	case "starts_with", "^@":
-		return e.Args[0], pattern
-	}
-	return nil, ""
-}
-
 // likePattern is the runs that lie between a pattern's percent signs. The first and last are tied to the
 // ends of the subject, and each other is best taken as early as it can be, so nothing is tried twice.
 type likePattern struct {

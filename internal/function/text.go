@@ -12,7 +12,7 @@ import (
 
 // Positions count characters from 1. Case is that of the C locale, which knows only ASCII letters.
 var textFunctions = []overload{
-	def("|| textcat(text, text) text", checked2(joinTwo).total()),
+	def("||(text, text) text", checked2(joinTwo).total()),
 	def("||(text, anynonarray) text", strict(joinAsText).zoned().total()),
 	def("||(anynonarray, text) text", strict(joinAsText).zoned().total()),
 	def("length char_length character_length(text) int4", pure1(utf8.RuneCountInString)),
