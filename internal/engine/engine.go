@@ -170,6 +170,12 @@ func (e *Engine) stopOnBug(err *error) {
 // liveTables is an Engine as its graph sees it.
 type liveTables Engine
 
-func (l *liveTables) Relation(id catalog.ID) *catalog.Relation { return l.tables[id].relation }
-func (l *liveTables) Table(id catalog.ID) table.Reader         { return l.tables[id].rows }
-func (l *liveTables) Snapshot(id catalog.ID) table.Reader      { return l.tables[id].rows.Snapshot() }
+func (l *liveTables) Relation(id catalog.ID) *catalog.Relation {
+	if t := l.tables[id]; t != nil {
+		return t.relation
+	}
+	return nil
+}
+
+func (l *liveTables) Table(id catalog.ID) table.Reader    { return l.tables[id].rows }
+func (l *liveTables) Snapshot(id catalog.ID) table.Reader { return l.tables[id].rows.Snapshot() }

@@ -16,7 +16,7 @@ import (
 // Tables is the data that a Graph reads. It is called only under the lock that guards the Graph.
 type Tables interface {
 	// Relation is a table's definition now, whose indexes are numbered as its readers have them.
-	// The Graph notices by itself when indexes come and go.
+	// The Graph notices by itself when indexes come and go. It is nil once the table has been dropped.
 	Relation(id catalog.ID) *catalog.Relation
 	// Table is the live table. During a Step it already shows that step's changes.
 	Table(id catalog.ID) table.Reader
