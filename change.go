@@ -45,7 +45,8 @@ type SubscribeOptions struct {
 	After string
 	// Linger holds the changes for 30 seconds after Close, so that After can resume them.
 	Linger bool
-	// KeepRows keeps the current result for [Subscription.Rows]. It excludes SkipSnapshot and After.
+	// KeepRows keeps the current result for [Subscription.Rows]. It needs the whole result, so it excludes
+	// SkipSnapshot, After and durable subscriptions.
 	KeepRows bool
 }
 

@@ -36,8 +36,8 @@ type Subscription[T any] struct {
 	kept    *keptRows[T] // nil unless it was asked for
 }
 
-// Subscribe starts to follow a query, or the table or view that it names. T is as for [Query]. Every commit after
-// Subscribe returns is reported, with no gap or overlap after the result so far. ctx governs only the call.
+// Subscribe starts to follow a query, or the table, view or durable subscription that it names. T is as for [Query].
+// Every later commit is reported, with no gap or overlap after the result so far. ctx governs only the call.
 func Subscribe[T any](
 	ctx context.Context, db *DB, query string, options SubscribeOptions, args ...any,
 ) (*Subscription[T], error) {
@@ -75,6 +75,10 @@ func (c *connection) subscribe(
 	if err != nil {
 		return nil, err
 	}
+	if options.KeepRows && (options.SkipSnapshot || options.After != "" || prepared.Durable()) {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue,
+			"KeepRows needs the whole result, so it cannot go with SkipSnapshot, After or a durable subscription")
+	}
 	values, err := govalue.Arguments(nil, args, prepared.Params, c.session.Zone())
 	if err != nil {
 		return nil, err
@@ -84,10 +88,6 @@ func (c *connection) subscribe(
 
 // subscribeStatement builds a tree rather than a text, so that positions in errors are those of the caller's query.
 func subscribeStatement(query string, options SubscribeOptions) (*sql.Subscribe, error) {
-	if options.KeepRows && (options.SkipSnapshot || options.After != "") {
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue,
-			"KeepRows needs the whole result, so it cannot go with SkipSnapshot or After")
-	}
 	statement, err := sql.ParseSubject(query)
 	if err != nil {
 		return nil, err
@@ -98,7 +98,9 @@ func subscribeStatement(query string, options SubscribeOptions) (*sql.Subscribe,
 	}
 	set("markers", "true")
 	set("snapshot", strconv.FormatBool(!options.SkipSnapshot))
-	set("interval", fmt.Sprint(options.Interval.Microseconds(), " microseconds"))
+	if options.Interval != 0 { // a durable subscription has an interval of its own
+		set("interval", fmt.Sprint(options.Interval.Microseconds(), " microseconds"))
+	}
 	if options.After != "" {
 		set("after", options.After)
 	}

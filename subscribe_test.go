@@ -69,11 +69,24 @@ func TestOptions(t *testing.T) {
 	run(t, db, `DELETE FROM t WHERE k = 2`)
 	wantCommit(t, subscribe[pair](t, db, "t", heddle.SubscribeOptions{After: position}), "true [{insert {0 0} {1 12}}]")
 
-	for _, options := range []heddle.SubscribeOptions{{After: "?"}, {Interval: -time.Second}, {KeepRows: true, SkipSnapshot: true}} {
+	for _, options := range []heddle.SubscribeOptions{
+		{After: "?"}, {Interval: -time.Second}, {KeepRows: true, SkipSnapshot: true},
+	} {
 		wantCode(t, errorOf(heddle.Subscribe[pair](t.Context(), db, "t", options)), "22023")
 	}
 	wantCode(t, errorOf(heddle.Subscribe[int](t.Context(), db, "t", heddle.SubscribeOptions{})), "42804")
 	wantCode(t, errorOf(heddle.Subscribe[int](t.Context(), db, "TABLE t; DROP TABLE t", heddle.SubscribeOptions{})), "42601")
+}
+
+func TestDurableSubscription(t *testing.T) {
+	config := heddle.Config{Dir: t.TempDir()}
+	db := open(t, config, pairs+"; CREATE SUBSCRIPTION s AS SELECT * FROM t WHERE k = 1")
+	wantCode(t, errorOf(heddle.Subscribe[pair](t.Context(), db, "s", heddle.SubscribeOptions{KeepRows: true})), "22023")
+	position := wantCommit(t, subscribe[pair](t, db, "s", heddle.SubscribeOptions{}), "false [{insert {0 0} {1 10}}]")
+	run(t, db, `ACKNOWLEDGE s $1`, position)
+	run(t, db, `DELETE FROM t`)
+	must(t, db.Close())
+	wantCommit(t, subscribe[pair](t, open(t, config, ""), "s", heddle.SubscribeOptions{}), "false [{delete {1 10} {0 0}}]")
 }
 
 func TestQueryFailureClearsButScanFailureStays(t *testing.T) {

@@ -46,6 +46,9 @@ func (s *Session) Prepare(statement sql.Statement, types []value.Type) (p *Prepa
 // Stale reports whether preparing p's statement again might give it other parameters or columns.
 func (s *Session) Stale(p *Prepared) bool { return p.planned != nil && !s.current(p.planned) }
 
+// Durable reports whether p reads a durable subscription, which goes on from its last acknowledged position.
+func (p *Prepared) Durable() bool { return p.planned != nil && p.planned.durable != nil }
+
 // core returns the query, write or subscription that a statement wraps, or else the statement.
 func core(statement sql.Statement) sql.Statement {
 	switch s := statement.(type) {
