@@ -44,7 +44,11 @@ func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type
 			return nil, s.explainUncommitted(missing.At(statement.Name.Pos))
 		}
 		if r.Kind == catalog.Subscription {
-			p.durable = r
+			p.durable, p.definition = r, r.Query
+			if p.statement, err = binder.Query(r.Query); err == nil {
+				p.statement.Params = params // its query has none, but the options may
+			}
+			return p, err
 		}
 		name := sql.QuoteIdentifier(statement.Name.Name)
 		if statement.Name.Schema != "" {
