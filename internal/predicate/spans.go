@@ -47,6 +47,9 @@ func (a Arm) appendSpans(spans []table.Span, parts []*expr.Expr) ([]table.Span, 
 			for pair := range slices.Chunk(ends, 2) {
 				spans = append(spans, table.Span{From: pair[0], To: pair[1]})
 			}
+			if a[i].Narrow {
+				fit++
+			}
 			return spans, fit + 1
 		}
 		prefixes, fit = extend(prefixes, a[i].Points), fit+2

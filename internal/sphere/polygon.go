@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxVertices is enough for a country's border, and keeps the checking of a ring to some milliseconds.
+	// maxVertices is enough for a country's border, and keeps the checking of a ring to tens of milliseconds.
 	maxVertices = 10_000
 
 	// negligibleRadians is an angle that only rounding tells from none.
