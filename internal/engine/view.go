@@ -68,22 +68,26 @@ func (v *view) Receive(changes []table.Change, failure error) {
 
 func (v *view) add(row value.Row) {
 	number := int64(0)
-	for _, last := range v.rows.Entries(0, v.copies(row), true) {
+	v.rows.Scan(0, v.copies(row), true, func(last value.Row) bool {
 		number = last.Get(len(v.values)).Int() + 1
-		break
-	}
+		return false
+	})
 	v.apply(table.Write{Row: value.Pack(append(v.values, value.Int(number))...)})
 }
 
 // remove finds the row among those that equal it, which may be written differently, as 1.0 and 1.00 are.
 func (v *view) remove(row value.Row) {
-	for key, held := range v.rows.Entries(0, v.copies(row), true) {
+	var number value.Value
+	v.rows.Scan(0, v.copies(row), true, func(held value.Row) bool {
 		if v.matches(held) {
-			v.apply(table.Write{Key: key})
-			return
+			number = held.Get(len(v.values))
 		}
+		return number.IsNull()
+	})
+	if number.IsNull() {
+		panic("a view was told to remove a row that it does not have")
 	}
-	panic("a view was told to remove a row that it does not have")
+	v.apply(table.Write{Key: string(value.AppendKey(v.key, number))})
 }
 
 // copies loads a row's visible values, and returns the span of the rows that equal it.

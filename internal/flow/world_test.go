@@ -150,9 +150,10 @@ func (w *world) advance() (changes []flow.TableChanges) {
 				if nets[r.ID] == nil {
 					nets[r.ID] = new(table.Net)
 				}
-				for _, row := range w.rows(r.ID).Entries(0, table.Span{}, false) {
+				w.rows(r.ID).Scan(0, table.Span{}, false, func(row value.Row) bool {
 					nets[r.ID].Add(table.Change{Row: row, Weight: weight})
-				}
+					return true
+				})
 			}
 		}
 	}

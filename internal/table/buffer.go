@@ -1,16 +1,10 @@
 package table
 
-import (
-	"iter"
-
-	"github.com/tidwall/btree"
-
-	"github.com/heddledb/heddle/internal/value"
-)
+import "github.com/heddledb/heddle/internal/value"
 
 // Buffer is a transaction's writes to a table, keyed as the table is, so that they can be laid over it.
 type Buffer struct {
-	trees []btree.Map[string, Entry]
+	trees []tree[Entry]
 }
 
 // Entry is what a buffer holds for a key.
@@ -20,32 +14,24 @@ type Entry struct {
 }
 
 // NewBuffer returns an empty buffer for a table of the given layout.
-func NewBuffer(layout Layout) *Buffer {
-	return &Buffer{trees: make([]btree.Map[string, Entry], len(layout))}
-}
+func NewBuffer(layout Layout) Buffer { return Buffer{make([]tree[Entry], len(layout))} }
 
 // Set records the outcome for a key.
-func (b *Buffer) Set(index int, key string, e Entry) { b.trees[index].Set(key, e) }
+func (b Buffer) Set(index int, key string, e Entry) { b.trees[index].set(key, e) }
 
 // Lookup returns the outcome for a key, if there is one.
-func (b *Buffer) Lookup(index int, key string) (Entry, bool) { return b.trees[index].Get(key) }
+func (b Buffer) Lookup(index int, key string) (Entry, bool) { return b.trees[index].get(key) }
 
 // Len is the number of rows written or deleted.
-func (b *Buffer) Len() int { return b.trees[0].Len() }
+func (b Buffer) Len() int { return b.trees[0].count }
 
 // Fork returns a copy in constant time.
-func (b *Buffer) Fork() *Buffer {
-	fork := &Buffer{trees: make([]btree.Map[string, Entry], len(b.trees))}
-	for i := range b.trees {
-		fork.trees[i] = *b.trees[i].Copy()
-	}
-	return fork
-}
+func (b Buffer) Fork() Buffer { return Buffer{forkAll(b.trees)} }
 
 // Writes returns what makes a table show the buffer's contents, in key order.
-func (b *Buffer) Writes() []Write {
+func (b Buffer) Writes() []Write {
 	writes := make([]Write, 0, b.Len())
-	b.trees[0].Scan(func(key string, e Entry) bool {
+	b.trees[0].walk(Span{}, false, func(key string, e Entry) bool {
 		writes = append(writes, Write{Key: key, Row: e.Row})
 		return true
 	})
@@ -53,59 +39,39 @@ func (b *Buffer) Writes() []Write {
 }
 
 // Over returns base as it looks with the buffer's present contents.
-func (b *Buffer) Over(base Keyed) Reader { return overlay{b.Fork(), base} }
-
-// Keyed is a Reader whose scans also give keys.
-type Keyed interface {
-	Reader
-	Entries(index int, span Span, reverse bool) iter.Seq2[string, value.Row]
-}
-
-// Entries implements Keyed.
-func (t *Table) Entries(index int, span Span, reverse bool) iter.Seq2[string, value.Row] {
-	return func(yield func(string, value.Row) bool) { walk(t.trees[index], span, reverse, yield) }
-}
+func (b Buffer) Over(base Reader) Reader { return &overlay{b.Fork(), base} }
 
 type overlay struct {
-	buffer *Buffer
-	base   Keyed
+	buffer Buffer
+	base   Reader
 }
 
-func (o overlay) Len() int { return o.base.Len() + o.buffer.Len() }
+func (o *overlay) Len() int { return o.base.Len() + o.buffer.Len() }
 
-func (o overlay) Get(index int, key []byte) value.Row {
+func (o *overlay) Get(index int, key []byte) value.Row {
 	if e, ok := o.buffer.Lookup(index, borrow(key)); ok {
 		return e.Row
 	}
 	return o.base.Get(index, key)
 }
 
-func (o overlay) Scan(index int, span Span, reverse bool, yield func(value.Row) bool) {
-	own := o.buffer.trees[index].Iter()
-	step, more := own.Next, own.Seek(span.From)
-	if reverse {
-		step = own.Prev
-		if span.To != "" && own.Seek(span.To) {
-			more = own.Prev()
-		} else {
-			more = own.Last()
-		}
+// Scan reads the base only in the gaps between the buffer's keys.
+func (o *overlay) Scan(index int, span Span, reverse bool, yield func(value.Row) bool) {
+	more := true
+	emit := func(row value.Row) bool {
+		more = more && (row == "" || yield(row))
+		return more
 	}
-	emit := func(row value.Row) bool { return row == "" || yield(row) }
-
-	for key, row := range o.base.Entries(index, span, reverse) {
-		for ; more && (own.Key() == key || own.Key() < key != reverse); more = step() {
-			if own.Key() == key {
-				row = own.Value().Row
-			} else if !emit(own.Value().Row) {
-				return
-			}
+	o.buffer.trees[index].walk(span, reverse, func(key string, e Entry) bool {
+		below, above := Span{span.From, key}, Span{key + "\x00", span.To}
+		if reverse {
+			below, above = above, below
 		}
-		if !emit(row) {
-			return
-		}
-	}
-	for more && span.holds(own.Key()) && emit(own.Value().Row) {
-		more = step()
+		o.base.Scan(index, below, reverse, emit)
+		span = above
+		return emit(e.Row)
+	})
+	if more {
+		o.base.Scan(index, span, reverse, yield)
 	}
 }

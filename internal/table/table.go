@@ -5,15 +5,13 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tidwall/btree"
-
 	"github.com/heddledb/heddle/internal/value"
 )
 
 // Table is rows under one or more indexes. Any number may read it while nobody writes or copies it.
 type Table struct {
 	layout   Layout
-	trees    []*btree.Map[string, value.Row] // one for each index
+	trees    []tree[value.Row] // one for each index
 	keyer    Keyer
 	snapshot *Table // of the present contents, if one has been taken
 }
@@ -34,40 +32,38 @@ func (e *DuplicateError) Error() string { return fmt.Sprintf("duplicate key in i
 
 // New returns an empty table.
 func New(layout Layout) *Table {
-	t := &Table{layout: layout}
-	for range layout {
-		t.trees = append(t.trees, new(btree.Map[string, value.Row]))
-	}
-	return t
+	return &Table{layout: layout, trees: make([]tree[value.Row], len(layout))}
 }
 
 // Layout returns t's layout.
 func (t *Table) Layout() Layout { return t.layout }
 
 // Len implements Reader.
-func (t *Table) Len() int { return t.trees[0].Len() }
+func (t *Table) Len() int { return t.trees[0].count }
 
 // Get implements Reader.
 func (t *Table) Get(index int, key []byte) value.Row { return t.Lookup(index, borrow(key)) }
 
 // Lookup is Get for a key that is a string.
 func (t *Table) Lookup(index int, key string) value.Row {
-	row, _ := t.trees[index].Get(key)
+	row, _ := t.trees[index].get(key)
 	return row
 }
 
 // Scan implements Reader.
 func (t *Table) Scan(index int, span Span, reverse bool, yield func(value.Row) bool) {
-	walk(t.trees[index], span, reverse, func(_ string, row value.Row) bool { return yield(row) })
+	t.trees[index].walk(span, reverse, func(_ string, row value.Row) bool { return yield(row) })
 }
 
 // Fork returns a copy in constant time. The two share memory until either is written.
-func (t *Table) Fork() *Table {
-	fork := &Table{layout: t.layout, trees: make([]*btree.Map[string, value.Row], len(t.trees))}
-	for i, tree := range t.trees {
-		fork.trees[i] = tree.Copy()
+func (t *Table) Fork() *Table { return &Table{layout: t.layout, trees: forkAll(t.trees)} }
+
+func forkAll[V any](trees []tree[V]) []tree[V] {
+	forks := make([]tree[V], len(trees))
+	for i := range trees {
+		forks[i] = trees[i].fork()
 	}
-	return fork
+	return forks
 }
 
 // Snapshot is Fork for a copy that is only read, and so can be shared until t changes.
@@ -90,9 +86,9 @@ func (t *Table) Apply(w Write) (old value.Row, err error) {
 		w.Key = key.Bytes
 	}
 	if w.Row == "" {
-		old, _ = t.trees[0].Delete(w.Key)
+		old, _ = t.trees[0].delete(w.Key)
 	} else {
-		old, _ = t.trees[0].Set(w.Key, w.Row)
+		old, _ = t.trees[0].set(w.Key, w.Row)
 	}
 	for index := 1; index < len(t.trees) && err == nil; index++ {
 		err = t.move(index, w.Key, old, w.Row)
@@ -115,10 +111,10 @@ func (t *Table) move(index int, primary string, before, after value.Row) (err er
 	}
 	// Another row of the same commit may have taken a unique key over already.
 	if from.Bytes != "" && from != to && (!from.Unique || t.Lookup(index, from.Bytes) == before) {
-		t.trees[index].Delete(from.Bytes)
+		t.trees[index].delete(from.Bytes)
 	}
 	if to.Bytes != "" {
-		t.trees[index].Set(to.Bytes, after)
+		t.trees[index].set(to.Bytes, after)
 	}
 	return nil
 }
@@ -128,13 +124,13 @@ func (t *Table) Reshape(layout Layout) error {
 	next := New(layout)
 	for index, x := range layout {
 		kept := slices.IndexFunc(t.layout, func(old Index) bool { return old.ID == x.ID })
-		rows := next.trees[0]
+		rows := &next.trees[0]
 		switch {
 		case kept >= 0 && t.layout[0].ID == layout[0].ID: // every key may end with the primary one
 			next.trees[index] = t.trees[kept]
 			continue
 		case index == 0:
-			rows = t.trees[0]
+			rows = &t.trees[0]
 		}
 		if err := next.build(index, rows); err != nil {
 			return err
@@ -144,35 +140,19 @@ func (t *Table) Reshape(layout Layout) error {
 	return nil
 }
 
-func (t *Table) build(index int, rows *btree.Map[string, value.Row]) (err error) {
-	rows.Scan(func(primary string, row value.Row) bool {
+func (t *Table) build(index int, rows *tree[value.Row]) (err error) {
+	rows.walk(Span{}, false, func(primary string, row value.Row) bool {
 		var key Key
 		if key, err = t.keyer.Key(t.layout, index, row, primary); key.Bytes == "" {
 			return err == nil
 		}
-		if _, taken := t.trees[index].Load(key.Bytes, row); taken {
+		if _, taken := t.trees[index].set(key.Bytes, row); taken {
 			err = &DuplicateError{Index: index, Row: row}
 		}
 		return err == nil
 	})
 	return err
 }
-
-// walk visits a span of a tree in either direction, until visit returns false.
-func walk[V any](tree *btree.Map[string, V], span Span, reverse bool, visit func(string, V) bool) {
-	if !reverse {
-		tree.Ascend(span.From, func(key string, v V) bool { return span.holds(key) && visit(key, v) })
-		return
-	}
-	back := func(key string, v V) bool { return key == span.To || span.holds(key) && visit(key, v) }
-	if span.To == "" {
-		tree.Reverse(back)
-	} else {
-		tree.Descend(span.To, back)
-	}
-}
-
-func (s Span) holds(key string) bool { return s.From <= key && (s.To == "" || key < s.To) }
 
 // borrow lends b to a lookup, which does not keep it.
 func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -26,7 +27,11 @@ const (
 type lockTable struct {
 	mu    sync.Mutex
 	locks map[resource]*lock
+	most  int // that the map has held
 }
+
+// smallLockTable is the size up to which a map is not worth replacing with a smaller one.
+const smallLockTable = 4096
 
 type lock struct {
 	resource resource
@@ -73,6 +78,7 @@ func (t *lockTable) acquire(o *owner, r resource, m mode, wait func(<-chan struc
 	if l == nil {
 		l = &lock{resource: r}
 		t.locks[r] = l
+		t.most = max(t.most, len(t.locks))
 	}
 	reading := slices.Contains(l.readers, o)
 	if l.writer == o || reading && m == shared {
@@ -171,6 +177,9 @@ func (t *lockTable) settle(l *lock) {
 	}
 	if l.writer == nil && len(l.readers) == 0 && l.ahead.commit == nil {
 		delete(t.locks, l.resource)
+	}
+	if t.most > smallLockTable && len(t.locks) < t.most/16 { // a map never shrinks by itself
+		t.locks, t.most = maps.Collect(maps.All(t.locks)), len(t.locks)
 	}
 }
 

@@ -1,8 +1,6 @@
 package txn
 
 import (
-	"iter"
-
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
@@ -57,7 +55,7 @@ func (t *Txn) validate() error {
 
 // watchedTable notes in a readSet what is read from a table.
 type watchedTable struct {
-	table.Keyed
+	table.Reader
 	relation *catalog.Relation
 	reads    *readSet
 }
@@ -66,19 +64,15 @@ func (w *watchedTable) Get(index int, key []byte) value.Row {
 	if w.reads.keys == nil {
 		w.reads.keys = map[resource]keyRead{}
 	}
-	row := w.Keyed.Get(index, key)
+	row := w.Reader.Get(index, key)
 	w.reads.keys[resource{w.relation.Indexes[index].ID, string(key)}] = keyRead{w.relation, index, row}
 	return row
 }
 
 func (w *watchedTable) Scan(index int, span table.Span, reverse bool, yield func(value.Row) bool) {
-	w.Entries(index, span, reverse)(func(_ string, row value.Row) bool { return yield(row) })
-}
-
-func (w *watchedTable) Entries(index int, span table.Span, reverse bool) iter.Seq2[string, value.Row] {
 	if w.reads.scanned == nil {
 		w.reads.scanned = map[catalog.ID]bool{}
 	}
 	w.reads.scanned[w.relation.ID] = true
-	return w.Keyed.Entries(index, span, reverse)
+	w.Reader.Scan(index, span, reverse, yield)
 }

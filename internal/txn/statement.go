@@ -78,7 +78,7 @@ func (s *Statement) End() {
 func (s *Statement) open(r *catalog.Relation, snapshot *engine.Snapshot) source {
 	t := s.txn
 	d := t.drafts[r.ID]
-	var base table.Keyed
+	var base table.Reader
 	var err error
 	switch {
 	case d != nil && d.private != nil:
@@ -124,7 +124,7 @@ func (s *Statement) Err() error { return s.live.err }
 
 // liveTable serves the one Get of a statement that needs no snapshot. It has no other method.
 type liveTable struct {
-	table.Keyed
+	table.Reader
 	engine   *engine.Engine
 	relation *catalog.Relation
 	err      error

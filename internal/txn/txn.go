@@ -54,7 +54,7 @@ type work struct {
 type draft struct {
 	relation  *catalog.Relation
 	layout    table.Layout
-	buffer    *table.Buffer
+	buffer    table.Buffer
 	exclusive bool         // nobody else can write it, so its keys need no locks
 	private   *table.Table // if the transaction has created or reshaped it: the rows under buffer
 }
