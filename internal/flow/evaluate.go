@@ -47,7 +47,20 @@ func call(f *expr.Func, t value.Type, args ...*expr.Expr) *expr.Expr {
 	return &expr.Expr{Op: expr.OpCall, Type: t, Func: f, Args: args}
 }
 
-func count(n int) *expr.Expr { return expr.Const(value.Int(int64(n)), countType) }
+func count(n int) *expr.Expr {
+	if n < len(smallCounts) {
+		return &smallCounts[n]
+	}
+	return expr.Const(value.Int(int64(n)), countType)
+}
+
+// smallCounts spares making a constant for each slot that a query reads.
+var smallCounts = func() (counts [64]expr.Expr) {
+	for n := range counts {
+		counts[n] = *expr.Const(value.Int(int64(n)), countType)
+	}
+	return counts
+}()
 
 func isNull(e *expr.Expr) *expr.Expr { return expr.Test(expr.OpIsNull, e) }
 

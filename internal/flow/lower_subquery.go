@@ -204,7 +204,9 @@ func (l *lowering) anyRow(r *relation, root plan.Node, test *expr.Expr, guards [
 		extreme := l.computing([]*expr.Expr{inner})
 		order := []plan.SortKey{{Column: extreme[0].Column, Descending: test.Op == expr.OpLess || test.Op == expr.OpLessOrEqual}}
 		first := &plan.Limit{Input: &plan.Compute{Input: root, Columns: extreme}, Order: order, Count: count(1)}
-		some = expr.Test(test.Op, operand, l.scalar(r, first, extreme[0].Column, guards))
+		bound := &expr.Expr{Op: expr.OpScalar, Type: inner.Type, Column: extreme[0].Column, Query: plan.NewSubquery(first)}
+		// As a filter's term the comparison is a band, so a new extreme touches only the operands that it passes.
+		some = l.exists(r, &plan.Filter{Input: &plan.Values{Rows: [][]*expr.Expr{nil}}, Test: expr.Test(test.Op, outer, bound)}, guards)
 	}
 	unknown := choose(isNull(operand), exists(always), exists(isNull(inner)))
 	return choose(some, always, choose(unknown, null(test.Type), never))

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"slices"
 	"time"
@@ -70,7 +69,7 @@ func (q *Query) name(visible int) {
 	for _, slot := range q.key {
 		b = binary.AppendVarint(b, int64(slot))
 	}
-	q.digest = sha256.Sum256(b)
+	q.digest = digestOf(b)
 }
 
 // Key is the slots that identify a row of the result, whose rows are the visible columns and then hidden

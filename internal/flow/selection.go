@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/predicate"
 	"github.com/heddledb/heddle/internal/table"
@@ -58,7 +60,7 @@ func (s *selection) liftConstants(e *expr.Expr) *expr.Expr {
 const membersWorthAnIndex = 8
 
 func (s *selection) start(g *Graph, n *node, from *spec) operator {
-	m := &selector{constants: s.constants}
+	m := &selector{constants: slices.Clone(s.constants)}
 	n.inputs[0].admit(n, m, s, from)
 	if l := from.lookup; l != nil && (l.free || m.shape.members >= membersWorthAnIndex || g.nodes[l.index.digest] != nil) {
 		m.lookup, m.path, m.spans = g.acquire(l.index), l.path, l.spans

@@ -12,7 +12,13 @@ import (
 )
 
 // digest names all that a spec computes, so specs with the same digest can have the same node.
-type digest [sha256.Size]byte
+// It is as much of a SHA-256 as puts a collision out of anyone's reach.
+type digest [24]byte
+
+func digestOf(b []byte) digest {
+	sum := sha256.Sum256(b)
+	return digest(sum[:len(digest{})])
+}
 
 // spec describes a node. While a query is being lowered its expressions read columns of the plan. Settling
 // then chooses the slots of its rows, and turns the expressions to those.
@@ -209,22 +215,30 @@ func (s *spec) name(b []byte) []byte {
 	s.op.visit(note)
 	b = append(b, byte(s.layout))
 	visitAll(s.outputs, note)
-	switch s.op.(type) {
-	case *aggregation, *windowing:
-		zoned, s.canFail = true, false // an aggregate may use the zone, and its faults are in its rows
+	switch op := s.op.(type) {
+	case *aggregation:
+		zoned = zoned || slices.ContainsFunc(op.calls, func(c aggregateCall) bool { return usesZone(c.fn) })
+		s.canFail = false // its faults are in its rows
+	case *windowing:
+		zoned = zoned || slices.ContainsFunc(op.window.Calls, func(c plan.WindowCall) bool { return usesZone(c.Aggregate) })
 	case *indexing:
 		s.canFail = false // a table's own index has no row that fails, and other keys are stored first
 	}
 	if zoned {
 		b = appendText(b, s.zone.String())
 	}
-	s.digest = sha256.Sum256(b)
+	s.digest = digestOf(b)
 	if sel, ok := s.op.(*selection); ok {
 		sel.shape = s.digest
 		b = append(append(b[:0], sel.shape[:]...), value.Pack(sel.constants...)...)
-		s.digest = sha256.Sum256(b)
+		s.digest = digestOf(b)
 	}
 	return b
+}
+
+// usesZone reports whether an aggregate, which may be nil, can write times as text.
+func usesZone(fn *expr.Aggregate) bool {
+	return fn != nil && (fn.Type.Is(value.JSON) || fn.Type.Is(value.JSONB))
 }
 
 func appendText(b []byte, text string) []byte {

@@ -43,12 +43,12 @@ func (j *joiner) stepAlone(side int, in inbox, now [2]ordered, changed ordered, 
 		seen[name] = true
 		return first
 	}
-	for _, cause := range in[1-side] {
-		if byKey && (!j.aim(1-side, cause.Row) || !firstTime(string(j.low))) {
-			continue
+	j.eachSpan(1-side, in[1-side], func(cause table.Change, span table.Span) {
+		if byKey && !firstTime(span.From) {
+			return
 		}
 		turn := 0
-		j.match(search{side: 1 - side, row: cause, among: now[side]}, func(c table.Change) bool {
+		j.matchIn(span, search{side: 1 - side, row: cause, among: now[side]}, func(c table.Change) bool {
 			if !byKey && !firstTime(string(c.Row)) {
 				return true
 			}
@@ -59,7 +59,7 @@ func (j *joiner) stepAlone(side int, in inbox, now [2]ordered, changed ordered, 
 			emit(c, turn)
 			return !byKey || turn != 0
 		})
-	}
+	})
 }
 
 // shownAcross returns whether a row is given alone before the other side's change, and after it.

@@ -11,7 +11,10 @@ import (
 
 // maxCombinations bounds what multiplying out a test may give, be that arms or keys. Past it a factor is
 // left to the test itself, so that the work stays proportional to the text.
-const maxCombinations = 256
+const maxCombinations = 1024
+
+// maxTerms is more terms of an AND than it pays to look up together.
+const maxTerms = 16
 
 // Condition is what a row must satisfy to pass a test: at least one of the arms. It has at least one.
 type Condition []Arm
@@ -35,8 +38,10 @@ func Analyze(test *expr.Expr) Condition {
 		return Condition{nil}
 	case test.Op == expr.OpAnd:
 		all := Condition{nil}
-		for _, arg := range test.Args {
-			all = all.and(Analyze(arg))
+		for args, used := test.Args, 0; len(args) > 0 && used < maxTerms; args = args[1:] {
+			if c := Analyze(args[0]); c.Narrows() {
+				all, used = all.and(c), used+1
+			}
 		}
 		return all
 	case test.Op == expr.OpOr && len(test.Args) > 0:
@@ -62,7 +67,10 @@ func Analyze(test *expr.Expr) Condition {
 func (c Condition) Narrows() bool { return len(c[0]) > 0 }
 
 func (c Condition) and(d Condition) Condition {
-	if !multipliable(len(c), len(d)) {
+	if !c.Narrows() {
+		return d
+	}
+	if len(c)+len(d) > 2 && c.keys()*d.keys() > maxCombinations {
 		return c
 	}
 	both := make(Condition, 0, len(c)*len(d))
@@ -74,17 +82,26 @@ func (c Condition) and(d Condition) Condition {
 	return both
 }
 
-func multipliable(m, n int) bool { return m == 1 || n == 1 || m*n <= maxCombinations }
+// keys is about how many keys c has in an index.
+func (c Condition) keys() (n int) {
+	for _, arm := range c {
+		most := 1
+		for _, constraint := range arm {
+			most = max(most, len(constraint.Points))
+		}
+		n += most
+	}
+	return n
+}
 
-// maxConstraints is more terms than it pays to look up together.
-const maxConstraints = 16
+func multipliable(m, n int) bool { return m == 1 || n == 1 || m*n <= maxCombinations }
 
 func (a Arm) and(b Arm) Arm {
 	both := append(make(Arm, 0, len(a)+len(b)), a...)
 	for _, c := range b {
 		if i := both.find(c.Term); i >= 0 {
 			both[i] = both[i].and(c)
-		} else if len(both) < maxConstraints {
+		} else if len(both) < maxTerms {
 			both = append(both, c)
 		}
 	}
