@@ -143,17 +143,40 @@ func wantToReach(t *testing.T, s *heddle.Subscription[int], rows []int) {
 func TestSpatialJoinsEqualNestedLoops(t *testing.T) {
 	g := globe{rand.New(rand.NewPCG(2, 2))}
 	db := open(t, heddle.Config{}, `CREATE TABLE t (id int PRIMARY KEY, p geopoint); CREATE INDEX ON t (p);
-		CREATE TABLE zones (id int PRIMARY KEY, center geopoint, metres float8);
-		INSERT INTO zones VALUES (-1, NULL, 1), (-2, '(0,0)', NULL), (-3, '(0,0)', 'NaN'), (-4, '(0,0)', 'Infinity'), (-5, '(0,0)', -1)`)
-	const query, on = "SELECT z.id * 1000 + t.id FROM t, zones z WHERE ", "within_radius(t.p, z.center, z.metres)"
-	s := subscribe[int](t, db, query+on, heddle.SubscribeOptions{KeepRows: true})
-	for id := range 150 {
-		run(t, db, "INSERT INTO t VALUES ($1, $2)", id, g.point())
-		run(t, db, "INSERT INTO zones VALUES ($1, $2, $3)", id, g.point(), g.degrees()*111_000)
+		CREATE TABLE z (id int PRIMARY KEY, center geopoint, metres float8);
+		INSERT INTO t VALUES (999, NULL);
+		INSERT INTO z VALUES (-1, NULL, 1), (-2, '(0,0)', NULL), (-3, '(0,0)', 'NaN'), (-4, '(0,0)', 'Infinity'), (-5, '(0,0)', -1)`)
+	move := func() {
+		for id := range 60 {
+			run(t, db, "INSERT INTO t VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET p = $2", id, g.point())
+			run(t, db, "INSERT INTO z VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET center = $2, metres = $3",
+				id, g.point(), g.degrees()*111_000)
+		}
 	}
-	looped := column[int](t, db, query+unindexed(on)+" ORDER BY 1")
-	if len(looped) < 1000 || !slices.Equal(column[int](t, db, query+on+" ORDER BY 1"), looped) {
-		t.Errorf("the join differs from the %d pairs of a nested loop", len(looped))
+	move()
+	const both, near = "SELECT coalesce(z.id, 999) * 1000 + coalesce(t.id, 998) FROM ", "within_radius(t.p, z.center, z.metres)"
+	joins := [][2]string{
+		{both + "t, z WHERE %s", near},
+		{both + "z JOIN t ON t.id % 2 = z.id % 2 AND %s", "z.center <-> t.p < 500000"},
+		{both + "t JOIN z ON %s", "within_box(t.p, -90, longitude(z.center), latitude(z.center), 170)"},
+		{both + "t LEFT JOIN z ON z.id >= 0 AND %s", near},
+		{both + "z LEFT JOIN t ON %s", near},
+		{both + "t FULL JOIN z ON t.id % 2 = z.id % 2 AND %s", near},
+		{"SELECT id FROM t WHERE NOT EXISTS (SELECT FROM z WHERE z.id BETWEEN 0 AND 9 AND %s)", near},
+		{"SELECT id * 1000 + (SELECT count(*) FROM z WHERE %s) FROM t", near},
+		{"SELECT a.id * 1000 + b.id FROM t a JOIN t b ON a.id < b.id AND %s", "distance(a.p, b.p) <= 1000"},
 	}
-	wantToReach(t, s, looped)
+	var kept []*heddle.Subscription[int]
+	for _, join := range joins {
+		kept = append(kept, subscribe[int](t, db, strings.Replace(join[0], "%s", join[1], 1), heddle.SubscribeOptions{KeepRows: true}))
+	}
+	move()
+	for i, join := range joins {
+		with := func(test string) []int { return column[int](t, db, strings.Replace(join[0], "%s", test, 1)+" ORDER BY 1") }
+		looped := with(unindexed(join[1]))
+		if len(looped) < 10 || !slices.Equal(with(join[1]), looped) {
+			t.Errorf("%s differs from the %d rows of a nested loop", join, len(looped))
+		}
+		wantToReach(t, kept[i], looped)
+	}
 }

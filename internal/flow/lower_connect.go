@@ -82,6 +82,9 @@ func (l *lowering) connect(c *connection, r *relation, computed []plan.Computed)
 	c.alignEqualities()
 	c.dropCarriedTests()
 	lifted := l.liftTests(c, toOne[0] || toOne[1])
+	if !toOne[0] && !toOne[1] {
+		l.bandRegion(c)
+	}
 	c.chooseBand()
 	for side := range c.sides {
 		l.storeTerms(c, side)
