@@ -32,6 +32,11 @@ func (s ColumnSet) Has(id ColumnID) bool { return s.word(int(id/64))&(1<<(id%64)
 
 // Union returns the columns in s or t.
 func (s ColumnSet) Union(t ColumnSet) ColumnSet {
+	if t.Within(s) {
+		return s
+	} else if s.Within(t) {
+		return t
+	}
 	return s.combine(t, func(a, b uint64) uint64 { return a | b })
 }
 

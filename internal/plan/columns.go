@@ -2,16 +2,19 @@ package plan
 
 import "github.com/heddledb/heddle/internal/expr"
 
+// usualColumns is as many as most nodes have, so that listing them takes no allocation.
+const usualColumns = 32
+
 // Defines returns the columns that n itself sets.
 func Defines(n Node) expr.ColumnSet {
-	var ids []expr.ColumnID
+	ids := make([]expr.ColumnID, 0, usualColumns)
 	visitor{define: func(id expr.ColumnID) { ids = append(ids, id) }}.visit(n)
 	return expr.SetOf(ids...)
 }
 
 // Reads returns the columns that n itself reads, by ID or in expressions and their subqueries.
 func Reads(n Node) expr.ColumnSet {
-	var ids []expr.ColumnID
+	ids := make([]expr.ColumnID, 0, usualColumns)
 	var set expr.ColumnSet
 	visitor{
 		read: func(id *expr.ColumnID) { ids = append(ids, *id) },

@@ -40,13 +40,15 @@ const (
 	workPerCheck = 4096
 	// bytesPerWork makes a row that is held count for more if it is large, so that a check comes each megabyte.
 	bytesPerWork = 256
+	// usualReleases is enough for a statement on one row.
+	usualReleases = 4
 )
 
 // Compile returns the program of a statement, which need not have been rewritten.
 func Compile(s *plan.Statement) *Program { return compile(s, nil) }
 
 func compile(s *plan.Statement, counts map[plan.Node]*int64) *Program {
-	p := &Program{single: true}
+	p := &Program{single: true, releases: make([]func(), 0, usualReleases)}
 	p.env.Columns = make([]value.Value, len(s.Columns))
 	row := make([]value.Value, len(s.Output))
 	c := compiler{Program: p, scope: &scope{counts: counts}}
