@@ -63,6 +63,9 @@ func MapColumns(n Node, f func(expr.ColumnID) expr.ColumnID) Node {
 // Walk passes f each node of a plan, those of subqueries too, parents first.
 func Walk(n Node, f func(Node)) {
 	f(n)
+	if _, ok := n.(*Scan); ok {
+		return // its subqueries are those of the filter above it, and walking them twice would be exponential
+	}
 	visitor{
 		input: func(input *Node) { Walk(*input, f) },
 		expr:  func(e **expr.Expr) { Subqueries(*e, func(q *Subquery) { Walk(q.Root, f) }) },

@@ -48,7 +48,7 @@ const (
 func Compile(s *plan.Statement) *Program { return compile(s, nil) }
 
 func compile(s *plan.Statement, counts map[plan.Node]*int64) *Program {
-	p := &Program{single: true, releases: make([]func(), 0, usualReleases)}
+	p := &Program{single: len(s.Reads) <= 1, releases: make([]func(), 0, usualReleases)}
 	p.env.Columns = make([]value.Value, len(s.Columns))
 	row := make([]value.Value, len(s.Output))
 	c := compiler{Program: p, scope: &scope{counts: counts}}
@@ -77,7 +77,8 @@ func (p *Program) Run(in Input, yield func(row []value.Value) error) (count int6
 	return p.returned, err
 }
 
-// Single reports whether a run reads at most one row, by one Reader.Get, and so needs no snapshot.
+// Single reports whether the statement names at most one table and reads at most one row of it, by one
+// Reader.Get, and so needs no snapshot.
 func (p *Program) Single() bool { return p.single }
 
 func (p *Program) onRelease(f func()) { p.releases = append(p.releases, f) }

@@ -46,6 +46,8 @@ func TestLongStatements(t *testing.T) {
 	c.expect(`SELECT count(*) FROM t WHERE `+repeat(10000, "b = %[1]d", " OR "), "9999")
 	c.expect(`SELECT count(*) FROM t WHERE a < 50 AND (`+repeat(5000, "a = %d AND b = %d", " OR ")+")", "49")
 	c.expect(`SELECT count(*) FROM (`+repeat(500, "SELECT b FROM t WHERE a = %[1]d", " UNION ALL ")+`) s`, "500")
+	nested := strings.Repeat("SELECT b FROM t WHERE a = (", 50) + "1" + strings.Repeat(")", 50)
+	c.expect("EXPLAIN "+nested+"; "+nested, "51")
 	c.expect(`SELECT t61.a FROM `+repeat(60, "t t%[2]d", ", ")+`, t t1 WHERE t1.a = 1 AND `+
 		repeat(60, "t%d.b = t%d.a", " AND "), "61")
 }

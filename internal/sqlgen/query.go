@@ -39,7 +39,8 @@ func (g *Generator) query(outer scope, kinds []kind) string {
 	case g.oneIn(12):
 		return g.firstByColumn(outer, kinds)
 	case g.oneIn(24):
-		return g.selection(outer, kinds) + g.orderBy(1) + " FETCH FIRST 2 ROWS WITH TIES"
+		// Without the subquery, PostgreSQL 15 fails where an index serves min or max.
+		return "SELECT * FROM (" + g.selection(outer, kinds) + ") q" + g.orderBy(1) + " FETCH FIRST 2 ROWS WITH TIES"
 	case g.oneIn(16):
 		return "SELECT DISTINCT ON (1)" + strings.TrimPrefix(g.selection(outer, kinds), "SELECT") + g.orderBy(len(kinds))
 	case g.oneIn(10):
