@@ -172,7 +172,9 @@ func TestSpatialJoinsEqualNestedLoops(t *testing.T) {
 	}
 	move()
 	for i, join := range joins {
-		with := func(test string) []int { return column[int](t, db, strings.Replace(join[0], "%s", test, 1)+" ORDER BY 1") }
+		with := func(test string) []int {
+			return column[int](t, db, strings.Replace(join[0], "%s", test, 1)+" ORDER BY 1")
+		}
 		looped := with(unindexed(join[1]))
 		if len(looped) < 10 || !slices.Equal(with(join[1]), looped) {
 			t.Errorf("%s differs from the %d rows of a nested loop", join, len(looped))

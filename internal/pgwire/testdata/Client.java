@@ -25,6 +25,7 @@ public class Client {
             insertBatch(c);
             insertBatch(rewriting);
             readValues(c);
+            points(c);
             transactions(c);
             copy(c);
             cancel(c);
@@ -56,6 +57,16 @@ public class Client {
             assert row.getObject("placed", OffsetDateTime.class).isEqual(PLACED) && row.getObject("ref") instanceof UUID;
             assert row.getString("meta").equals("{\"k\": 1}");
             assert Arrays.equals((Object[]) row.getArray("tags").getArray(), new String[] {"a", null});
+        }
+    }
+
+    /** The driver does not know the type, and passes it as text. */
+    static void points(Connection c) throws SQLException {
+        PreparedStatement select = c.prepareStatement("SELECT p, ARRAY[p] FROM (SELECT ?::geopoint) t (p)");
+        for (int i = 1; i <= 6; i++) {
+            select.setString(1, "POINT(2 " + i + ")");
+            ResultSet row = select.executeQuery();
+            assert row.next() && row.getString(1).equals("(" + i + ",2)") && row.getString(2).equals("{\"(" + i + ",2)\"}");
         }
     }
 
