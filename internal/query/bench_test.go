@@ -42,3 +42,28 @@ func BenchmarkPlanning(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkOperators runs one statement of each kind over 200,000 rows.
+func BenchmarkOperators(b *testing.B) {
+	c := connect(b, serve(b))
+	c.expect(`CREATE TABLE t (id int PRIMARY KEY, k int, v numeric(10, 2), s text);
+		INSERT INTO t SELECT i, i * 7919 % 1000, i % 997 / 7.0, md5(i::text) FROM generate_series(1, 200000) i`)
+	for _, test := range [][2]string{
+		{"scan", `SELECT sum(v) FROM t WHERE k < 500`},
+		{"group", `SELECT k, count(*), avg(v) FROM t GROUP BY k`},
+		{"top", `SELECT s FROM t ORDER BY s LIMIT 10`},
+		{"sort", `SELECT s FROM t ORDER BY s OFFSET 199999`},
+		{"hash join", `SELECT count(*) FROM t a JOIN t b ON a.s = b.s`},
+		{"lookup join", `SELECT count(*) FROM t a JOIN t b ON a.id = b.id`},
+		{"window", `SELECT max(r) FROM (SELECT rank() OVER (PARTITION BY k ORDER BY v) r FROM t) ranks`},
+		{"update", `UPDATE t SET k = k + 1`},
+	} {
+		b.Run(test[0], func(b *testing.B) {
+			for b.Loop() {
+				if got := c.run(test[1]); got.err != nil {
+					b.Fatal(got.err)
+				}
+			}
+		})
+	}
+}

@@ -32,7 +32,7 @@ func (x *explainer) describe(n plan.Node) string {
 	case *plan.Filter:
 		return "Filter " + x.expr(n.Test)
 	case *plan.Compute:
-		return "Compute" + list(" ", n.Columns, func(c plan.Computed) string { return x.name(c.Column) + " = " + x.expr(c.Expr) })
+		return "Compute" + list(" ", n.Columns, x.computed)
 	case *plan.Join:
 		return joinMethod(n) + " " + joinNames[n.Kind] + x.clause("on", n.On)
 	case *plan.Aggregate:
@@ -93,6 +93,8 @@ func (x *explainer) scan(n *plan.Scan) string {
 	index := cmp.Or(n.Relation.Indexes[a.Index].Name, "row order")
 	return method + " using " + index + target + list(": ", keys, func(key string) string { return key })
 }
+
+func (x *explainer) computed(c plan.Computed) string { return x.name(c.Column) + x.clause("=", c.Expr) }
 
 func joinMethod(n *plan.Join) string {
 	if n.Lateral() {

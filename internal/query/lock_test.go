@@ -15,7 +15,8 @@ func TestChangedRowsAreTestedAgain(t *testing.T) {
 		"in a join":      {`UPDATE t SET n = n + v.step FROM (VALUES (1, 1), (2, 2)) v(id, step) WHERE t.id + 0 = v.id`, "600"},
 		"in a self join": {`UPDATE t SET n = t.n + u.id FROM t u WHERE u.id = t.id + 1`, "1000"},
 		"by upsert":      {`INSERT INTO t VALUES (4, 1) ON CONFLICT (id) DO UPDATE SET n = t.n + excluded.n`, "200"},
-		"once locked":    {`WITH old AS (SELECT n FROM t WHERE id = 2 FOR UPDATE) UPDATE t SET n = old.n + 1 FROM old WHERE id = 2`, "200"},
+		"once locked": {`WITH old AS (SELECT n FROM t WHERE id = 2 FOR UPDATE)
+			UPDATE t SET n = old.n + 1 FROM old WHERE id = 2`, "200"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			url := serve(t)
@@ -40,7 +41,8 @@ func TestChangedRowsAreTestedAgain(t *testing.T) {
 func TestLockedRowsCanBeSkipped(t *testing.T) {
 	url := serve(t)
 	first, second := connect(t, url), connect(t, url)
-	first.expect(`CREATE TABLE jobs (id int PRIMARY KEY, done bool); INSERT INTO jobs VALUES (1, false), (2, false), (3, false)`)
+	first.expect(`CREATE TABLE jobs (id int PRIMARY KEY, done bool);
+		INSERT INTO jobs VALUES (1, false), (2, false), (3, false)`)
 	const claim = `BEGIN; UPDATE jobs SET done = true
 		WHERE id IN (SELECT id FROM jobs WHERE NOT done ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING id`
 	first.expect(claim, "1")

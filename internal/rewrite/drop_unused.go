@@ -25,7 +25,9 @@ func prune(n plan.Node, need expr.ColumnSet) plan.Node {
 		return plan.WithInputs(n, prune(old.Left, need.Union(plan.Outer(right))), right)
 	case *plan.Aggregate:
 		c := *old
-		c.Calls = without(c.Calls, func(call plan.AggregateCall) bool { return !need.Has(call.Column) && all(call.Args, steady) })
+		c.Calls = without(c.Calls, func(call plan.AggregateCall) bool {
+			return !need.Has(call.Column) && all(call.Args, steady)
+		})
 		n = &c
 	case *plan.Window:
 		c := *old

@@ -25,7 +25,8 @@ type restrictions []restriction
 // restrictionsOf returns what follows from some terms about the rows of a scan.
 func restrictionsOf(n *plan.Scan, terms []*expr.Expr) (found restrictions) {
 	readsRow := func(e *expr.Expr) bool {
-		return e.Op == expr.OpColumn && slices.Contains(n.Columns, e.Column) || e.Query != nil && e.Columns().Meets(plan.Defines(n))
+		return e.Op == expr.OpColumn && slices.Contains(n.Columns, e.Column) ||
+			e.Query != nil && e.Columns().Meets(plan.Defines(n))
 	}
 	add := func(subject *expr.Expr, op expr.Op, v *expr.Expr) {
 		if !v.Contains(readsRow) && steady(v) {
@@ -75,7 +76,8 @@ func (list restrictions) find(subject *expr.Expr, op expr.Op) *expr.Expr {
 }
 
 func isPrefixLike(term *expr.Expr) bool {
-	if term.Op != expr.OpCall || term.Func.Name != "~~" || term.Args[0].Type.Is(value.Char) || term.Args[0].Type.Is(value.Bytea) {
+	if term.Op != expr.OpCall || term.Func.Name != "~~" ||
+		term.Args[0].Type.Is(value.Char) || term.Args[0].Type.Is(value.Bytea) {
 		return false
 	}
 	pattern := term.Args[1]

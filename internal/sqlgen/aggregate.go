@@ -61,7 +61,9 @@ func (g *Generator) window(s scope, k kind, tellsPeersApart bool) string {
 
 	var functions []string
 	if k == integer {
-		functions = []string{"(rank()%)::int", "(dense_rank()%)::int", "(percent_rank()% * 64)::int", "(cume_dist()% * 64)::int"}
+		functions = []string{
+			"(rank()%)::int", "(dense_rank()%)::int", "(percent_rank()% * 64)::int", "(cume_dist()% * 64)::int",
+		}
 	}
 	if tellsPeersApart {
 		functions = []string{"lag({x})%", "lead({x}, {I}, {x})%", "first_value({x})%", "last_value({x})%", "nth_value({x}, 2)%"}

@@ -35,7 +35,8 @@ func (g *Generator) query(outer scope, kinds []kind) string {
 	case g.budget > 1 && g.oneIn(12):
 		return g.with(outer, kinds)
 	case g.oneIn(8):
-		return g.selection(outer, kinds) + g.orderBy(len(kinds)) + " LIMIT " + g.id() + pick(g, "", "", " OFFSET 1", " OFFSET 3")
+		return g.selection(outer, kinds) + g.orderBy(len(kinds)) +
+			" LIMIT " + g.id() + pick(g, "", "", " OFFSET 1", " OFFSET 3")
 	case g.oneIn(12):
 		return g.firstByColumn(outer, kinds)
 	case g.oneIn(24):
@@ -81,7 +82,8 @@ func (g *Generator) with(outer scope, kinds []kind) string {
 	}
 	g.common = append(g.common, t)
 	defer func() { g.common = g.common[:len(g.common)-1] }()
-	return fmt.Sprintf("WITH %s%s AS %s(%s) %s", recursive, t.name, pick(g, "", "", "MATERIALIZED "), body, g.selection(outer, kinds))
+	return fmt.Sprintf("WITH %s%s AS %s(%s) %s",
+		recursive, t.name, pick(g, "", "", "MATERIALIZED "), body, g.selection(outer, kinds))
 }
 
 // selection returns a SELECT with no ORDER BY.
@@ -132,7 +134,8 @@ func (g *Generator) joined(outer scope) (sql string, s scope) {
 	for g.budget > 0 && g.oneIn(3) {
 		var item, on string
 		var more scope
-		join := pick(g, "JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "JOIN LATERAL", "LEFT JOIN LATERAL")
+		join := pick(g, "JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN",
+			"JOIN LATERAL", "LEFT JOIN LATERAL")
 		switch {
 		case strings.HasSuffix(join, "LATERAL"):
 			item, more = g.derived(slices.Concat(s, outer))

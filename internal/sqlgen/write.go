@@ -44,7 +44,8 @@ func (g *Generator) insert(t table) string {
 		if g.oneIn(3) { // copies of rows that it has, or of another table's
 			rows = "SELECT * FROM " + pick(g, g.tables...).name + " WHERE id = " + g.id()
 		}
-		return fmt.Sprintf("INSERT INTO %s SELECT * FROM (%s) v WHERE (SELECT count(*) FROM %s) < %d", t.name, rows, t.name, maxID)
+		return fmt.Sprintf("INSERT INTO %s SELECT * FROM (%s) v WHERE (SELECT count(*) FROM %s) < %d",
+			t.name, rows, t.name, maxID)
 	}
 	sql := "INSERT INTO " + t.name + " " + rows
 	switch g.random.IntN(6) {

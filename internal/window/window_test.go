@@ -84,7 +84,8 @@ func randomRows(random *rand.Rand, f plan.Frame) []value.Row {
 	rows, k := make([]value.Row, 1+random.IntN(80)), int64(0)
 	for i := range rows {
 		k += random.Int64N(3)
-		rows[i] = value.Pack(value.Int(k), value.Int(random.Int64N(1000)), value.Int(k+reach(f.Start)), value.Int(k+reach(f.End)))
+		rows[i] = value.Pack(value.Int(k), value.Int(random.Int64N(1000)),
+			value.Int(k+reach(f.Start)), value.Int(k+reach(f.End)))
 	}
 	return rows
 }
