@@ -26,6 +26,10 @@ type connection struct {
 	cache   map[string]*statement
 	client  client
 	inTx    bool // it is lent to a Tx
+
+	// The last subscription. Programs make thousands that are alike, which can share a plan or a scanner.
+	subscription statement
+	subscribed   subscribeCall
 }
 
 // statement is one parsed statement, as a connection runs it.

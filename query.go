@@ -114,14 +114,19 @@ func prepareRows[T any](c *connection, sql string) (*statement, govalue.Scanner[
 	if fields == nil {
 		return s, nil, nil
 	}
+	scan, err := scannerOf[T](s, fields)
+	return s, scan, err
+}
+
+func scannerOf[T any](s *statement, fields []value.Field) (scan govalue.Scanner[T], err error) {
 	scan, known := s.scanner.(govalue.Scanner[T])
 	if !known || !slices.Equal(fields, s.scanned) {
 		if scan, err = govalue.NewScanner[T](fields); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		s.scanner, s.scanned = scan, fields
 	}
-	return s, scan, nil
+	return scan, nil
 }
 
 // Statement is a statement that has been checked, with rows of type T. It is safe for concurrent use, follows changes

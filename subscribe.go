@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/govalue"
@@ -21,8 +22,8 @@ import (
 type Subscription[T any] struct {
 	scan   govalue.Scanner[T]
 	linger bool
-	life   context.Context
-	end    context.CancelFunc
+	closed atomic.Bool
+	cancel atomic.Pointer[context.CancelFunc] // of the wait that is under way
 
 	reading    sync.Mutex // held while a commit is awaited, but not while the caller has it
 	live       *session.Subscription
@@ -49,7 +50,7 @@ func Subscribe[T any](
 		if s.live, err = c.subscribe(ctx, query, options, args); err != nil {
 			return err
 		}
-		if s.scan, err = govalue.NewScanner[T](s.live.Fields); err != nil {
+		if s.scan, err = scannerOf[T](&c.subscription, s.live.Fields); err != nil {
 			s.live.Close(options.After != "")
 		}
 		return err
@@ -57,8 +58,12 @@ func Subscribe[T any](
 	if err != nil {
 		return nil, publicIn(ctx, err)
 	}
-	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
+}
+
+type subscribeCall struct {
+	query   string
+	options SubscribeOptions
 }
 
 func (c *connection) subscribe(
@@ -67,14 +72,17 @@ func (c *connection) subscribe(
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	syntax, err := subscribeStatement(query, options)
-	if err != nil {
+	if call := (subscribeCall{query, options}); call != c.subscribed || c.subscription.syntax == nil {
+		syntax, err := subscribeStatement(query, options)
+		if err != nil {
+			return nil, err
+		}
+		c.subscribed, c.subscription.syntax, c.subscription.prepared = call, syntax, nil
+	}
+	if err := c.prepare(&c.subscription); err != nil {
 		return nil, err
 	}
-	prepared, err := c.session.Prepare(syntax, nil)
-	if err != nil {
-		return nil, err
-	}
+	prepared := c.subscription.prepared
 	if options.KeepRows && (options.SkipSnapshot || options.After != "" || prepared.Durable()) {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue,
 			"KeepRows needs the whole result, so it cannot go with SkipSnapshot, After or a durable subscription")
@@ -114,12 +122,9 @@ func subscribeStatement(query string, options SubscribeOptions) (*sql.Subscribe,
 // by zero, lasts only until the data is corrected. Run one loop at a time.
 func (s *Subscription[T]) Commits(ctx context.Context) iter.Seq2[Commit[T], error] {
 	return func(yield func(Commit[T], error) bool) {
-		waiting, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(s.life, cancel)()
 		for {
-			commit, err := s.await(waiting)
-			if err != nil && s.life.Err() != nil {
+			commit, err := s.await(ctx)
+			if err != nil && s.closed.Load() {
 				return
 			}
 			if !yield(commit, publicIn(ctx, err)) || err != nil {
@@ -133,7 +138,10 @@ func (s *Subscription[T]) await(ctx context.Context) (Commit[T], error) {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	for {
-		if err := cmp.Or(s.life.Err(), s.failure, context.Cause(ctx)); err != nil {
+		if s.closed.Load() {
+			return Commit[T]{}, context.Canceled
+		}
+		if err := cmp.Or(s.failure, context.Cause(ctx)); err != nil {
 			return Commit[T]{}, err
 		}
 		whole := false
@@ -145,12 +153,25 @@ func (s *Subscription[T]) await(ctx context.Context) (Commit[T], error) {
 			return s.deliver(), nil
 		}
 		if err == nil && s.failure == nil {
-			_, err = s.live.Wait(ctx, nil)
+			err = s.wait(ctx)
 		}
 		if err != nil {
 			return Commit[T]{}, err
 		}
 	}
+}
+
+// wait can be ended by Close, at no cost to a subscription that is not waiting.
+func (s *Subscription[T]) wait(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s.cancel.Store(&cancel)
+	defer s.cancel.Store(nil)
+	if s.closed.Load() {
+		return nil
+	}
+	_, err := s.live.Wait(ctx, nil)
+	return err
 }
 
 // take adds an item to the next commit, and reports whether that is now whole and has something to say.
@@ -211,7 +232,10 @@ func (s *Subscription[T]) Rows() []T {
 // Close ends the subscription and frees what it holds. It may be called from any goroutine, also from the loop over
 // [Subscription.Commits], and more than once.
 func (s *Subscription[T]) Close() {
-	s.end()
+	s.closed.Store(true)
+	if cancel := s.cancel.Load(); cancel != nil {
+		(*cancel)()
+	}
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	if s.live != nil {

@@ -44,7 +44,8 @@ type Engine struct {
 	lingering     map[uint64]time.Time     // those of them that have lost their reader, and when
 	durables      map[catalog.ID]*durable  // those of them that are logged
 	deadline      int64                    // on the log's clock: no durable queue expires before it
-	subscribed    uint64                   // so far
+	lastQuery     Query
+	subscribed    uint64 // so far
 }
 
 // stored is the rows of a table, a materialized view or a system view.

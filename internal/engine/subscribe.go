@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -71,6 +72,7 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 		return nil, err
 	}
 
+	r.Query = e.share(r.Query)
 	s := &subscription{Query: r.Query, kept: kept, session: r.Session}
 	s.shape = &feed.Shape{Width: len(r.Fields), Key: r.Prepared.Key()}
 	result := kept.Start(s)
@@ -83,6 +85,20 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	s.sink = s
 	e.register(s)
 	return reader, nil
+}
+
+// share returns q with the parts that it has in common with the last query. Subscriptions come in
+// thousands that differ only in their constants.
+func (e *Engine) share(q Query) Query {
+	last := e.lastQuery
+	if slices.Equal(q.Fields, last.Fields) {
+		q.Fields = last.Fields
+	}
+	if last.Definition != nil && q.Definition != last.Definition && reflect.DeepEqual(q.Definition.Uses, last.Definition.Uses) {
+		q.Definition = &catalog.Definition{SQL: q.Definition.SQL, Zone: q.Definition.Zone, Uses: last.Definition.Uses}
+	}
+	e.lastQuery = Query{Definition: q.Definition, Fields: q.Fields}
+	return q
 }
 
 func (e *Engine) register(s *subscription) {

@@ -96,6 +96,7 @@ func (s *Session) subscribe(p *Prepared, args []value.Value) (live *Subscription
 			return err
 		}
 		live.reader, err = s.db.engine.Subscribe(request, s.check)
+		live.Fields = request.Fields
 		return err
 	})
 	return live, err
