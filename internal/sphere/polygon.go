@@ -1,9 +1,12 @@
 package sphere
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
+	"github.com/golang/geo/r1"
+	"github.com/golang/geo/r3"
 	"github.com/golang/geo/s2"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -11,7 +14,7 @@ import (
 )
 
 const (
-	// maxVertices is enough for a country's border, and keeps the checking of a ring to tens of milliseconds.
+	// maxVertices is enough for a country's border, and lets even the worst ring be checked in about a second.
 	maxVertices = 10_000
 
 	// negligibleRadians is an angle that only rounding tells from none.
@@ -84,14 +87,34 @@ func checkCorners(loop *s2.Loop) error {
 	return nil
 }
 
+// sweepAxis is askew, so that neither a parallel nor a meridian lies across it.
+var sweepAxis = r3.Vector{X: 0.48, Y: 0.6, Z: 0.64}
+
+// crossesItself tests the pairs of edges whose shadows on an axis overlap. Those are few, unless the ring is
+// all long spikes, and even then this is far quicker than S2's index of edges.
 func crossesItself(loop *s2.Loop) bool {
-	index := s2.NewShapeIndex()
-	index.Add(loop)
-	query := s2.NewCrossingEdgeQuery(index)
-	for i := range loop.NumEdges() {
-		const ownAndNeighbours = 3
-		if len(query.Crossings(loop.Vertex(i), loop.Vertex(i+1), loop, s2.CrossingTypeAll)) > ownAndNeighbours {
-			return true
+	type edge struct {
+		s2.Edge
+		shadow r1.Interval
+		place  int
+	}
+	edges := make([]edge, loop.NumEdges())
+	for i := range edges {
+		e := loop.Edge(i)
+		bulge := e.V0.Sub(e.V1.Vector).Norm2()/4 + negligibleRadians // at least how far an arc is from its chord
+		edges[i] = edge{e, r1.IntervalFromPoint(e.V0.Dot(sweepAxis)).AddPoint(e.V1.Dot(sweepAxis)).Expanded(bulge), i}
+	}
+	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.shadow.Lo, b.shadow.Lo) })
+	for i, a := range edges {
+		crosser := s2.NewEdgeCrosser(a.V0, a.V1)
+		for _, b := range edges[i+1:] {
+			if b.shadow.Lo > a.shadow.Hi {
+				break
+			}
+			apart := max(a.place-b.place, b.place-a.place)
+			if apart != 1 && apart != len(edges)-1 && crosser.CrossingSign(b.V0, b.V1) != s2.DoNotCross {
+				return true
+			}
 		}
 	}
 	return false
