@@ -87,6 +87,8 @@ type Queue struct {
 	Interval time.Duration `json:"interval_nanos,omitempty"`
 	MaxLag   time.Duration `json:"max_lag_nanos"`
 	MaxBytes int           `json:"max_bytes"`
+	// Salt is drawn at creation. It tells the queue's positions from those of any other, in any database.
+	Salt uint32 `json:"salt,omitempty"`
 }
 
 // Counter describes the numbers that a sequence gives.

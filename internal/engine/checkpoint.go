@@ -113,7 +113,7 @@ func (c *chunkWriter) queue(id catalog.ID, q savedQueue) {
 
 func (e *Engine) load(id catalog.ID, q *Queued) {
 	if e.durables[id] == nil {
-		e.newDurable(id, q.Acknowledged)
+		e.newDurable(e.Catalog().Relation(id), q.Acknowledged)
 	}
 	e.durables[id].queue.Load(q.Last, q.Records)
 }

@@ -82,7 +82,8 @@ func (c *Commit) Encode() ([]byte, error) {
 			b = appendNumbers(b, tagAcknowledge, uint64(step.Table), step.Acknowledge)
 		case step.Queued != nil:
 			q := step.Queued
-			b = append(appendNumbers(b, tagQueued, uint64(step.Table), q.Acknowledged, q.Last, uint64(len(q.Records))), q.Records...)
+			b = appendNumbers(b, tagQueued, uint64(step.Table), q.Acknowledged, q.Last, uint64(len(q.Records)))
+			b = append(b, q.Records...)
 		}
 	}
 	for _, count := range c.Counts {
@@ -137,7 +138,8 @@ func Decode(b []byte) (*Commit, error) {
 		case tagAcknowledge:
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Acknowledge: d.unsigned()})
 		case tagQueued:
-			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Queued: &Queued{d.unsigned(), d.unsigned(), d.bytes()}})
+			id := catalog.ID(d.unsigned())
+			c.Steps = append(c.Steps, Step{Table: id, Queued: &Queued{d.unsigned(), d.unsigned(), d.bytes()}})
 		case tagCount:
 			c.Counts = append(c.Counts, Count{catalog.ID(d.unsigned()), d.signed(), d.signed() != 0})
 		default:

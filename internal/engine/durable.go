@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -15,7 +16,7 @@ import (
 )
 
 // durable is a subscription that has a name. Its queue is logged state: commits fill it, and
-// acknowledgements and the log's clock empty it. Its feed is named by its ID.
+// acknowledgements and the log's clock empty it.
 type durable struct {
 	subscription
 	relation *catalog.Relation
@@ -30,7 +31,7 @@ func (e *Engine) keepDurable(r *catalog.Relation) error {
 	d := e.durables[r.ID]
 	loaded := d != nil
 	if !loaded {
-		d = e.newDurable(r.ID, 0)
+		d = e.newDurable(r, 0)
 	}
 	d.relation, d.Definition, e.deadline = r, r.Query, math.MinInt64
 	if d.shape != nil {
@@ -50,12 +51,18 @@ func (e *Engine) keepDurable(r *catalog.Relation) error {
 	return nil
 }
 
-func (e *Engine) newDurable(id catalog.ID, acknowledged uint64) *durable {
-	d := &durable{queue: feed.NewDurable(uint64(id), acknowledged, e.config.Spill)}
+func (e *Engine) newDurable(r *catalog.Relation, acknowledged uint64) *durable {
+	name := uint64(r.Queue.Salt)<<32 | uint64(r.ID)
+	d := &durable{relation: r, queue: feed.NewDurable(name, acknowledged, e.config.Spill)}
 	d.sink, d.feed = d, &d.queue.Feed
 	e.register(&d.subscription)
-	e.durables[id] = d
+	e.durables[r.ID] = d
 	return d
+}
+
+func (d *durable) step(changes []table.Change, failure error) feed.Step {
+	now := time.UnixMicro(d.engine.clock)
+	return feed.Step{Position: d.engine.position, Time: now, Shape: d.shape, Changes: changes, Failure: failure}
 }
 
 // begin makes a whole result the only thing in the queue.
@@ -64,20 +71,31 @@ func (d *durable) begin(result *flow.Result, reset bool) {
 	for row := range result.Rows(unchecked) {
 		rows = append(rows, table.Change{Row: row, Weight: 1})
 	}
-	d.queue.Start(d.engine.position, time.UnixMicro(d.engine.clock), d.shape, rows, result.Failure, reset)
+	d.queue.Start(d.step(rows, result.Failure), reset)
 }
 
 // Receive implements flow.Sink. It sorts the changes, whose order would depend on how the query is kept.
 func (d *durable) Receive(changes []table.Change, failure error) {
 	d.sorted = append(d.sorted, changes...)
-	slices.SortFunc(d.sorted, func(a, b table.Change) int { return value.Compare(value.List(a.Row), value.List(b.Row)) })
-	d.feed.Push(d.engine.position, time.UnixMicro(d.engine.clock), d.shape, d.sorted, failure)
+	slices.SortFunc(d.sorted, func(a, b table.Change) int {
+		return cmp.Or(value.Compare(value.List(a.Row), value.List(b.Row)), cmp.Compare(a.Row, b.Row))
+	})
+	d.feed.Push(d.step(d.sorted, failure))
 	if clear(d.sorted); cap(d.sorted) > reusedChanges {
 		d.sorted = nil
 	}
 	d.sorted = d.sorted[:0]
-	d.engine.deadline = min(d.engine.deadline, d.expiry())
+	d.schedule()
 }
+
+func (d *durable) acknowledge(position uint64) error {
+	defer d.schedule() // without the reset at its head, the queue may be over its size
+	return d.queue.Acknowledge(position)
+}
+
+// schedule must follow every change of the queue. Otherwise when it expires would depend on when the
+// deadline was last worked out, which a restart changes.
+func (d *durable) schedule() { d.engine.deadline = min(d.engine.deadline, d.expiry()) }
 
 // expiry is the time on the log's clock after which the queue is too old; it has passed if it is too large.
 func (d *durable) expiry() int64 {
@@ -103,7 +121,7 @@ func (e *Engine) expire() {
 		if e.clock > d.expiry() {
 			d.begin(d.kept.Result(), true)
 		}
-		e.deadline = min(e.deadline, d.expiry())
+		d.schedule()
 	}
 }
 
@@ -134,6 +152,9 @@ func (e *Engine) Read(id catalog.ID, options feed.Options, after *feed.Position,
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	d := e.durables[id]
+	if e.ended != nil {
+		return nil, e.ended
+	}
 	if d == nil {
 		return nil, catalog.ErrStale
 	}

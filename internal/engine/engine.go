@@ -1,9 +1,11 @@
 // Package engine owns one partition's committed state: commits go in, and tables, views and feeds follow.
-// It checks nothing that a transaction has checked, does no I/O, starts no goroutine, and is told the time.
+// It checks nothing that a transaction has checked, does no I/O but to spill, starts no goroutine, and is told
+// the time.
 package engine
 
 import (
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,12 +42,16 @@ type Engine struct {
 	stepped time.Time // when the present step began; zero until somebody asks
 
 	views         map[catalog.ID]*view
-	subscriptions map[uint64]*subscription // by the name of their feed
-	lingering     map[uint64]time.Time     // those of them that have lost their reader, and when
-	durables      map[catalog.ID]*durable  // those of them that are logged
-	deadline      int64                    // on the log's clock: no durable queue expires before it
+	subscriptions map[uint64]*subscription                  // by the name of their feed
+	lingering     map[uint64]time.Time                      // those of them that have lost their reader, and when
+	users         map[catalog.ID]map[*subscription]struct{} // those that are plain, by the relations they name
+	durables      map[catalog.ID]*durable                   // those that are logged
+	deadline      int64                                     // on the log's clock: no durable queue expires before it
+	subscribed    uint64                                    // so far
+	ended         error                                     // why there can be no more
 	lastQuery     Query
-	subscribed    uint64 // so far
+
+	refreshing sync.Mutex // taken before mu, for the whole refresh of a system view
 }
 
 // stored is the rows of a table, a materialized view or a system view.
@@ -63,6 +69,7 @@ func New(config Config) *Engine {
 		tables:        map[catalog.ID]*stored{},
 		views:         map[catalog.ID]*view{},
 		subscriptions: map[uint64]*subscription{},
+		users:         map[catalog.ID]map[*subscription]struct{}{},
 		durables:      map[catalog.ID]*durable{},
 		lingering:     map[uint64]time.Time{},
 	}
@@ -105,14 +112,11 @@ func (e *Engine) Err() error {
 
 // Apply makes a commit visible to statements, views and subscribers, all at once. It fails only on a
 // bug, after which the engine takes no more commits.
-func (e *Engine) Apply(c *Commit) (err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.broken != nil {
-		return e.broken
-	}
-	defer e.stopOnBug(&err)
+func (e *Engine) Apply(c *Commit) error {
+	return e.locked(func() error { return e.apply(c) })
+}
 
+func (e *Engine) apply(c *Commit) error {
 	e.position++
 	before, after := e.Catalog(), c.catalogAfter(e.Catalog())
 	var suspended []suspension
@@ -163,9 +167,29 @@ func (e *Engine) stopOnBug(err *error) {
 			WithDetail("%s", debug.Stack())
 	}
 	e.broken, *err = stopped, stopped
-	for _, s := range e.subscriptions {
-		s.feed.End(stopped)
+	e.endSubscriptions(stopped)
+}
+
+// turnSize is how many subscriptions or rows a chore deals with before it lets commits in, which takes
+// about a millisecond.
+const turnSize = 256
+
+// inTurns does work on items, and holds the lock for only a few at a time.
+func inTurns[T any](e *Engine, items []T, work func([]T) error) {
+	for turn := range slices.Chunk(items, turnSize) {
+		_ = e.locked(func() error { return work(turn) }) // Err reports it
 	}
+}
+
+// locked changes the engine's state, unless it has stopped. An error or a panic stops it.
+func (e *Engine) locked(work func() error) (err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.broken != nil {
+		return e.broken
+	}
+	defer e.stopOnBug(&err)
+	return work()
 }
 
 // liveTables is an Engine as its graph sees it.

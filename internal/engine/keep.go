@@ -7,7 +7,6 @@ import (
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
-	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -18,7 +17,9 @@ func Binder(c *catalog.Catalog) bind.Context {
 }
 
 // Prepare makes a stored query ready to be kept, or says why it cannot be.
-func Prepare(c *catalog.Catalog, d *catalog.Definition, types []value.Type, params []value.Value) (*flow.Query, []value.Field, error) {
+func Prepare(
+	c *catalog.Catalog, d *catalog.Definition, types []value.Type, params []value.Value,
+) (*flow.Query, []value.Field, error) {
 	zone, err := value.LoadZone(d.Zone)
 	if err != nil {
 		return nil, nil, err
@@ -58,13 +59,6 @@ func (e *Engine) start(q *flow.Query, sink flow.Sink) (*flow.Kept, *flow.Result)
 }
 
 func unchecked() error { return nil }
-
-// sum adds copies of each row of a result to net.
-func sum(net *table.Net, result *flow.Result, copies int) {
-	for row := range result.Rows(unchecked) {
-		net.Add(table.Change{Row: row, Weight: copies})
-	}
-}
 
 // upset reports whether going from one catalog to the next changes what a query means or how its rows
 // are identified. Adding a column or an index does not, nor does renaming.

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -22,24 +22,52 @@ type suspension struct {
 
 func (e *Engine) suspend(before, after *catalog.Catalog) (suspended []suspension) {
 	e.suspendViews(before, after)
-	for _, name := range slices.Sorted(maps.Keys(e.subscriptions)) {
-		if s := e.subscriptions[name]; upset(s.Definition, before, after) || s.replacedIn(after) {
-			suspended = append(suspended, suspension{s, s.kept.Result()})
-			s.kept.Detach()
-			s.kept = nil
-		}
+	for _, s := range e.upsetSubscriptions(before, after) {
+		suspended = append(suspended, suspension{s, s.kept.Result()})
+		s.kept.Detach()
+		s.kept = nil
 	}
 	return suspended
 }
 
-// replacedIn reports whether s is durable, and has another query or none in the catalog.
-func (s *subscription) replacedIn(c *catalog.Catalog) bool {
-	d := s.durable()
-	if d == nil {
-		return false
+// upsetSubscriptions returns, oldest first, those that cannot run through a change of the catalog. It does
+// not look at those whose relations are left alone or only added to, however many there are.
+func (e *Engine) upsetSubscriptions(before, after *catalog.Catalog) (found []*subscription) {
+	for _, d := range e.durables {
+		if redefined(d.relation, before, after) {
+			found = append(found, &d.subscription)
+		}
 	}
-	r := c.Relation(d.relation.ID)
-	return r == nil || !r.Query.Equal(s.Definition)
+	for id, users := range e.users {
+		r := before.Relation(id)
+		if !upset(&catalog.Definition{Uses: []catalog.Use{wholeUse(r)}}, before, after) {
+			continue
+		}
+		for s := range users {
+			if upset(s.Definition, before, after) {
+				found = append(found, s)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *subscription) int { return cmp.Compare(a.number, b.number) })
+	return slices.Compact(found)
+}
+
+// wholeUse is a use of every column of a relation.
+func wholeUse(r *catalog.Relation) catalog.Use {
+	use := catalog.Use{ID: r.ID}
+	for slot, c := range r.Columns {
+		if c.Name != "" {
+			use.Read = append(use.Read, slot)
+		}
+	}
+	return use
+}
+
+// redefined reports whether a view or a durable subscription is dropped, replaced or upset.
+func redefined(was *catalog.Relation, before, after *catalog.Catalog) bool {
+	is := after.Relation(was.ID)
+	return is == nil || !is.Query.Equal(was.Query) || upset(was.Query, before, after)
 }
 
 func (e *Engine) revive(suspended []suspension, before *catalog.Catalog) {
@@ -52,15 +80,27 @@ func (e *Engine) revive(suspended []suspension, before *catalog.Catalog) {
 		}
 		var result *flow.Result
 		s.kept, result = e.start(q, s.sink)
-		var difference table.Net
-		sum(&difference, s.result, -1)
-		sum(&difference, result, 1)
-
 		shape := &feed.Shape{Width: len(s.Fields), Key: q.Key()}
 		s.shape = s.shape.Merge(shape)
-		s.sink.Receive(difference.Changes(), result.Failure)
+		if d := s.durable(); d != nil {
+			d.Receive(difference(s.result, result), result.Failure)
+		} else {
+			s.feed.Defer(s.step(nil, result.Failure), func() []table.Change { return difference(s.result, result) })
+		}
 		s.shape = shape
 	}
+}
+
+// difference returns the changes that turn one result into another.
+func difference(from, to *flow.Result) []table.Change {
+	var net table.Net
+	for row := range from.Rows(unchecked) {
+		net.Add(table.Change{Row: row, Weight: -1})
+	}
+	for row := range to.Rows(unchecked) {
+		net.Add(table.Change{Row: row, Weight: 1})
+	}
+	return net.Changes()
 }
 
 func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Query, error) {

@@ -34,7 +34,7 @@ func (e *Engine) store(c *Commit) error {
 		case len(step.Writes) > 0:
 			err = e.write(t, step.Writes)
 		case step.Acknowledge != 0 && e.durables[step.Table] != nil: // it may have been dropped meanwhile
-			err = e.durables[step.Table].queue.Acknowledge(step.Acknowledge)
+			err = e.durables[step.Table].acknowledge(step.Acknowledge)
 		case step.Queued != nil:
 			e.load(step.Table, step.Queued)
 		}

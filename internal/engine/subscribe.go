@@ -1,9 +1,10 @@
 package engine
 
 import (
+	"cmp"
+	"maps"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
@@ -18,6 +19,14 @@ type Query struct {
 	Fields     []value.Field
 	ParamTypes []value.Type
 	Params     []value.Value
+}
+
+// same reports whether two queries give the same result. Parameters that only one of them has belong to
+// its options.
+func (q *Query) same(other *Query) bool {
+	n := min(len(q.Params), len(other.Params))
+	return q.Definition.Equal(other.Definition) && slices.Equal(q.Params[:n], other.Params[:n]) &&
+		value.SameTypes(q.Fields, other.Fields)
 }
 
 // Request asks for a subscription.
@@ -56,10 +65,15 @@ type Reader struct {
 // Subscribe starts or resumes a subscription. Its first result and its changes meet with no gap or overlap,
 // and commits go on while its state is built. It may return catalog.ErrStale, or an error from check.
 func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
+	for _, under := range r.Catalog.Under(r.Definition) {
+		if under.Kind == catalog.SystemView {
+			e.Refresh(under.ID)
+		}
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.broken != nil {
-		return nil, e.broken
+	if e.ended != nil {
+		return nil, e.ended
 	}
 	if e.Catalog() != r.Catalog {
 		return nil, catalog.ErrStale
@@ -84,6 +98,12 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	s.feed, reader.Reader = feed.NewLocal(reader.name, e.position, r.Options, first)
 	s.sink = s
 	e.register(s)
+	for _, use := range s.Definition.Uses {
+		if e.users[use.ID] == nil {
+			e.users[use.ID] = map[*subscription]struct{}{}
+		}
+		e.users[use.ID][s] = struct{}{}
+	}
 	return reader, nil
 }
 
@@ -114,19 +134,24 @@ func (s *subscription) durable() *durable {
 }
 
 // build attaches a query, and lets go of the lock while its operators are filled.
-func (e *Engine) build(r *Request, check func() error) (kept *flow.Kept, err error) {
-	kept = e.graph.Attach(r.Prepared)
+func (e *Engine) build(r *Request, check func() error) (built *flow.Kept, err error) {
+	kept := e.graph.Attach(r.Prepared)
 	if kept.Built() {
 		return kept, nil
 	}
+	defer func() {
+		if built == nil && e.broken == nil { // it has failed, perhaps by a panic
+			kept.Detach()
+		}
+	}()
 	err = e.unlocked(func() error { return kept.Build(check) })
-	if err == nil && e.Catalog() != r.Catalog && upset(r.Definition, r.Catalog, e.Catalog()) {
-		err = catalog.ErrStale
+	if err != nil || e.ended != nil {
+		return nil, cmp.Or(err, e.ended)
 	}
-	if err != nil {
-		kept.Detach()
+	if e.Catalog() != r.Catalog && upset(r.Definition, r.Catalog, e.Catalog()) {
+		return nil, catalog.ErrStale
 	}
-	return kept, err
+	return kept, nil
 }
 
 func (e *Engine) unlocked(work func() error) error {
@@ -142,7 +167,7 @@ func (e *Engine) resume(r *Request) *Reader {
 		return nil
 	}
 	s := e.subscriptions[r.After.Feed]
-	if s == nil || s.durable() != nil || !s.Definition.Equal(r.Definition) || !slices.Equal(s.Params, r.Params) {
+	if s == nil || s.durable() != nil || !s.same(&r.Query) {
 		return nil
 	}
 	reader := s.feed.Resume(r.Options, r.After.Commit)
@@ -156,7 +181,12 @@ func (e *Engine) resume(r *Request) *Reader {
 
 // Receive implements flow.Sink.
 func (s *subscription) Receive(changes []table.Change, failure error) {
-	s.feed.Push(s.engine.position, s.engine.now(), s.shape, changes, failure)
+	s.feed.Push(s.step(changes, failure))
+}
+
+func (s *subscription) step(changes []table.Change, failure error) feed.Step {
+	now := s.engine.now()
+	return feed.Step{Position: s.engine.position, Time: now, Shape: s.shape, Changes: changes, Failure: failure}
 }
 
 // Close ends the reading. The subscription is freed at once, unless it is to linger for a reader that
@@ -183,27 +213,42 @@ func (e *Engine) unsubscribe(s *subscription) {
 	delete(e.lingering, s.feed.Name())
 	if d := s.durable(); d != nil {
 		delete(e.durables, d.relation.ID)
+		return
+	}
+	for _, use := range s.Definition.Uses {
+		if delete(e.users[use.ID], s); len(e.users[use.ID]) == 0 {
+			delete(e.users, use.ID)
+		}
 	}
 }
 
 // Sweep frees the subscriptions whose readers have not come back, and refreshes the system views that
 // are being watched. Call it every second or so.
 func (e *Engine) Sweep() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	now := e.config.Now()
-	for name, since := range e.lingering {
-		if now.Sub(since) > feed.Linger {
-			e.unsubscribe(e.subscriptions[name])
+	e.mu.RLock()
+	now, lingering := e.config.Now(), slices.Collect(maps.Keys(e.lingering))
+	e.mu.RUnlock()
+	slices.Sort(lingering)
+	inTurns(e, lingering, func(names []uint64) error {
+		for _, name := range names {
+			if since, ok := e.lingering[name]; ok && now.Sub(since) > feed.Linger {
+				e.unsubscribe(e.subscriptions[name])
+			}
 		}
-	}
+		return nil
+	})
 	e.refreshWatched()
 }
 
-// EndSubscriptions gives every reader an error, once it has read what is queued.
+// EndSubscriptions gives every reader an error, once it has read what is queued, and refuses new ones.
 func (e *Engine) EndSubscriptions(cause error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.endSubscriptions(cause)
+}
+
+func (e *Engine) endSubscriptions(cause error) {
+	e.ended = cause
 	for _, s := range e.subscriptions {
 		s.feed.End(cause)
 	}
@@ -214,18 +259,4 @@ func (e *Engine) Explain(q *flow.Query) []string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.graph.Explain(q)
-}
-
-// rate measures deliveries between two looks at a subscription.
-type rate struct {
-	at        time.Time
-	delivered int64
-	perSecond float64
-}
-
-func (r *rate) update(now time.Time, delivered int64) float64 {
-	if elapsed := now.Sub(r.at); elapsed >= time.Second/2 {
-		*r = rate{now, delivered, float64(delivered-r.delivered) / elapsed.Seconds()}
-	}
-	return r.perSecond
 }

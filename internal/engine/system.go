@@ -1,13 +1,9 @@
 package engine
 
 import (
-	"cmp"
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
-	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -17,18 +13,12 @@ import (
 type systemView struct {
 	id      catalog.ID // stored in the definitions that use the view; the next one is its index's
 	name    string
-	columns []catalog.Column // only ever added to, at the end
-	rows    func(e *Engine) []value.Row
+	columns []catalog.Column            // only ever added to, at the end
+	rows    func(e *Engine) []value.Row // called without the lock
 }
 
 var systemViews = []systemView{
-	{100, "subscriptions", []catalog.Column{
-		column("id", value.Int8), column("name", value.Text), column("query", value.Text), column("session", value.Int4),
-		column("state", value.Text), column("error", value.Text), column("interval", value.Interval),
-		column("commits", value.Int8), column("delivered", value.Int8), column("rows_per_second", value.Float8),
-		column("interval_misses", value.Int8), column("lag", value.Interval), column("queue_bytes", value.Int8),
-		column("memory_bytes", value.Int8),
-	}, (*Engine).subscriptionRows},
+	{100, "subscriptions", subscriptionColumns, (*Engine).subscriptionRows},
 }
 
 func column(name string, base value.Base) catalog.Column {
@@ -49,67 +39,48 @@ func (e *Engine) createSystemViews() (relations []*catalog.Relation) {
 	return relations
 }
 
-// Refresh brings a system view up to date.
+// Refresh brings a system view up to date. Commits go on meanwhile, so a long one changes in several steps.
 func (e *Engine) Refresh(id catalog.ID) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.refresh(func(v systemView) bool { return v.id == id })
+	i := slices.IndexFunc(systemViews, func(v systemView) bool { return v.id == id })
+	if i < 0 {
+		return
+	}
+	e.refreshing.Lock()
+	defer e.refreshing.Unlock()
+	writes := writesBetween(e.Snapshot([]catalog.ID{id}).tables[id].rows, systemViews[i].rows(e))
+	inTurns(e, writes, func(turn []table.Write) error {
+		defer e.step()
+		return e.write(e.tables[id], turn)
+	})
 }
 
 func (e *Engine) refreshWatched() {
-	e.refresh(func(v systemView) bool { return e.graph.Watches(v.id) })
-}
-
-func (e *Engine) refresh(wanted func(systemView) bool) {
-	if e.broken != nil {
-		return
-	}
-	var err error
-	defer e.stopOnBug(&err)
 	for _, v := range systemViews {
-		if !wanted(v) {
-			continue
+		e.mu.RLock()
+		watched := e.graph.Watches(v.id)
+		e.mu.RUnlock()
+		if watched {
+			e.Refresh(v.id)
 		}
-		var writes []table.Write
-		for _, row := range v.rows(e) {
-			writes = append(writes, table.Write{Row: row})
-		}
-		e.empty(e.tables[v.id])
-		err = cmp.Or(err, e.write(e.tables[v.id], writes))
 	}
-	e.step()
 }
 
-func (e *Engine) subscriptionRows() (rows []value.Row) {
-	now := e.config.Now()
-	for _, name := range slices.Sorted(maps.Keys(e.subscriptions)) {
-		s := e.subscriptions[name]
-		status := s.feed.Status()
-		state, session, failure, lag := "waiting", value.Null, value.Null, time.Duration(0)
-		if status.Reading {
-			state, session = "reading", value.Int(int64(s.session))
+// writesBetween returns what turns a system view's table into the given rows, which are in the order of its key.
+func writesBetween(old *table.Table, rows []value.Row) (writes []table.Write) {
+	old.Scan(0, table.Span{}, false, func(was value.Row) bool {
+		key := was.Get(0)
+		for ; len(rows) > 0 && value.Compare(rows[0].Get(0), key) < 0; rows = rows[1:] {
+			writes = append(writes, table.Write{Row: rows[0]})
 		}
-		if status.Err != nil {
-			state, failure = "failing", value.String(sqlerr.From(status.Err).Message)
+		if len(rows) == 0 || rows[0].Get(0) != key {
+			writes = append(writes, table.Write{Key: string(value.AppendKey(nil, key))})
+		} else if rows[0] == was {
+			rows = rows[1:]
 		}
-		title, clock := value.Null, now
-		if d := s.durable(); d != nil {
-			if title = value.String(d.relation.Name); e.config.ManualClock {
-				clock = time.UnixMicro(e.clock)
-			}
-		}
-		if !status.Since.IsZero() {
-			lag = clock.Sub(status.Since)
-		}
-		rows = append(rows, value.Pack(
-			value.Int(int64(s.number)), title, value.String(s.Definition.SQL), session,
-			value.String(state), failure, span(status.Interval),
-			value.Int(status.Commits), value.Int(status.Delivered), value.Float(s.rate.update(now, status.Delivered)),
-			value.Int(status.Misses), span(lag), value.Int(int64(status.QueueBytes)),
-			value.Int(int64(s.kept.MemoryBytes())),
-		))
+		return true
+	})
+	for _, row := range rows {
+		writes = append(writes, table.Write{Row: row})
 	}
-	return rows
+	return writes
 }
-
-func span(d time.Duration) value.Value { return value.Span{Micros: d.Microseconds()}.Value() }

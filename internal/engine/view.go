@@ -43,8 +43,7 @@ func (e *Engine) keepView(r *catalog.Relation) error {
 // suspendViews stops the views that a change of the catalog drops or redefines.
 func (e *Engine) suspendViews(before, after *catalog.Catalog) {
 	for _, was := range before.Relations() {
-		v, is := e.views[was.ID], after.Relation(was.ID)
-		if v != nil && (is == nil || !is.Query.Equal(was.Query) || upset(was.Query, before, after)) {
+		if v := e.views[was.ID]; v != nil && redefined(was, before, after) {
 			v.kept.Detach()
 			delete(e.views, was.ID)
 		}

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -19,7 +20,9 @@ type Feed struct {
 	ended   error
 	reader  *Reader
 	wake    chan struct{} // made when the reader first waits
-	counts  Counts
+	commits int64
+
+	delivered, misses atomic.Int64
 }
 
 // queue holds commits in order, and knows which is to be read next.
@@ -39,20 +42,29 @@ type commit struct {
 	arrived  time.Time
 	shape    *Shape
 	changes  []table.Change
-	failing  bool // the query had an error then, so no reader may stop here
-	reset    bool // the changes are a whole result, which replaces the one before
+	deferred contents // if not nil, it stands for shape and changes
+	failing  bool     // the query had an error then, so no reader may stop here
+	reset    bool     // the changes are a whole result, which replaces the one before
 }
 
-// Counts is what a feed has done so far.
-type Counts struct {
-	Commits   int64 // pushed
-	Delivered int64 // rows, an update being one
-	Misses    int64 // deliveries later than the reader's interval
+// contents gives a commit's changes. That may take long, so the reader calls it, and holds no lock.
+type contents func() (*Shape, []table.Change, error)
+
+// Step is what one commit did to a result.
+type Step struct {
+	Position uint64
+	Time     time.Time
+	Shape    *Shape
+	Changes  []table.Change
+	Failure  error // of the query afterwards
 }
 
 // Status is how a feed is doing.
 type Status struct {
-	Counts
+	Commits   int64 // pushed so far
+	Delivered int64 // rows, an update being one
+	Misses    int64 // deliveries later than the reader's interval
+
 	QueueBytes int
 	Since      time.Time // when the oldest unread change arrived; zero if there is none
 	Reading    bool
@@ -62,36 +74,58 @@ type Status struct {
 
 var errTakenOver = sqlerr.New(sqlerr.ObjectInUse, "another reader has taken this subscription over")
 
-// Push adds a commit, which it copies. It takes constant time for each change, whatever the reader does.
-func (f *Feed) Push(position uint64, now time.Time, shape *Shape, changes []table.Change, failure error) {
+// Push adds a step, whose changes it copies. It takes constant time for each, whatever the reader does.
+func (f *Feed) Push(s Step) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.add(commit{position: position, arrived: now, shape: shape, changes: changes}, failure)
+	if len(s.Changes) == 0 && (s.Failure == nil) == (f.failure == nil) {
+		f.failure = s.Failure // which of several errors is told may differ between runs, so it is not queued
+		return
+	}
+	f.add(s, commit{})
 }
 
-func (f *Feed) add(c commit, failure error) {
-	f.last = max(c.position, f.last+1) // a result can change between positions, as a system view's does
-	f.failure, c.position, c.failing = failure, f.last, failure != nil
-	f.counts.Commits++
+// Defer adds a step to a feed that is not durable, and leaves it to the reader to work out its changes.
+func (f *Feed) Defer(s Step, changes func() []table.Change) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	once := sync.OnceValue(changes)
+	f.add(s, commit{deferred: func() (*Shape, []table.Change, error) { return s.Shape, once(), nil }})
+}
+
+// add completes c from s, and queues it.
+func (f *Feed) add(s Step, c commit) {
+	f.last = max(s.Position, f.last+1) // a result can change between positions, as a system view's does
+	f.failure = s.Failure
+	f.commits++
+	c.position, c.arrived, c.shape, c.changes, c.failing = f.last, s.Time, s.Shape, s.Changes, s.Failure != nil
 	f.queue.push(c)
 	f.signal()
 }
 
-// End gives the reader an error, once it has read what is queued.
+// End gives the reader an error, once it has read the sound results that are queued.
 func (f *Feed) End(cause error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.ended, f.failure = cause, nil
+	f.ended = cause
 	f.signal()
+}
+
+// failing returns the error that holds the reader up for now. The caller holds the lock.
+func (f *Feed) failing() error {
+	if f.ended != nil {
+		return nil
+	}
+	return f.failure
 }
 
 // Status returns how the feed is doing.
 func (f *Feed) Status() Status {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s := Status{Counts: f.counts, Reading: f.reader != nil, Err: f.failure}
+	s := Status{Commits: f.commits, Delivered: f.delivered.Load(), Misses: f.misses.Load(), Err: f.failure}
 	s.QueueBytes, s.Since = f.queue.backlog()
-	if s.Reading {
+	if s.Reading = f.reader != nil; s.Reading {
 		s.Interval = f.reader.options.Interval
 	}
 	return s

@@ -33,7 +33,7 @@ func (s *source) push(f *Feed, now time.Time) {
 	position := len(s.history)
 	rows := maps.Clone(s.history[position-1])
 	var net table.Net
-	for range 1 + s.random.IntN(3) {
+	for n := 1 + s.random.IntN(3); n > 0 || len(net.Changes()) == 0; n-- {
 		id := s.random.Int64N(10)
 		if old, ok := rows[id]; ok {
 			net.Add(table.Change{Row: old, Weight: -1})
@@ -44,7 +44,7 @@ func (s *source) push(f *Feed, now time.Time) {
 		}
 	}
 	s.history = append(s.history, rows)
-	f.Push(uint64(position), now, keyed, net.Changes(), nil)
+	f.Push(Step{Position: uint64(position), Time: now, Shape: keyed, Changes: net.Changes()})
 }
 
 // follower folds items, and checks the result at each marker.
@@ -143,7 +143,8 @@ func TestSavedQueueLoadsWhole(t *testing.T) {
 	}
 	f := &follower{t: t, source: s, position: 123}
 	f.drop()
-	if f.read(loaded.Resume(Options{Markers: true}, 123), epoch, -1); f.markers != 500-123 || loaded.Resume(Options{}, 122) != nil {
+	f.read(loaded.Resume(Options{Markers: true}, 123), epoch, -1)
+	if f.markers != 500-123 || loaded.Resume(Options{}, 122) != nil {
 		t.Errorf("%d markers", f.markers)
 	}
 }

@@ -49,6 +49,11 @@ func NewLocal(name, position uint64, options Options, first First) (*Feed, *Read
 }
 
 func (q *localQueue) push(c commit) {
+	if c.deferred != nil {
+		q.endSum()
+		q.commits = append(q.commits, heldCommit{commit: c})
+		return
+	}
 	if q.net != nil {
 		q.net.Add(c.changes...)
 		last := &q.commits[len(q.commits)-1]
@@ -67,13 +72,29 @@ func (q *localQueue) push(c commit) {
 	q.waitingBytes += held.bytes
 }
 
+// endSum stops the last commit from absorbing later ones.
+func (q *localQueue) endSum() {
+	if q.net != nil {
+		last := &q.commits[len(q.commits)-1]
+		last.changes = q.net.Changes()
+		last.bytes = commitBytes + q.sumBytes()
+		q.net, q.waitingBytes = nil, q.waitingBytes+last.bytes
+	}
+}
+
+func (q *localQueue) sumBytes() int {
+	if q.net == nil {
+		return 0
+	}
+	return q.net.Bytes() + changeBytes*len(q.net.Changes())
+}
+
 func (q *localQueue) take(now time.Time) (commit, error) {
 	held := &q.commits[q.next]
-	q.waitingBytes -= held.bytes
-	if q.next++; q.next == len(q.commits) && q.net != nil {
-		held.changes, q.net = q.net.Changes(), nil
-		held.bytes = held.size()
+	if q.next++; q.next == len(q.commits) {
+		q.endSum()
 	}
+	q.waitingBytes -= held.bytes
 	held.taken = now
 	q.historyBytes += held.bytes
 	c := held.commit
@@ -115,11 +136,7 @@ func (q *localQueue) backlog() (bytes int, since time.Time) {
 	if q.next == len(q.commits) {
 		return 0, time.Time{}
 	}
-	bytes = q.waitingBytes
-	if q.net != nil {
-		bytes += q.net.Bytes() + changeBytes*len(q.net.Changes())
-	}
-	return bytes, q.commits[q.next].arrived
+	return q.waitingBytes + q.sumBytes(), q.commits[q.next].arrived
 }
 
 // absorb makes c end where a later commit does. Summing their changes is the caller's work.

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"iter"
 	"time"
 
@@ -36,10 +37,19 @@ type Reader struct {
 	position uint64    // of the last commit taken from the queue
 	due      time.Time // before which it takes no more
 
+	sum    *sum  // of the commits taken that it could not stop at
+	broken error // a commit was taken and could not be read
+
 	first   *firstResult // until that has been read
 	text    string       // position, as the items in hand show it
 	entries []entry      // in hand
 	next    int
+}
+
+// sum is several commits as one.
+type sum struct {
+	commit
+	net table.Net
 }
 
 type firstResult struct {
@@ -57,7 +67,6 @@ const reusedEntries = 16
 // Read passes yield the items that are waiting now, until it returns false. If the query is failing it
 // returns the error instead; the reader is still good, and goes on once the error has cleared.
 func (r *Reader) Read(now time.Time, yield func(Item) bool) error {
-	delivered := 0
 	horizon, err := r.horizon()
 	for err == nil {
 		for r.next < len(r.entries) {
@@ -66,10 +75,10 @@ func (r *Reader) Read(now time.Time, yield func(Item) bool) error {
 				r.next++
 			}
 			if e.op != Before && e.row != "" {
-				delivered++
+				r.feed.delivered.Add(1)
 			}
 			if !yield(Item{r.text, e.op, e.row}) {
-				return r.count(delivered, false)
+				return nil
 			}
 		}
 		r.empty()
@@ -79,32 +88,35 @@ func (r *Reader) Read(now time.Time, yield func(Item) bool) error {
 		case r.position < horizon && !now.Before(r.due):
 			err = r.load(now, horizon)
 		default:
-			return r.count(delivered, r.position >= horizon)
+			return r.end()
 		}
 	}
 	return err
 }
 
+// horizon returns the position of the latest commit.
 func (r *Reader) horizon() (uint64, error) {
-	f := r.feed
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.reader != r {
-		return 0, errTakenOver
-	}
-	return f.last, f.failure
+	r.feed.mu.Lock()
+	defer r.feed.mu.Unlock()
+	return r.feed.last, r.obstacle()
 }
 
-// count notes what was delivered, and returns the feed's end if the reader has reached it.
-func (r *Reader) count(delivered int, drained bool) error {
-	f := r.feed
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.counts.Delivered += int64(delivered)
-	if drained && r.position == f.last {
-		return f.ended
+// obstacle returns the reason why r cannot read now, if there is one. The caller holds the lock.
+func (r *Reader) obstacle() error {
+	if r.feed.reader != r {
+		return errTakenOver
 	}
-	return nil
+	return cmp.Or(r.broken, r.feed.failing())
+}
+
+// end returns the feed's end if the reader has reached it.
+func (r *Reader) end() error {
+	r.feed.mu.Lock()
+	defer r.feed.mu.Unlock()
+	if r.position < r.feed.last {
+		return nil
+	}
+	return r.feed.ended
 }
 
 func (r *Reader) empty() {
@@ -145,62 +157,79 @@ func (r *Reader) loadFirst() error {
 }
 
 // load takes the next commit in hand, summed with those after it that the reader must or wants to skip to.
+// After an error, the next call goes on with the same sum.
 func (r *Reader) load(now time.Time, horizon uint64) error {
-	interval := r.options.Interval
-	c, err := r.take(now)
-	var net *table.Net
-	for err == nil && r.position < horizon && (c.failing || interval > 0) {
-		var later commit
-		if later, err = r.take(now); err != nil || later.reset {
-			c, net = later, nil
-			continue
+	for {
+		c, err := r.take(now)
+		if err != nil {
+			return err
 		}
-		if net == nil {
-			net = new(table.Net)
-			net.Add(c.changes...)
+		if c.reset {
+			r.sum = nil
 		}
-		net.Add(later.changes...)
-		c.absorb(later)
-		c.changes = net.Changes()
+		skip := c.failing || r.options.Interval > 0 && c.position < horizon
+		if skip || r.sum != nil {
+			c = r.addToSum(c)
+		}
+		if !skip {
+			r.sum = nil
+			r.hold(c, now)
+			return nil
+		}
 	}
-	if err != nil {
-		return err
+}
+
+func (r *Reader) addToSum(c commit) commit {
+	if r.sum == nil {
+		r.sum = &sum{commit: c}
 	}
+	r.sum.absorb(c)
+	r.sum.net.Add(c.changes...)
+	r.sum.changes = r.sum.net.Changes()
+	return r.sum.commit
+}
+
+// hold makes a commit the items in hand.
+func (r *Reader) hold(c commit, now time.Time) {
+	r.text = Position{r.feed.name, c.position}.String()
 	if c.reset {
 		r.entries = append(r.entries, entry{op: Reset, copies: 1})
 	}
-	r.text = Position{r.feed.name, c.position}.String()
 	r.entries = c.shape.pair(r.entries, c.changes)
-	if r.options.Markers && !c.failing {
+	if r.options.Markers {
 		r.entries = append(r.entries, entry{op: Commit, copies: 1})
 	}
-	if interval > 0 {
+	if interval := r.options.Interval; interval > 0 {
 		r.due = now.Add(interval - min(interval/10, maxLead))
-		r.countMiss(now.Sub(c.arrived) > interval)
+		if now.Sub(c.arrived) > interval {
+			r.feed.misses.Add(1)
+		}
 	}
-	return nil
 }
 
+// take returns the next commit with its changes.
 func (r *Reader) take(now time.Time) (commit, error) {
+	c, err := r.dequeue(now)
+	if err != nil {
+		return c, err
+	}
+	if r.position = c.position; c.deferred != nil {
+		c.shape, c.changes, r.broken = c.deferred()
+	}
+	return c, r.broken
+}
+
+func (r *Reader) dequeue(now time.Time) (commit, error) {
 	f := r.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.reader != r {
-		return commit{}, errTakenOver
+	if err := r.obstacle(); err != nil {
+		return commit{}, err
 	}
-	c, err := f.queue.take(now)
-	if err == nil {
-		r.position = c.position
+	if r.position == f.last { // the query was failing when it ended
+		return commit{}, f.ended
 	}
-	return c, err
-}
-
-func (r *Reader) countMiss(missed bool) {
-	if missed {
-		r.feed.mu.Lock()
-		defer r.feed.mu.Unlock()
-		r.feed.counts.Misses++
-	}
+	return f.queue.take(now)
 }
 
 // Pending says what to wait for before the next Read: a signal if there is a channel, or else a time,
@@ -210,7 +239,7 @@ func (r *Reader) Pending() (<-chan struct{}, time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
-	case r.first != nil, r.next < len(r.entries), f.reader != r, f.failure != nil:
+	case r.first != nil, r.next < len(r.entries), r.obstacle() != nil:
 		return nil, time.Time{}
 	case r.position < f.last:
 		return nil, r.due
@@ -227,7 +256,7 @@ func (r *Reader) Close() bool {
 	if r.first != nil && r.first.stop != nil {
 		r.first.stop()
 	}
-	r.first, r.entries = nil, nil
+	r.first, r.sum, r.entries = nil, nil, nil
 	f := r.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()

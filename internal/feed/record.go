@@ -11,7 +11,8 @@ import (
 // records is commits one after another, as a durable queue holds them and a checkpoint stores them. Each
 // is its length and then, all as signed varints but for the rows' own bytes:
 //
-//	position | clock in microseconds | flags | width | slots in the key, or -1 | those slots | (weight, length, row)...
+//	position | clock in microseconds | flags | width | slots in the key, or -1 | those slots |
+//	(weight, length, row)...
 type records []byte
 
 const (
@@ -19,7 +20,19 @@ const (
 	flagReset
 )
 
-func (r records) append(c commit) records {
+// header is what the start of a record says.
+type header struct {
+	position       uint64
+	arrived        time.Time
+	failing, reset bool
+	bytes          int // of the whole record
+}
+
+func (h header) commit(deferred contents) commit {
+	return commit{position: h.position, arrived: h.arrived, failing: h.failing, reset: h.reset, deferred: deferred}
+}
+
+func (c *commit) record() records {
 	flags, keyLength := 0, len(c.shape.Key)
 	if c.failing {
 		flags |= flagFailing
@@ -39,7 +52,7 @@ func (r records) append(c commit) records {
 		b = binary.AppendVarint(binary.AppendVarint(b, int64(change.Weight)), int64(len(change.Row)))
 		b = append(b, change.Row...)
 	}
-	return append(binary.AppendVarint(r, int64(len(b))), b...)
+	return append(binary.AppendVarint(make([]byte, 0, binary.MaxVarintLen64+len(b)), int64(len(b))), b...)
 }
 
 // next consumes a number.
@@ -57,37 +70,37 @@ func (r *records) cut() records {
 	return part
 }
 
-// head returns the first commit without its shape and changes, the rest of it, and the commits after it.
-func (r records) head() (c commit, body, rest records) {
-	body = r.cut()
-	c.position, c.arrived = uint64(body.next()), time.UnixMicro(body.next())
+// head returns the first commit's header and the rest of its record, and the commits after it.
+func (r records) head() (h header, body, rest records) {
+	rest = r
+	body = rest.cut()
+	h.position, h.arrived, h.bytes = uint64(body.next()), time.UnixMicro(body.next()), len(r)-len(rest)
 	flags := body.next()
-	c.failing, c.reset = flags&flagFailing != 0, flags&flagReset != 0
-	return c, body, r
+	h.failing, h.reset = flags&flagFailing != 0, flags&flagReset != 0
+	return h, body, rest
 }
 
-// first returns the first commit and those after it.
-func (r records) first() (commit, records) {
-	c, body, rest := r.head()
-	c.shape = &Shape{Width: int(body.next())}
-	if keyLength := body.next(); keyLength >= 0 {
-		c.shape.Key = make([]int, keyLength)
+// contents decodes the rest of a record.
+func (r records) contents() (shape *Shape, changes []table.Change, _ error) {
+	shape = &Shape{Width: int(r.next())}
+	if keyLength := r.next(); keyLength >= 0 {
+		shape.Key = make([]int, keyLength)
 	}
-	for i := range c.shape.Key {
-		c.shape.Key[i] = int(body.next())
+	for i := range shape.Key {
+		shape.Key[i] = int(r.next())
 	}
-	for len(body) > 0 {
-		weight := int(body.next())
-		c.changes = append(c.changes, table.Change{Row: value.Row(body.cut()), Weight: weight})
+	for len(r) > 0 {
+		weight := int(r.next())
+		changes = append(changes, table.Change{Row: value.Row(r.cut()), Weight: weight})
 	}
-	return c, rest
+	return shape, changes, nil
 }
 
 // after returns the commits that come after a position.
 func (r records) after(position uint64) records {
 	for len(r) > 0 {
-		c, _, rest := r.head()
-		if c.position > position {
+		h, _, rest := r.head()
+		if h.position > position {
 			break
 		}
 		r = rest

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"cmp"
+	"math/rand/v2"
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -28,6 +30,7 @@ func (e *Editor) createSubscription(s *sql.CreateSubscription) error {
 	if d == nil {
 		return err
 	}
+	queue.Salt = cmp.Or(d.Queue.Salt, rand.Uint32())
 	d.Queue = queue
 	return d.saveQuery(was, s.Query, nil)
 }

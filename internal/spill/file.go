@@ -125,7 +125,8 @@ func (b *Blob) Bytes() ([]byte, error) {
 		}
 	}
 	if crc32.Checksum(data, checksums) != b.checksum {
-		return nil, sqlerr.New(sqlerr.DataCorrupted, "spilled data is damaged").WithHint("Restart to make it again from the log.")
+		return nil, sqlerr.New(sqlerr.DataCorrupted, "spilled data is damaged").
+			WithHint("Restart to make it again from the log.")
 	}
 	return data, nil
 }

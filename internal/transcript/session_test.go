@@ -113,7 +113,11 @@ func (c *collector) Row(row []value.Value) error {
 	return nil
 }
 
-func (c *collector) Notice(n *sqlerr.Error)               { c.notices = append(c.notices, "NOTICE "+n.Message) }
-func (c *collector) Flush() error                         { return nil }
-func (c *collector) CopyIn(bool, int) (io.Reader, error)  { return nil, sqlerr.Unsupported("COPY in a transcript") }
-func (c *collector) CopyOut(bool, int) (io.Writer, error) { return nil, sqlerr.Unsupported("COPY in a transcript") }
+func (c *collector) Notice(n *sqlerr.Error) { c.notices = append(c.notices, "NOTICE "+n.Message) }
+func (c *collector) Flush() error           { return nil }
+func (c *collector) CopyIn(bool, int) (io.Reader, error) {
+	return nil, sqlerr.Unsupported("COPY in a transcript")
+}
+func (c *collector) CopyOut(bool, int) (io.Writer, error) {
+	return nil, sqlerr.Unsupported("COPY in a transcript")
+}
