@@ -38,7 +38,7 @@ func (s *scope) call(call *sql.Call) *expr.Expr {
 		return s.groupingCall(call)
 	}
 	sets := s.setCalls
-	bound := s.resolveCall(call, s.exprs(call.Args))
+	bound := s.resolveCall(call, s.exprs(s.withSequenceFound(call)))
 	if call.Star || call.Distinct || call.OrderBy != nil || call.Filter != nil {
 		fail(call.Pos, sqlerr.WrongObjectType,
 			"*, DISTINCT, ORDER BY or FILTER specified, but %s is not an aggregate function", call.Name)

@@ -61,8 +61,7 @@ func (s *scope) defaultExpr(c catalog.Column) *expr.Expr {
 	if e := s.defaultOf(c); e != nil {
 		return e
 	}
-	sequence := s.Catalog.Relation(c.Sequence)
-	name := expr.Const(value.String(sql.QuoteIdentifier(sequence.Schema)+"."+sql.QuoteIdentifier(sequence.Name)), value.Type{})
+	name := expr.Const(value.String(fullName(s.Catalog.Relation(c.Sequence))), value.Type{})
 	return assign(s.resolveCall(&sql.Call{Name: "nextval"}, []*expr.Expr{name}), c, 0)
 }
 

@@ -189,7 +189,8 @@ func (s *scope) storedExpr(kind ExprKind, d *catalog.Definition, row []expr.Colu
 	e, err := sql.ParseExpr(d.SQL)
 	check(err, 0)
 	inner := s.reopen(d)
-	for _, use := range d.Uses {
+	if kind != DefaultExpr {
+		use := d.Uses[0]
 		table := &entry{name: use.Name, schema: use.Schema, columns: make([]column, len(use.Columns))}
 		for slot, name := range use.Columns {
 			table.columns[slot] = column{name: name, expr: s.plan.Ref(row[slot])}

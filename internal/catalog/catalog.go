@@ -4,8 +4,9 @@ package catalog
 
 import (
 	"iter"
-	"maps"
 	"slices"
+
+	"github.com/tidwall/btree"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
@@ -21,15 +22,16 @@ const (
 const FirstUserID ID = 16384
 
 // Catalog is every definition at one moment. A change gives a new Catalog, so a plan is current for as
-// long as the pointer is.
+// long as the pointer is. The two share all but the changed paths of their trees.
 type Catalog struct {
-	schemas   map[string]bool
-	relations map[ID]*Relation
-	names     map[qualifiedName]ID // an index's name leads to its relation
+	schemas   btree.Set[string]
+	relations btree.Map[ID, *Relation]
+	names     btree.Map[string, ID] // by nameKey; an index's name leads to its relation
+	edges     btree.Set[edge]
 	nextID    ID
 }
 
-type qualifiedName struct{ schema, name string }
+func nameKey(schema, name string) string { return schema + "\x00" + name }
 
 // Change is a step from one catalog to the next. It is stored as JSON.
 type Change struct {
@@ -42,8 +44,7 @@ type Change struct {
 
 // New returns the catalog of an empty database that has the given system views.
 func New(system ...*Relation) *Catalog {
-	empty := &Catalog{schemas: map[string]bool{}, relations: map[ID]*Relation{}, names: map[qualifiedName]ID{}}
-	return empty.With(&Change{
+	return new(Catalog).With(&Change{
 		CreateSchemas: []string{PublicSchema, PostgresSchema, HeddleSchema},
 		Put:           system,
 		NextID:        FirstUserID,
@@ -52,24 +53,24 @@ func New(system ...*Relation) *Catalog {
 
 // With returns the catalog after a change, which its maker has checked.
 func (c *Catalog) With(change *Change) *Catalog {
-	next := &Catalog{maps.Clone(c.schemas), maps.Clone(c.relations), maps.Clone(c.names), max(c.nextID, change.NextID)}
+	next := *c // Copy marks its receiver, and c may have readers
+	next.schemas, next.relations = *next.schemas.Copy(), *next.relations.Copy()
+	next.names, next.edges = *next.names.Copy(), *next.edges.Copy()
+	next.nextID = max(c.nextID, change.NextID)
 	for _, name := range change.DropSchemas {
-		delete(next.schemas, name)
+		next.schemas.Delete(name)
 	}
 	for _, name := range change.CreateSchemas {
-		next.schemas[name] = true
+		next.schemas.Insert(name)
 	}
 	for _, id := range change.Drop {
 		next.remove(id)
 	}
 	for _, r := range change.Put {
 		next.remove(r.ID)
-		next.relations[r.ID] = r
-		for name := range r.names() {
-			next.names[name] = r.ID
-		}
+		next.add(r)
 	}
-	return next
+	return &next
 }
 
 // Contents returns the change that leads from an empty database's catalog to c.
@@ -83,23 +84,37 @@ func (c *Catalog) Contents() *Change {
 	return change
 }
 
-func (c *Catalog) remove(id ID) {
-	if r := c.relations[id]; r != nil {
-		delete(c.relations, id)
-		for name := range r.names() {
-			delete(c.names, name)
-		}
+func (c *Catalog) add(r *Relation) {
+	c.relations.Set(r.ID, r)
+	for name := range r.names() {
+		c.names.Set(name, r.ID)
+	}
+	for _, e := range r.edges() {
+		c.edges.Insert(e)
 	}
 }
 
-// names yields what r takes up in its schema.
-func (r *Relation) names() iter.Seq[qualifiedName] {
-	return func(yield func(qualifiedName) bool) {
-		if !yield(qualifiedName{r.Schema, r.Name}) {
+func (c *Catalog) remove(id ID) {
+	r, ok := c.relations.Delete(id)
+	if !ok {
+		return
+	}
+	for name := range r.names() {
+		c.names.Delete(name)
+	}
+	for _, e := range r.edges() {
+		c.edges.Delete(e)
+	}
+}
+
+// names yields the keys of what r takes up in its schema.
+func (r *Relation) names() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if !yield(nameKey(r.Schema, r.Name)) {
 			return
 		}
 		for _, index := range r.Indexes {
-			if index.Name != "" && !yield(qualifiedName{r.Schema, index.Name}) {
+			if index.Name != "" && !yield(nameKey(r.Schema, index.Name)) {
 				return
 			}
 		}
@@ -110,28 +125,31 @@ func (r *Relation) names() iter.Seq[qualifiedName] {
 func (c *Catalog) NextID() ID { return c.nextID }
 
 // HasSchema reports whether the schema exists.
-func (c *Catalog) HasSchema(name string) bool { return c.schemas[name] }
+func (c *Catalog) HasSchema(name string) bool { return c.schemas.Contains(name) }
 
 // Schemas returns the names of all schemas, sorted.
-func (c *Catalog) Schemas() []string { return slices.Sorted(maps.Keys(c.schemas)) }
+func (c *Catalog) Schemas() []string { return c.schemas.Keys() }
 
 // Relation returns the relation with the given ID, or nil.
-func (c *Catalog) Relation(id ID) *Relation { return c.relations[id] }
+func (c *Catalog) Relation(id ID) *Relation {
+	r, _ := c.relations.Get(id)
+	return r
+}
 
 // Relations returns all relations, oldest first.
-func (c *Catalog) Relations() []*Relation {
-	return slices.SortedFunc(maps.Values(c.relations), func(a, b *Relation) int { return int(a.ID) - int(b.ID) })
-}
+func (c *Catalog) Relations() []*Relation { return c.relations.Values() }
 
 // Lookup returns the relation that has the name or has an index of that name, or nil. Without a schema
 // it tries pg_catalog and then the search path.
 func (c *Catalog) Lookup(path []string, schema, name string) *Relation {
 	if schema != "" {
-		return c.relations[c.names[qualifiedName{schema, name}]]
+		id, _ := c.names.Get(nameKey(schema, name))
+		return c.Relation(id)
 	}
 	r := c.Lookup(nil, PostgresSchema, name)
 	for i := 0; r == nil && i < len(path); i++ {
-		r = c.relations[c.names[qualifiedName{path[i], name}]]
+		id, _ := c.names.Get(nameKey(path[i], name))
+		r = c.Relation(id)
 	}
 	return r
 }
@@ -143,11 +161,10 @@ func (c *Catalog) Find(path []string, schema, name string) (*Relation, *sqlerr.E
 	} else if r != nil {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is an index", name)
 	}
-	written := name
 	if schema != "" {
-		written, path = schema+"."+name, []string{schema}
+		path = []string{schema}
 	}
-	err := sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", written)
+	err := Undefined(schema, name)
 	var near []string
 	for _, r := range c.Relations() {
 		if slices.Contains(path, r.Schema) {
@@ -157,4 +174,12 @@ func (c *Catalog) Find(path []string, schema, name string) (*Relation, *sqlerr.E
 		}
 	}
 	return nil, err.Suggest(name, near)
+}
+
+// Undefined is the error for a name, perhaps with a schema, that no relation has.
+func Undefined(schema, name string) *sqlerr.Error {
+	if schema != "" {
+		name = schema + "." + name
+	}
+	return sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name)
 }

@@ -1,6 +1,10 @@
 package catalog
 
-import "github.com/heddledb/heddle/internal/sqlerr"
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
 
 // ErrStale says that the catalog changed between binding a statement and running it. If nothing has been
 // done yet, the statement can be bound again.
@@ -13,7 +17,7 @@ func (c *Catalog) Under(query *Definition) (under []*Relation) {
 	var visit func(*Definition)
 	visit = func(d *Definition) {
 		for _, use := range d.Uses {
-			if r := c.relations[use.ID]; r != nil && !seen[r.ID] {
+			if r := c.Relation(use.ID); r != nil && !seen[r.ID] {
 				seen[r.ID] = true
 				under = append(under, r)
 				if r.Query != nil {
@@ -26,12 +30,86 @@ func (c *Catalog) Under(query *Definition) (under []*Relation) {
 	return under
 }
 
-// Dependents returns the views and subscriptions whose own query passes a test, oldest first.
-func (c *Catalog) Dependents(depends func(query *Definition) bool) (found []*Relation) {
-	for _, r := range c.Relations() {
-		if r.Query != nil && depends(r.Query) {
-			found = append(found, r)
+// edge is the ID of a relation, above that of another whose definition names it.
+type edge uint64
+
+const idBits = 32
+
+func newEdge(used, user ID) edge { return edge(used)<<idBits | edge(user) }
+
+// edges returns one for each time that r names another relation.
+func (r *Relation) edges() (edges []edge) {
+	add := func(used ID) {
+		if used != 0 && used != r.ID {
+			edges = append(edges, newEdge(used, r.ID))
 		}
 	}
-	return found
+	for _, column := range r.Columns {
+		add(column.Sequence)
+	}
+	for _, d := range r.definitions() {
+		for _, use := range (*d).Uses {
+			add(use.ID)
+		}
+	}
+	return edges
+}
+
+// definitions returns the places of those of r's definitions that may name other relations.
+func (r *Relation) definitions() []**Definition {
+	places := []**Definition{&r.Query}
+	for i := range r.Columns {
+		places = append(places, &r.Columns[i].Default)
+	}
+	for i := range r.Checks {
+		places = append(places, &r.Checks[i].Test)
+	}
+	return slices.DeleteFunc(places, func(d **Definition) bool { return *d == nil })
+}
+
+// Users returns the relations whose own definitions name a relation, oldest first. They are views and
+// subscriptions, and for a sequence also tables.
+func (c *Catalog) Users(id ID) (users []*Relation) {
+	c.edges.Ascend(newEdge(id, 0), func(e edge) bool {
+		if ID(e>>idBits) != id {
+			return false
+		}
+		users = append(users, c.Relation(ID(e)))
+		return true
+	})
+	return users
+}
+
+// Above returns every relation that uses a relation, itself or through views, each once.
+func (c *Catalog) Above(id ID) []*Relation {
+	above, seen := []*Relation{c.Relation(id)}, map[ID]bool{}
+	for i := 0; i < len(above); i++ {
+		for _, user := range c.Users(above[i].ID) {
+			if !seen[user.ID] {
+				seen[user.ID], above = true, append(above, user)
+			}
+		}
+	}
+	return above[1:]
+}
+
+// Redirected returns a copy of r that uses one sequence in place of another.
+func (r *Relation) Redirected(from, to ID) *Relation {
+	r = r.Clone()
+	for i := range r.Columns {
+		if r.Columns[i].Sequence == from {
+			r.Columns[i].Sequence = to
+		}
+	}
+	for _, place := range r.definitions() {
+		d := **place
+		d.Uses = slices.Clone(d.Uses)
+		for i := range d.Uses {
+			if d.Uses[i].ID == from {
+				d.Uses[i].ID = to
+			}
+		}
+		*place = &d
+	}
+	return r
 }

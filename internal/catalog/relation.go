@@ -108,7 +108,8 @@ type Definition struct {
 	Uses []Use  `json:"uses,omitempty"`
 }
 
-// Use is a relation as a definition saw it. An expression over a table's row uses that table alone.
+// Use is a relation as a definition saw it. An expression over a table's row uses that table first, and
+// otherwise only sequences.
 type Use struct {
 	Schema  string   `json:"schema,omitempty"` // as written
 	Name    string   `json:"name"`

@@ -126,7 +126,7 @@ func (d *draft) dropColumn(a *sql.DropColumn) error {
 			return stillNeeded(what, "column "+other.Name).WithHint("Drop that column first.")
 		}
 	}
-	readers := e.catalog().Dependents(func(query *catalog.Definition) bool { return query.Reads(d.ID, slot) })
+	readers := d.readers(slot)
 	if len(readers) > 0 && !a.Cascade {
 		return stillNeeded(what, describe(readers[0]))
 	}
@@ -139,52 +139,26 @@ func (d *draft) dropColumn(a *sql.DropColumn) error {
 	d.Checks = slices.DeleteFunc(d.Checks, func(c catalog.Check) bool { return c.Test.Reads(d.ID, slot) })
 	secondary := slices.DeleteFunc(d.Indexes[1:], func(x catalog.Index) bool { return x.Reads(d.ID, slot) })
 	d.Indexes = d.Indexes[:1+len(secondary)]
-	if sequence != 0 {
-		if err := e.apply(&catalog.Change{Drop: []catalog.ID{sequence}}); err != nil {
-			return err
-		}
-	}
+	save := d.save
 	if wasKey {
-		return d.dropPrimaryKey()
+		save = d.dropPrimaryKey
 	}
-	return d.save()
+	if err := save(); err != nil || sequence == 0 {
+		return err
+	}
+	return e.dropRelations([]*catalog.Relation{e.catalog().Relation(sequence)}, a.Cascade)
+}
+
+// readers returns the views and subscriptions whose own query reads a column.
+func (d *draft) readers(slot int) []*catalog.Relation {
+	return slices.DeleteFunc(d.editor.catalog().Users(d.ID), func(r *catalog.Relation) bool {
+		return !r.Query.Reads(d.ID, slot)
+	})
 }
 
 func (d *draft) dropPrimaryKey() error {
 	d.keyByRowID()
 	return d.refill(nil)
-}
-
-func (d *draft) setType(a *sql.SetType) error {
-	slot, err := d.slot(a.Column)
-	if err != nil {
-		return err
-	}
-	if err := checkCollation(a.Collation); err != nil {
-		return err
-	}
-	readers := d.editor.catalog().Dependents(func(query *catalog.Definition) bool { return query.Reads(d.ID, slot) })
-	if len(readers) > 0 {
-		return sqlerr.Unsupported("changing the type of a column that a view uses").
-			WithDetail("The %s depends on column %q.", describe(readers[0]), a.Column.Text)
-	}
-	column := &d.Columns[slot]
-	if column.Type, err = bind.Type(a.Type); err != nil {
-		return err
-	}
-	if column.Sequence != 0 {
-		sequence := d.editor.catalog().Relation(column.Sequence).Clone()
-		if err := configure(sequence, column.Type, sql.SequenceOptions{}); err != nil {
-			return err
-		}
-		d.sequences = append(d.sequences, sequence)
-	}
-	for i := range d.Indexes {
-		if d.Indexes[i].Reads(d.ID, slot) {
-			d.Indexes[i].ID = d.editor.newID() // its keys are other keys now
-		}
-	}
-	return d.refill(map[int]sql.Expr{slot: a.Using.Expr})
 }
 
 func (d *draft) noConstraint(name sql.Name) *sqlerr.Error {

@@ -20,22 +20,22 @@ func stillNeeded(what, by string) *sqlerr.Error {
 }
 
 func (e *Editor) drop(s *sql.Drop) error {
+	switch s.Kind {
+	case sql.SchemaObject:
+		return e.dropSchemas(s)
+	case sql.IndexObject:
+		for _, name := range s.Names {
+			if err := e.dropIndex(name, s.IfExists); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	var relations []*catalog.Relation
 	for _, name := range s.Names {
-		var r *catalog.Relation
-		var err error
-		switch s.Kind {
-		case sql.SchemaObject:
-			err = e.dropSchema(name.Name, s)
-		case sql.IndexObject:
-			err = e.dropIndex(name, s.IfExists)
-		default:
-			r, err = e.find(name, kindOf(s.Kind), s.IfExists)
-		}
-		if err != nil {
+		if r, err := e.find(name, kindOf(s.Kind), s.IfExists); err != nil {
 			return err
-		}
-		if r != nil {
+		} else if r != nil {
 			relations = append(relations, r)
 		}
 	}
@@ -44,38 +44,56 @@ func (e *Editor) drop(s *sql.Drop) error {
 
 // dropRelations drops relations with their own sequences, and by cascade whatever else depends on them.
 func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) error {
-	var doomed []catalog.ID
+	var change catalog.Change
+	doomed := map[catalog.ID]bool{0: true}
 	doom := func(id catalog.ID) {
-		if id != 0 && !slices.Contains(doomed, id) {
-			doomed = append(doomed, id)
+		if !doomed[id] {
+			doomed[id], change.Drop = true, append(change.Drop, id)
 		}
 	}
 	for _, r := range relations {
 		doom(r.ID)
-	}
-	for i := 0; i < len(doomed); i++ {
-		r := e.catalog().Relation(doomed[i])
 		for _, column := range r.Columns {
 			doom(column.Sequence)
 		}
-		for _, user := range e.catalog().Dependents(func(query *catalog.Definition) bool { return query.Names(r.ID) }) {
-			if slices.Contains(doomed, user.ID) {
-				continue
-			} else if !cascade {
+	}
+	for i := 0; i < len(change.Drop); i++ {
+		r := e.catalog().Relation(change.Drop[i])
+		for _, user := range e.catalog().Users(r.ID) {
+			switch {
+			case doomed[user.ID]:
+			case !cascade:
 				return stillNeeded(describe(r), describe(user))
+			case user.Kind == catalog.Table:
+				if err := e.draft(user).doWithout(r); err != nil {
+					return err
+				}
+			default:
+				e.cascades(describe(user))
+				doom(user.ID)
 			}
-			e.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", describe(user)))
-			doom(user.ID)
-		}
-		if owner, slot := e.owner(r); owner != nil && !slices.Contains(doomed, owner.ID) {
-			return stillNeeded(describe(r), "column "+owner.Columns[slot].Name+" of "+describe(owner)).
-				WithHint("Drop the column or its default first.")
 		}
 	}
-	if len(doomed) == 0 {
+	if len(change.Drop) == 0 {
 		return nil
 	}
-	return e.apply(&catalog.Change{Drop: doomed})
+	return e.apply(&change)
+}
+
+func (e *Editor) cascades(to string) {
+	e.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", to))
+}
+
+// doWithout drops a table's defaults and checks that use a sequence.
+func (d *draft) doWithout(sequence *catalog.Relation) error {
+	for i := range d.Columns {
+		if c := &d.Columns[i]; c.Sequence == sequence.ID || c.Default.Names(sequence.ID) {
+			d.editor.cascades("default value for column " + c.Name + " of table " + d.Name)
+			c.Sequence, c.Default, c.Always = 0, nil, false
+		}
+	}
+	d.Checks = slices.DeleteFunc(d.Checks, func(c catalog.Check) bool { return c.Test.Names(sequence.ID) })
+	return d.save()
 }
 
 func (e *Editor) dropIndex(name sql.QualifiedName, ifExists bool) error {
@@ -95,20 +113,29 @@ func (e *Editor) contents(schema string, ifExists bool) ([]*catalog.Relation, bo
 	if !e.catalog().HasSchema(schema) {
 		return nil, false, e.excuse(ifExists, e.noSchema(schema))
 	}
-	err := checkUserSchema(schema)
-	return slices.DeleteFunc(e.catalog().Relations(), func(r *catalog.Relation) bool { return r.Schema != schema }), err == nil, err
+	if err := checkUserSchema(schema); err != nil {
+		return nil, false, err
+	}
+	elsewhere := func(r *catalog.Relation) bool { return r.Schema != schema }
+	return slices.DeleteFunc(e.catalog().Relations(), elsewhere), true, nil
 }
 
-func (e *Editor) dropSchema(name string, s *sql.Drop) error {
-	relations, ok, err := e.contents(name, s.IfExists)
-	if !ok {
+func (e *Editor) dropSchemas(s *sql.Drop) error {
+	var change catalog.Change
+	var doomed []*catalog.Relation
+	for _, name := range s.Names {
+		relations, exists, err := e.contents(name.Name, s.IfExists)
+		switch {
+		case err != nil:
+			return err
+		case len(relations) > 0 && !s.Cascade:
+			return stillNeeded("schema "+name.Name, describe(relations[0]))
+		case exists:
+			doomed, change.DropSchemas = append(doomed, relations...), append(change.DropSchemas, name.Name)
+		}
+	}
+	if err := e.dropRelations(doomed, true); err != nil || change.DropSchemas == nil {
 		return err
 	}
-	if len(relations) > 0 && !s.Cascade {
-		return stillNeeded("schema "+name, describe(relations[0]))
-	}
-	if err := e.dropRelations(relations, true); err != nil {
-		return err
-	}
-	return e.apply(&catalog.Change{DropSchemas: []string{name}})
+	return e.apply(&change)
 }

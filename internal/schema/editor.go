@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -22,6 +23,7 @@ import (
 type Editor struct {
 	Context context.Context
 	Txn     *txn.Txn
+	Memory  *memory.Gauge
 	Path    []string
 	Zone    *time.Location
 	Notice  func(*sqlerr.Error)
@@ -105,10 +107,13 @@ func (e *Editor) excuse(excused bool, err *sqlerr.Error) error {
 // find returns a user's relation of the given kind, or of any if that is empty. It returns nil if there is
 // none and that is excused.
 func (e *Editor) find(name sql.QualifiedName, kind catalog.Kind, ifExists bool) (*catalog.Relation, error) {
+	if ifExists && e.catalog().Lookup(e.Path, name.Schema, name.Name) == nil {
+		return nil, e.excuse(true, catalog.Undefined(name.Schema, name.Name))
+	}
 	r, err := e.catalog().Find(e.Path, name.Schema, name.Name)
 	switch {
 	case err != nil:
-		return nil, e.excuse(ifExists && err.Code == sqlerr.UndefinedTable, err.At(name.Pos))
+		return nil, err.At(name.Pos)
 	case r.Kind == catalog.SystemView:
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system view", r.Name)
 	case kind != "" && r.Kind != kind:
@@ -160,9 +165,6 @@ func nameTaken(name string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists", name)
 }
 
-// maxNameBytes is PostgreSQL's limit, to which the lexer cuts the names that users write.
-const maxNameBytes = 63
-
 // freeName makes up a name from its words, as PostgreSQL does, adding a number if need be.
 func freeName(taken func(string) bool, suffix string, words ...string) string {
 	stem := strings.Join(words, "_")
@@ -171,7 +173,7 @@ func freeName(taken func(string) bool, suffix string, words ...string) string {
 		if n > 0 {
 			end += strconv.Itoa(n)
 		}
-		if name := strings.ToValidUTF8(stem[:min(len(stem), maxNameBytes-len(end))], "") + end; !taken(name) {
+		if name := strings.ToValidUTF8(stem[:min(len(stem), sql.MaxNameBytes-len(end))], "") + end; !taken(name) {
 			return name
 		}
 	}

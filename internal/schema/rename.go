@@ -9,10 +9,10 @@ import (
 func (e *Editor) rename(s *sql.Rename) error {
 	var d *draft
 	var name *string
-	switch s.Kind {
-	case sql.SchemaObject:
+	switch found := e.catalog().Lookup(e.Path, s.Name.Schema, s.Name.Name); {
+	case s.Kind == sql.SchemaObject:
 		return e.renameSchema(s.Name.Name, s.To.Text)
-	case sql.IndexObject:
+	case s.Kind == sql.IndexObject, kindOf(s.Kind) == catalog.Table && found != nil && found.Name != s.Name.Name:
 		owner, i, err := e.findIndex(s.Name, s.IfExists)
 		if owner == nil {
 			return err

@@ -22,6 +22,9 @@ func (d *draft) refill(fill map[int]sql.Expr) error {
 	if err != nil {
 		return err
 	}
+	for i := range d.Indexes {
+		d.Indexes[i].ID = e.newID() // so that no snapshot or plan of the old rows passes for one of the new
+	}
 	if err := d.save(); err != nil {
 		return err
 	}
@@ -32,6 +35,20 @@ func (d *draft) refill(fill map[int]sql.Expr) error {
 	}, next, nil)
 	return err
 }
+
+// result runs a query and returns its rows, which count as data against the limit on memory.
+func (e *Editor) result(query *catalog.Definition) (rows []value.Row, err error) {
+	bindQuery := func(binder bind.Context) (*plan.Statement, error) { return binder.Query(query) }
+	_, err = e.Run(bindQuery, nil, func(values []value.Value) error {
+		row := value.Pack(values...)
+		rows = append(rows, row)
+		return e.Memory.Store(len(row) + rowOverheadBytes)
+	})
+	return rows, err
+}
+
+// rowOverheadBytes is about what it takes to refer to a row.
+const rowOverheadBytes = 32
 
 // pullRows turns rows into a statement's supply.
 func pullRows(rows iter.Seq[value.Row]) (supply func([]value.Value) error, stop func()) {

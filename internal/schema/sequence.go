@@ -2,7 +2,6 @@ package schema
 
 import (
 	"math"
-	"slices"
 
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
@@ -102,23 +101,8 @@ func (e *Editor) restart(sequence *catalog.Relation) (*catalog.Relation, error) 
 	fresh := sequence.Clone()
 	fresh.ID = e.newID()
 	change := &catalog.Change{Drop: []catalog.ID{sequence.ID}, Put: []*catalog.Relation{fresh}}
-	if owner, slot := e.owner(sequence); owner != nil {
-		owner = owner.Clone()
-		owner.Columns[slot].Sequence = fresh.ID
-		change.Put = append(change.Put, owner)
+	for _, user := range e.catalog().Users(sequence.ID) {
+		change.Put = append(change.Put, user.Redirected(sequence.ID, fresh.ID))
 	}
 	return fresh, e.apply(change)
-}
-
-// owner returns the table and the slot that a sequence fills, if r is such a sequence.
-func (e *Editor) owner(r *catalog.Relation) (*catalog.Relation, int) {
-	if r.Kind != catalog.Sequence {
-		return nil, 0
-	}
-	for _, table := range e.catalog().Relations() {
-		if slot := slices.IndexFunc(table.Columns, func(c catalog.Column) bool { return c.Sequence == r.ID }); slot >= 0 {
-			return table, slot
-		}
-	}
-	return nil, 0
 }

@@ -150,10 +150,15 @@ func (d *draft) appendColumn(column catalog.Column) error {
 		return sqlerr.New(sqlerr.DuplicateColumn, "column %q specified more than once", column.Name)
 	case len(d.Columns) >= maxColumns:
 		return sqlerr.New(sqlerr.TooManyColumns, "a %s can have at most %d columns", d.Kind, maxColumns)
-	case column.Type.Base == value.Record || column.Type.Base == value.Void:
-		return sqlerr.New(sqlerr.InvalidTableDefinition, "column %q has pseudo-type %s", column.Name, column.Type)
 	}
 	d.Columns = append(d.Columns, column)
+	return checkStorable(column)
+}
+
+func checkStorable(column catalog.Column) error {
+	if column.Type.Base == value.Record || column.Type.Base == value.Void {
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "column %q has pseudo-type %s", column.Name, column.Type)
+	}
 	return nil
 }
 
@@ -216,12 +221,7 @@ func (e *Editor) createTableAs(s *sql.CreateTable) (tag string, err error) {
 		return tag, err
 	}
 
-	var rows []value.Row
-	_, err = e.Run(func(binder bind.Context) (*plan.Statement, error) { return binder.Query(query) }, nil,
-		func(row []value.Value) error {
-			rows = append(rows, value.Pack(row...))
-			return nil
-		})
+	rows, err := e.result(query)
 	if err != nil {
 		return "", err
 	}

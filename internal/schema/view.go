@@ -69,6 +69,12 @@ func (d *draft) saveQuery(was *catalog.Relation, q *sql.Query, names []sql.Name)
 	if err := e.checkQuery(d.Relation); err != nil {
 		return err
 	}
+	// The engine builds a view as the commit is applied, where nothing can refuse or cancel it. So try it here.
+	if d.Kind == catalog.MaterializedView {
+		if _, err := e.result(query); err != nil {
+			return err
+		}
+	}
 	if err := d.save(); err != nil || was == nil {
 		return err
 	}
@@ -127,9 +133,7 @@ func (e *Editor) checkQuery(r *catalog.Relation) error {
 
 // checkDependents refuses a change to a relation that breaks a view or a subscription above it.
 func (e *Editor) checkDependents(changed *catalog.Relation) error {
-	c := e.catalog()
-	above := c.Dependents(func(query *catalog.Definition) bool { return slices.Contains(c.Under(query), c.Relation(changed.ID)) })
-	for _, r := range above {
+	for _, r := range e.catalog().Above(changed.ID) {
 		if err := e.checkQuery(r); err != nil {
 			return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot change %s, because %s depends on it", describe(changed), describe(r)).
 				WithDetail("It would fail: %s.", sqlerr.From(err).Message)

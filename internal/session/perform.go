@@ -104,6 +104,7 @@ func (s *Session) define(statement sql.Statement, client Client) (Outcome, error
 	editor := schema.Editor{
 		Context: s.ctx,
 		Txn:     s.txn,
+		Memory:  s.db.memory,
 		Path:    s.searchPath(),
 		Zone:    s.Zone(),
 		Run:     s.runPlan,

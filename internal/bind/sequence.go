@@ -1,0 +1,33 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/sql"
+)
+
+// withSequenceFound returns a call's arguments. If the first names a sequence by a constant, that is looked up
+// now, as a table's name is, so that a stored call follows its sequence and keeps it from being dropped.
+func (s *scope) withSequenceFound(call *sql.Call) []sql.Expr {
+	if len(call.Args) == 0 || call.Name != "nextval" && call.Name != "currval" && call.Name != "setval" {
+		return call.Args
+	}
+	arg := call.Args[0]
+	if cast, ok := arg.(*sql.Cast); ok && cast.Type.Name == "regclass" && !cast.Type.Array {
+		arg = cast.Operand
+	}
+	if literal, ok := arg.(*sql.Literal); ok && literal.Kind == sql.StringLiteral && s.Catalog != nil {
+		if name, err := sql.ParseName(literal.Text); err == nil { // otherwise it is for the call to judge
+			name.Pos = literal.Pos
+			sequence, _ := s.findRelation(name)
+			s.source.record(name.Schema, name.Name, sequence)
+			arg = &sql.Literal{Node: literal.Node, Kind: sql.StringLiteral, Text: fullName(sequence)}
+		}
+	}
+	return slices.Concat([]sql.Expr{arg}, call.Args[1:])
+}
+
+func fullName(r *catalog.Relation) string {
+	return sql.QuoteIdentifier(r.Schema) + "." + sql.QuoteIdentifier(r.Name)
+}
