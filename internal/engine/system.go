@@ -11,14 +11,16 @@ import (
 // systemView is a table that the engine fills from its own state: before a statement reads it, and on each
 // Sweep while a query is kept over it. Its first column is its key.
 type systemView struct {
-	id      catalog.ID // stored in the definitions that use the view; the next one is its index's
-	name    string
-	columns []catalog.Column            // only ever added to, at the end
-	rows    func(e *Engine) []value.Row // called without the lock
+	id           catalog.ID // stored in the definitions that use the view; the next one is its index's
+	schema, name string
+	columns      []catalog.Column            // only ever added to, at the end
+	rows         func(e *Engine) []value.Row // called without the lock
 }
 
 var systemViews = []systemView{
-	{100, "subscriptions", subscriptionColumns, (*Engine).subscriptionRows},
+	{100, catalog.HeddleSchema, "subscriptions", subscriptionColumns, (*Engine).subscriptionRows},
+	{1247, catalog.PostgresSchema, "pg_type", typeColumns, (*Engine).typeRows},
+	{2615, catalog.PostgresSchema, "pg_namespace", namespaceColumns, (*Engine).namespaceRows},
 }
 
 func column(name string, base value.Base) catalog.Column {
@@ -29,7 +31,7 @@ func (e *Engine) createSystemViews() (relations []*catalog.Relation) {
 	for _, v := range systemViews {
 		key := catalog.Index{ID: v.id + 1, Unique: true, Parts: []catalog.IndexPart{{Slot: 0}}}
 		r := &catalog.Relation{
-			ID: v.id, Schema: catalog.HeddleSchema, Name: v.name, Kind: catalog.SystemView,
+			ID: v.id, Schema: v.schema, Name: v.name, Kind: catalog.SystemView,
 			Columns: v.columns, Indexes: []catalog.Index{key},
 		}
 		layout := table.Layout{{ID: key.ID, Unique: true, Parts: columnParts(key.Parts)}}

@@ -35,6 +35,7 @@ var definitions = []definition{
 	{Int8, "int8", "bigint", 1016, 8, integerCodec(Int8, 8), modifiers{}},
 	{Int2, "int2", "smallint", 1005, 2, integerCodec(Int2, 2), modifiers{}},
 	{Int4, "int4", "integer", 1007, 4, integerCodec(Int4, 4), modifiers{}},
+	{RegProc, "regproc", "", 1008, variableSize, regProcCodec, modifiers{}},
 	{Text, "text", "", 1009, variableSize, textCodec, modifiers{}},
 	{OID, "oid", "", 1028, 4, oidCodec, modifiers{}},
 	{Float4, "float4", "real", 1021, 4, floatCodec(Float4, 32), modifiers{}},

@@ -14,11 +14,12 @@ import (
 const maxNameBytes = 63
 
 var (
-	textCodec  = stringCodec(func(s string) string { return s })
-	charCodec  = stringCodec(trimPadding)
-	nameCodec  = stringCodec(clipName)
-	byteaCodec = codec{parseBytea, appendBytea, copyBytes, appendBytes}
-	uuidCodec  = codec{parseUUID, appendUUID, copyBytes, appendBytes}
+	textCodec    = stringCodec(func(s string) string { return s })
+	charCodec    = stringCodec(trimPadding)
+	nameCodec    = stringCodec(clipName)
+	regProcCodec = stringCodec(func(s string) string { return strings.TrimPrefix(s, "pg_catalog.") })
+	byteaCodec   = codec{parseBytea, appendBytea, copyBytes, appendBytes}
+	uuidCodec    = codec{parseUUID, appendUUID, copyBytes, appendBytes}
 )
 
 // stringCodec is for a type whose forms are both the text itself, and which holds the given part of it.

@@ -14,6 +14,7 @@ const (
 	Int8        Base = 20
 	Int2        Base = 21
 	Int4        Base = 23
+	RegProc     Base = 24 // a function, by its name
 	Text        Base = 25
 	OID         Base = 26
 	JSON        Base = 114

@@ -20,7 +20,7 @@ var aliases = map[string]Base{
 var lacking = strings.Fields(`aclitem bit box cid cidr circle datemultirange daterange inet int2vector
 	int4multirange int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money nummultirange
 	numrange oidvector path pg_lsn pg_snapshot point polygon refcursor regclass regcollation regconfig
-	regdictionary regnamespace regoper regoperator regproc regprocedure regrole regtype tid timetz tsmultirange
+	regdictionary regnamespace regoper regoperator regprocedure regrole regtype tid timetz tsmultirange
 	tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid xid8 xml`)
 
 // Types returns every base type.

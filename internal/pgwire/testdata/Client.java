@@ -55,7 +55,8 @@ public class Client {
             ResultSet row = select.executeQuery();
             assert row.next() && row.getObject("id").equals(id) && row.getObject("amount").equals(AMOUNT);
             assert row.getObject("placed", OffsetDateTime.class).isEqual(PLACED) && row.getObject("ref") instanceof UUID;
-            assert row.getString("meta").equals("{\"k\": 1}");
+            assert row.getObject("meta").toString().equals("{\"k\": 1}");
+            assert row.getMetaData().getColumnType(6) == java.sql.Types.OTHER;
             assert Arrays.equals((Object[]) row.getArray("tags").getArray(), new String[] {"a", null});
         }
     }
