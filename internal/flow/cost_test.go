@@ -49,7 +49,7 @@ func TestTheCostOfAStepFollowsTheChange(t *testing.T) {
 		"SELECT account FROM orders EXCEPT ALL SELECT id FROM accounts",
 		"SELECT id, lag(qty) OVER w, avg(qty) OVER (w ROWS 3 PRECEDING) FROM orders WINDOW w AS (ORDER BY id)",
 		"SELECT id, rank() OVER (ORDER BY qty), min(qty) OVER () FROM orders",
-		"SELECT id, sum(id) OVER (ORDER BY id), note FROM orders",
+		"SELECT id, sum(id) OVER w, first_value(id) OVER w, note FROM orders WINDOW w AS (ORDER BY id)",
 		"SELECT * FROM (SELECT id, row_number() OVER (ORDER BY qty DESC) n FROM orders) q WHERE n <= 3",
 	} {
 		s := w.watch(text)

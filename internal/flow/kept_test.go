@@ -199,3 +199,18 @@ func TestExplainShowsWhatIsSharedAndIndexed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnyExpressionCanBeAnIndexedTerm(t *testing.T) {
+	w := newWorld(t, "CREATE TABLE tracks (id int8 PRIMARY KEY, name varchar(9), attrs jsonb, speed float8)")
+	for test, want := range map[string]string{
+		"name LIKE 'ab%c'":                        "intervals on name",
+		"attrs ->> 'src' IN ('a', 'b')":           "hash on (attrs ->> 'src')",
+		"speed > 1 AND id = 1":                    "hash on id, intervals on speed",
+		"name = 'a' OR speed * 2 BETWEEN 1 AND 3": "intervals on (speed * '2')",
+	} {
+		got := strings.Join(w.graph.Explain(w.prepare("SELECT id FROM tracks WHERE "+test, nil).query), "\n")
+		if !strings.Contains(got, "predicate index: "+want) {
+			t.Errorf("no %q in\n%s", want, got)
+		}
+	}
+}

@@ -102,7 +102,7 @@ func (l *limiter) step(in inbox, out *output) {
 		if p.start.note(e) {
 			out.add(c.Row, -c.Weight)
 		}
-		if before := p.end.note(e); before && !p.ties || p.ties && e.key < p.rim {
+		if before := p.end.note(e); before && !p.ties || p.ties && e.key.String() < p.rim {
 			out.add(c.Row, c.Weight)
 		}
 	}
@@ -153,7 +153,7 @@ func (p *page) moveRim(rows *tree, out *output) {
 	rim := p.span.From
 	rows.Descend(p.end.at, func(e entry) bool {
 		if p.end.passed > 0 && p.end.before(e) > 0 {
-			rim = e.key + "\x00"
+			rim = e.key.String() + "\x00"
 			return false
 		}
 		return p.end.passed > 0
@@ -207,7 +207,7 @@ func (c *cut) move(rows *tree, span table.Span, passed func(row value.Row, copie
 		})
 	} else if c.passed < c.wanted {
 		rows.Ascend(c.at, func(e entry) bool {
-			if span.To != "" && e.key >= span.To {
+			if span.To != "" && e.key.String() >= span.To {
 				return false
 			}
 			shift(e, min(e.Weight-c.before(e), c.wanted-c.passed))

@@ -10,8 +10,11 @@ import (
 // reach is how far from a row the calls of a window look. It may overstate.
 type reach struct {
 	behind, ahead horizon
-	running       bool  // some call sums all the rows behind, which its partition's total stands in for
-	ranks         []int // the calls that count the rows behind, which the rank before stands in for
+	running       bool // some call sums all the rows behind, which its partition's total stands in for
+
+	// The calls for which the result of the row before stands in for all the rows behind:
+	ranks  []int // those that count them
+	firsts []int // those that give the first of them
 }
 
 // horizon is the furthest of some distances in one direction.
@@ -30,9 +33,12 @@ func isRanking(c plan.WindowCall) bool {
 }
 
 func isRunning(c plan.WindowCall) bool {
-	f := c.Frame
-	return c.Aggregate != nil && c.Aggregate.Kept != nil && f.Exclude == plan.ExcludeNothing &&
-		f.Start.Kind == plan.UnboundedPreceding && f.End.Kind == plan.CurrentRow
+	return c.Aggregate != nil && c.Aggregate.Kept != nil && isCumulative(c.Frame)
+}
+
+// isCumulative reports whether a frame is all the rows as far as the current one, as the default frame is.
+func isCumulative(f plan.Frame) bool {
+	return f.Start.Kind == plan.UnboundedPreceding && f.End.Kind == plan.CurrentRow && f.Exclude == plan.ExcludeNothing
 }
 
 func (r *reach) include(c plan.WindowCall, call int, w *windowing) {
@@ -44,6 +50,10 @@ func (r *reach) include(c plan.WindowCall, call int, w *windowing) {
 		}
 	case isRunning(c):
 		r.running = true
+		r.ahead.includeBound(c.Frame, c.Frame.End, plan.Following, w)
+	case c.Name == "first_value" && isCumulative(c.Frame):
+		r.firsts, r.behind.rows = append(r.firsts, call), max(r.behind.rows, 1)
+	case c.Name == "last_value" && isCumulative(c.Frame):
 		r.ahead.includeBound(c.Frame, c.Frame.End, plan.Following, w)
 	case c.Aggregate != nil || c.Name == "first_value" || c.Name == "last_value":
 		r.behind.includeBound(c.Frame, c.Frame.Start, plan.Preceding, w)

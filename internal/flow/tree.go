@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -34,30 +33,26 @@ func (t tableIndex) scan(span table.Span, yield func(table.Change) bool) bool {
 
 // entry is copies of a row under a key. Entries are ordered by key and then by the whole row.
 type entry struct {
-	head uint64 // of key
-	key  string
+	key predicate.Key
 	table.Change
 }
 
 // entryBytes is about what an entry takes in a tree, without what it refers to.
 const entryBytes = 72
 
-func newEntry(key string, c table.Change) entry { return entry{predicate.Head(key), key, c} }
+func newEntry(key string, c table.Change) entry { return entry{predicate.KeyOf(key), c} }
 
 // firstAt returns what precedes every entry with the given key, and follows all with a lesser one.
 func firstAt(key string) entry { return newEntry(key, table.Change{}) }
 
 func (e entry) compare(f entry) int {
-	if e.head != f.head {
-		return cmp.Compare(e.head, f.head)
-	}
-	if order := strings.Compare(e.key, f.key); order != 0 {
+	if order := e.key.Compare(f.key); order != 0 {
 		return order
 	}
 	return strings.Compare(string(e.Row), string(f.Row))
 }
 
-func (e entry) precedes(f entry) bool { return e.head < f.head || e.head == f.head && e.compare(f) < 0 }
+func (e entry) precedes(f entry) bool { return e.compare(f) < 0 }
 
 // tree is an ordered set of entries, with snapshots in constant time. It holds references to rows, not copies.
 type tree struct {
@@ -91,9 +86,9 @@ func (t *tree) add(key string, c table.Change) {
 }
 
 func (t *tree) scan(span table.Span, yield func(table.Change) bool) bool {
-	more := true
+	more, end := true, predicate.KeyOf(span.To)
 	t.Ascend(firstAt(span.From), func(e entry) bool {
-		if span.To != "" && e.key >= span.To {
+		if span.To != "" && e.key.Compare(end) >= 0 {
 			return false
 		}
 		more = yield(e.Change)

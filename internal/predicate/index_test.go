@@ -138,7 +138,7 @@ func TestSpansHoldEachRowThatPassesOnce(t *testing.T) {
 		for range min(fit, 1) * 20 {
 			env, key := d.row(), ""
 			for _, part := range parts {
-				key += keyOf(env.Columns[part.Column])
+				key += encode(env.Columns[part.Column])
 			}
 			holding := slices.DeleteFunc(slices.Clone(spans), func(s table.Span) bool { return key < s.From || s.To != "" && key >= s.To })
 			if len(holding) > 1 || len(holding) == 0 && passes(test, env) {

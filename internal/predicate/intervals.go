@@ -2,7 +2,6 @@ package predicate
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math"
 
 	"github.com/heddledb/heddle/internal/table"
@@ -20,39 +19,28 @@ type Intervals[ID cmp.Ordered, V any] struct {
 
 type interval[ID cmp.Ordered, V any] struct {
 	left, right        *interval[ID, V]
-	from, furthest, to bound
+	leftHead           uint64 // of left.furthest, which spares fetching a child that cannot match
+	from, furthest, to Key
 	priority           uint64
 	id                 ID
 	value              V
 }
 
-// bound is a key with its first bytes at hand, so that most comparisons need not fetch the rest.
-type bound struct {
-	head uint64
-	key  string
-}
+// unbounded follows every key: no other has its head and an empty text.
+var unbounded = Key{head: math.MaxUint64}
 
-var unbounded = bound{head: math.MaxUint64}
-
-// Head returns the first bytes of a key as a number. Keys with different heads are in the order of those.
-func Head(key string) uint64 {
-	var head [8]byte
-	copy(head[:], key)
-	return binary.BigEndian.Uint64(head[:])
-}
-
-func boundsOf(s table.Span) (from, to bound) {
+func boundsOf(s table.Span) (from, to Key) {
 	if s.To == "" {
-		return bound{Head(s.From), s.From}, unbounded
+		return KeyOf(s.From), unbounded
 	}
-	return bound{Head(s.From), s.From}, bound{Head(s.To), s.To}
+	return KeyOf(s.From), KeyOf(s.To)
 }
 
-func (a bound) before(b bound) bool {
+func (a Key) before(b Key) bool {
 	if a.head != b.head {
 		return a.head < b.head
 	}
-	return a != unbounded && (b == unbounded || a.key < b.key)
+	return a != unbounded && (b == unbounded || a.Compare(b) < 0)
 }
 
 // Empty reports whether t has no span.
@@ -68,7 +56,7 @@ func (t *Intervals[ID, V]) Insert(span table.Span, id ID, v V) {
 
 // Delete removes the span with the given start and ID, and returns its value, or zero if there was none.
 func (t *Intervals[ID, V]) Delete(from string, id ID) (v V) {
-	t.root = t.root.delete(&interval[ID, V]{from: bound{Head(from), from}, id: id}, &v)
+	t.root = t.root.delete(&interval[ID, V]{from: KeyOf(from), id: id}, &v)
 	return v
 }
 
@@ -79,9 +67,9 @@ func (t *Intervals[ID, V]) Meeting(span table.Span, yield func(ID, V) bool) bool
 	return t.root.meeting(from, to, yield)
 }
 
-func (n *interval[ID, V]) meeting(from, to bound, yield func(ID, V) bool) bool {
+func (n *interval[ID, V]) meeting(from, to Key, yield func(ID, V) bool) bool {
 	for ; n != nil && from.before(n.furthest); n = n.right {
-		if !n.left.meeting(from, to, yield) {
+		if from.head <= n.leftHead && !n.left.meeting(from, to, yield) {
 			return false
 		}
 		if !n.from.before(to) {
@@ -101,7 +89,9 @@ func (n *interval[ID, V]) precedes(m *interval[ID, V]) bool {
 // over returns a copy of n with other children.
 func (n *interval[ID, V]) over(left, right *interval[ID, V]) *interval[ID, V] {
 	c := *n
-	c.left, c.right, c.furthest = left, right, n.to
+	if c.left, c.right, c.furthest, c.leftHead = left, right, n.to, 0; left != nil {
+		c.leftHead = left.furthest.head
+	}
 	for _, child := range [...]*interval[ID, V]{left, right} {
 		if child != nil && c.furthest.before(child.furthest) {
 			c.furthest = child.furthest

@@ -13,9 +13,9 @@ import (
 var recognizers = []func(test *expr.Expr) Condition{comparison, membership, nullness, prefixMatch, region}
 
 // nullKey follows the key of every other value, so it ends the spans that have no upper bound.
-var nullKey = keyOf(value.Null)
+var nullKey = encode(value.Null)
 
-func keyOf(v value.Value) string {
+func encode(v value.Value) string {
 	var scratch [32]byte
 	return string(value.AppendKey(scratch[:0], v))
 }
@@ -44,7 +44,7 @@ func comparison(test *expr.Expr) Condition {
 	if !isValue(constant) {
 		return nil
 	}
-	switch key := keyOf(constant.Value); op {
+	switch key := encode(constant.Value); op {
 	case expr.OpEqual, expr.OpNotDistinct:
 		return among(term, key)
 	case expr.OpLess:
@@ -66,7 +66,7 @@ func membership(test *expr.Expr) Condition {
 	list := test.Args[1].Value.List()
 	points := make([]string, max(list.Len(), 1)) // an empty list has the key of NULL, and nothing passes that either
 	for i := range points {
-		points[i] = keyOf(list.Get(i))
+		points[i] = encode(list.Get(i))
 	}
 	slices.Sort(points)
 	return among(test.Args[0], slices.Compact(points)...)

@@ -53,6 +53,7 @@ SELECT * FROM (SELECT DISTINCT ON (a) a, id FROM t0 ORDER BY a, b DESC, id) q WH
 
 -- Windows
 SELECT id, row_number() OVER w, lag(b) OVER w, lead(s, ?, 'none') OVER w, lag(a, -2) OVER w FROM t0 WINDOW w AS (ORDER BY a DESC, id);
+SELECT id, first_value(a) OVER w, last_value(b) OVER w FROM t0 WINDOW w AS (ORDER BY n, id);
 SELECT id, a, rank() OVER w, dense_rank() OVER w FROM t2 WINDOW w AS (ORDER BY b);
 SELECT row_number() OVER (ORDER BY a), a FROM (SELECT a FROM t3 EXCEPT ALL SELECT ?) q;
 SELECT id, sum(b) OVER w, min(s) FILTER (WHERE f) OVER w, rank() OVER w FROM t1 WINDOW w AS (PARTITION BY f ORDER BY a);

@@ -1,0 +1,36 @@
+package predicate
+
+import (
+	"cmp"
+	"encoding/binary"
+	"strings"
+)
+
+// Key is an encoded key with its first bytes at hand, so that most comparisons need not fetch it from memory.
+type Key struct {
+	head uint64
+	text string
+}
+
+const headBytes = 8
+
+// KeyOf returns the Key of some bytes.
+func KeyOf(text string) Key {
+	var head [headBytes]byte
+	copy(head[:], text)
+	return Key{binary.BigEndian.Uint64(head[:]), text}
+}
+
+// String undoes KeyOf.
+func (a Key) String() string { return a.text }
+
+// Compare orders keys by their bytes.
+func (a Key) Compare(b Key) int {
+	switch {
+	case a.head != b.head:
+		return cmp.Compare(a.head, b.head)
+	case min(len(a.text), len(b.text)) <= headBytes:
+		return cmp.Compare(len(a.text), len(b.text))
+	}
+	return strings.Compare(a.text, b.text)
+}
