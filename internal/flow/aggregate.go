@@ -170,7 +170,8 @@ func (a *aggregator) flush(yield func(table.Change) bool) bool {
 		if old == g.row {
 			continue
 		}
-		if old != "" && !yield(table.Change{Row: old, Weight: -1}) || g.row != "" && !yield(table.Change{Row: g.row, Weight: 1}) {
+		if old != "" && !yield(table.Change{Row: old, Weight: -1}) ||
+			g.row != "" && !yield(table.Change{Row: g.row, Weight: 1}) {
 			return false
 		}
 	}

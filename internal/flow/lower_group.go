@@ -13,7 +13,8 @@ func (l *lowering) aggregate(n *plan.Aggregate) *relation {
 	r := l.lower(n.Input)
 	calls := make([]aggregateCall, len(n.Calls))
 	for i, c := range n.Calls {
-		calls[i] = aggregateCall{fn: c.Func, args: l.resolveAll(r, c.Args), filter: l.resolve(r, c.Filter), distinct: c.Distinct}
+		calls[i] = aggregateCall{fn: c.Func, args: l.resolveAll(r, c.Args), distinct: c.Distinct}
+		calls[i].filter = l.resolve(r, c.Filter)
 		if c.Func.Kept == nil {
 			if calls[i].order = l.resolveOrder(r, c.Order); len(c.Order) == 0 && !c.Distinct {
 				calls[i].order = slices.Clone(r.order)

@@ -59,9 +59,10 @@ func (l *lowering) apply(r *relation, root plan.Node, guards []*expr.Expr, finis
 			packed[0] = choose(expr.Test(expr.OpAnd, guards...), packed[0], null(packed[0].Type))
 		}
 		l.store(r, each(packed[:]))
-		if l.seal(r); r.multiplied || !predicate.Analyze(expr.And(r.tests...)).Narrows() || !harmless(root, expr.SetOf(outer...)) {
+		l.seal(r)
+		narrows := predicate.Analyze(expr.And(r.tests...)).Narrows()
+		if tight = r.multiplied || !narrows || !harmless(root, expr.SetOf(outer...)); tight {
 			l.flush(r)
-			tight = true
 		}
 		asked := &relation{spec: r.spec}
 		if len(guards) > 0 {
@@ -88,7 +89,8 @@ func harmless(root plan.Node, outer expr.ColumnSet) bool {
 		plan.Exprs(n, func(e *expr.Expr) {
 			for _, term := range expr.Conjuncts(e) {
 				_, filters := n.(*plan.Filter)
-				ties := filters && term.Op == expr.OpEqual && term.Args[0].Columns().Within(outer) != term.Args[1].Columns().Within(outer)
+				ties := filters && term.Op == expr.OpEqual &&
+					term.Args[0].Columns().Within(outer) != term.Args[1].Columns().Within(outer)
 				ok = ok && (aggregates || !term.CanFail()) && !term.HasSubquery() && (ties || !term.Columns().Meets(outer))
 			}
 		})
@@ -118,7 +120,8 @@ func (l *lowering) subquery(r *relation, e *expr.Expr, guards []*expr.Expr) *exp
 		return l.scalar(r, root, e.Column, guards).As(e.Type)
 	case expr.OpArrayQuery:
 		elements := l.valueOf(r, root, e.Column, guards, func(s *relation, v *expr.Expr) *expr.Expr {
-			_, results := l.group(s, nil, []aggregateCall{{fn: allValues, args: []*expr.Expr{v}, order: slices.Clone(s.order)}}, false)
+			all := aggregateCall{fn: allValues, args: []*expr.Expr{v}, order: slices.Clone(s.order)}
+			_, results := l.group(s, nil, []aggregateCall{all}, false)
 			return results[0].As(e.Type)
 		})
 		return coalesce(elements, expr.Const(value.List(value.Pack()), e.Type))
@@ -202,11 +205,12 @@ func (l *lowering) anyRow(r *relation, root plan.Node, test *expr.Expr, guards [
 		some = exists(expr.Test(test.Op, outer, inner))
 	} else {
 		extreme := l.computing([]*expr.Expr{inner})
-		order := []plan.SortKey{{Column: extreme[0].Column, Descending: test.Op == expr.OpLess || test.Op == expr.OpLessOrEqual}}
+		order := []plan.SortKey{{Column: extreme[0].Column, Descending: comparison{op: test.Op}.lesser() == 0}}
 		first := &plan.Limit{Input: &plan.Compute{Input: root, Columns: extreme}, Order: order, Count: count(1)}
 		bound := &expr.Expr{Op: expr.OpScalar, Type: inner.Type, Column: extreme[0].Column, Query: plan.NewSubquery(first)}
 		// As a filter's term the comparison is a band, so a new extreme touches only the operands that it passes.
-		some = l.exists(r, &plan.Filter{Input: &plan.Values{Rows: [][]*expr.Expr{nil}}, Test: expr.Test(test.Op, outer, bound)}, guards)
+		oneRow := &plan.Values{Rows: [][]*expr.Expr{nil}}
+		some = l.exists(r, &plan.Filter{Input: oneRow, Test: expr.Test(test.Op, outer, bound)}, guards)
 	}
 	unknown := choose(isNull(operand), exists(always), exists(isNull(inner)))
 	return choose(some, always, choose(unknown, null(test.Type), never))

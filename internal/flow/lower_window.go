@@ -32,7 +32,8 @@ func (l *lowering) noteTop(f *plan.Filter) {
 		for alias := aliases[column]; alias != nil && alias.Op == expr.OpColumn; alias = aliases[column] {
 			column = alias.Column
 		}
-		if i := slices.IndexFunc(w.Calls, func(c plan.WindowCall) bool { return c.Column == column }); i >= 0 && w.Calls[i].Name != "dense_rank" {
+		i := slices.IndexFunc(w.Calls, func(c plan.WindowCall) bool { return c.Column == column })
+		if i >= 0 && w.Calls[i].Name != "dense_rank" {
 			if l.tops == nil {
 				l.tops = map[*plan.Window]top{}
 			}
@@ -50,7 +51,8 @@ func upperBound(test *expr.Expr) (expr.ColumnID, int) {
 	if term.Op == expr.OpConst {
 		op, term, bound = op.Mirror(), bound, term
 	}
-	if term.Op != expr.OpColumn || bound.Op != expr.OpConst || op != expr.OpEqual && op != expr.OpLess && op != expr.OpLessOrEqual {
+	if term.Op != expr.OpColumn || bound.Op != expr.OpConst ||
+		op != expr.OpEqual && op != expr.OpLess && op != expr.OpLessOrEqual {
 		return plan.NoColumn, 0
 	}
 	return term.Column, int(bound.Value.Int())

@@ -86,7 +86,8 @@ func (h *horizon) includeBound(f plan.Frame, b plan.FrameBound, outward plan.Bou
 		h.groups = max(h.groups, 1)
 	}
 	switch {
-	case b.Kind == plan.UnboundedPreceding || b.Kind == plan.UnboundedFollowing || b.Offset != nil && b.Offset.Op != expr.OpConst:
+	case b.Kind == plan.UnboundedPreceding || b.Kind == plan.UnboundedFollowing,
+		b.Offset != nil && b.Offset.Op != expr.OpConst:
 		h.rows = whole
 	case b.Kind != outward:
 	case f.Unit == plan.RowsUnit:

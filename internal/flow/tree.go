@@ -112,10 +112,10 @@ type bag struct {
 
 func (b *bag) add(row value.Row, weight int) {
 	c := table.Change{Row: row, Weight: weight}
-	switch {
-	case b.least.Row == "":
+	switch b.least.Row {
+	case "":
 		b.least = c
-	case b.least.Row == row:
+	case row:
 		if b.least.Weight += weight; b.least.Weight == 0 {
 			b.dropLeast()
 		}
