@@ -159,10 +159,10 @@ func (e *Engine) Read(id catalog.ID, options feed.Options, after *feed.Position,
 		return nil, catalog.ErrStale
 	}
 	d.session = session
-	reader := &Reader{engine: e, name: d.feed.Name()}
+	reader := &Reader{of: &d.subscription}
 	if acknowledged, last := d.queue.Progress(); after == nil {
 		reader.Reader = d.feed.Resume(options, acknowledged)
-	} else if after.Feed == reader.name && after.Commit <= last {
+	} else if after.Feed == d.feed.Name() && after.Commit <= last {
 		reader.Reader = d.feed.Resume(options, after.Commit)
 	}
 	if reader.Reader == nil {

@@ -5,7 +5,6 @@ package engine
 
 import (
 	"runtime/debug"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +44,7 @@ type Engine struct {
 	subscriptions map[uint64]*subscription                  // by the name of their feed
 	lingering     map[uint64]time.Time                      // those of them that have lost their reader, and when
 	users         map[catalog.ID]map[*subscription]struct{} // those that are plain, by the relations they name
+	suspended     []*subscription                           // those of them that are yet to be revived
 	durables      map[catalog.ID]*durable                   // those that are logged
 	deadline      int64                                     // on the log's clock: no durable queue expires before it
 	subscribed    uint64                                    // so far
@@ -119,7 +119,7 @@ func (e *Engine) Apply(c *Commit) error {
 func (e *Engine) apply(c *Commit) error {
 	e.position++
 	before, after := e.Catalog(), c.catalogAfter(e.Catalog())
-	var suspended []suspension
+	var suspended []*subscription
 	if after != before {
 		suspended = e.suspend(before, after)
 	}
@@ -132,7 +132,7 @@ func (e *Engine) apply(c *Commit) error {
 		if err := e.keepNamed(before); err != nil {
 			return err
 		}
-		e.revive(suspended, before)
+		e.reviveSome(suspended)
 	}
 	e.expire()
 	return nil
@@ -168,17 +168,6 @@ func (e *Engine) stopOnBug(err *error) {
 	}
 	e.broken, *err = stopped, stopped
 	e.endSubscriptions(stopped)
-}
-
-// turnSize is how many subscriptions or rows a chore deals with before it lets commits in, which takes
-// about a millisecond.
-const turnSize = 256
-
-// inTurns does work on items, and holds the lock for only a few at a time.
-func inTurns[T any](e *Engine, items []T, work func([]T) error) {
-	for turn := range slices.Chunk(items, turnSize) {
-		_ = e.locked(func() error { return work(turn) }) // Err reports it
-	}
 }
 
 // locked changes the engine's state, unless it has stopped. An error or a panic stops it.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
@@ -15,15 +16,21 @@ import (
 // A commit that changes what a kept query depends on suspends it first, and afterwards starts it anew.
 // Its reader is sent the difference as one commit, or a message if the query no longer makes sense.
 
+// promptRevivals is how many plain subscriptions that commit starts anew itself. So that thousands do not
+// hold up writers, any more wait until they are read or swept, and their difference spans the commits meanwhile.
+const promptRevivals = 64
+
+// suspension is what a subscription has in place of a kept query.
 type suspension struct {
-	*subscription
-	result *flow.Result // that the reader will have had
+	result  *flow.Result     // that the reader will have had
+	catalog *catalog.Catalog // the last that it ran under
 }
 
-func (e *Engine) suspend(before, after *catalog.Catalog) (suspended []suspension) {
+func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
 	e.suspendViews(before, after)
-	for _, s := range e.upsetSubscriptions(before, after) {
-		suspended = append(suspended, suspension{s, s.kept.Result()})
+	suspended := e.upsetSubscriptions(before, after)
+	for _, s := range suspended {
+		s.suspension.Store(&suspension{s.kept.Result(), before})
 		s.kept.Detach()
 		s.kept = nil
 	}
@@ -40,11 +47,11 @@ func (e *Engine) upsetSubscriptions(before, after *catalog.Catalog) (found []*su
 	}
 	for id, users := range e.users {
 		r := before.Relation(id)
-		if !upset(&catalog.Definition{Uses: []catalog.Use{wholeUse(r)}}, before, after) {
+		if r == nil || !upset(&catalog.Definition{Uses: []catalog.Use{wholeUse(r)}}, before, after) {
 			continue
 		}
 		for s := range users {
-			if upset(s.Definition, before, after) {
+			if s.kept != nil && upset(s.Definition, before, after) {
 				found = append(found, s)
 			}
 		}
@@ -70,25 +77,51 @@ func redefined(was *catalog.Relation, before, after *catalog.Catalog) bool {
 	return is == nil || !is.Query.Equal(was.Query) || upset(was.Query, before, after)
 }
 
-func (e *Engine) revive(suspended []suspension, before *catalog.Catalog) {
-	for _, s := range suspended {
-		q, err := e.prepareAgain(s.subscription, before)
-		if err != nil {
-			s.feed.End(err)
-			e.unsubscribe(s.subscription)
-			continue
-		}
-		var result *flow.Result
-		s.kept, result = e.start(q, s.sink)
-		shape := &feed.Shape{Width: len(s.Fields), Key: q.Key()}
-		s.shape = s.shape.Merge(shape)
-		if d := s.durable(); d != nil {
-			d.Receive(difference(s.result, result), result.Failure)
+// reviveSome revives the durable subscriptions, whose queues are logged state, and the oldest of the others.
+func (e *Engine) reviveSome(suspended []*subscription) {
+	for i, s := range suspended {
+		if i < promptRevivals || s.durable() != nil {
+			e.revive(s)
 		} else {
-			s.feed.Defer(s.step(nil, result.Failure), func() []table.Change { return difference(s.result, result) })
+			e.suspended = append(e.suspended, s)
 		}
-		s.shape = shape
 	}
+}
+
+// reviveNow revives a subscription between commits.
+func (e *Engine) reviveNow(s *subscription) {
+	if s.suspension.Load() != nil {
+		_ = e.locked(func() error { // a bug ends the feed, which tells the reader
+			e.stepped = time.Time{}
+			e.revive(s)
+			return nil
+		})
+	}
+}
+
+// revive starts a subscription anew, if it is still suspended.
+func (e *Engine) revive(s *subscription) {
+	was := s.suspension.Load()
+	if was == nil {
+		return
+	}
+	defer s.suspension.Store(nil) // last, so that a reader that finds none finds the difference
+	q, err := e.prepareAgain(s, was.catalog)
+	if err != nil {
+		s.feed.End(err)
+		e.unsubscribe(s)
+		return
+	}
+	var result *flow.Result
+	s.kept, result = e.start(q, s.sink)
+	shape := &feed.Shape{Width: len(s.Fields), Key: q.Key()}
+	s.shape = s.shape.Merge(shape)
+	if d := s.durable(); d != nil {
+		d.Receive(difference(was.result, result), result.Failure)
+	} else {
+		s.feed.Defer(s.step(nil, result.Failure), func() []table.Change { return difference(was.result, result) })
+	}
+	s.shape = shape
 }
 
 // difference returns the changes that turn one result into another.

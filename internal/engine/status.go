@@ -56,12 +56,16 @@ func (s *subscription) statusRow(now time.Time) value.Row {
 	if !status.Since.IsZero() {
 		lag = clock.Sub(status.Since)
 	}
+	memoryBytes := 0
+	if s.kept != nil {
+		memoryBytes = s.kept.MemoryBytes()
+	}
 	return value.Pack(
 		value.Int(int64(s.number)), title, value.String(s.Definition.SQL), session,
 		value.String(state), failure, span(status.Interval),
 		value.Int(status.Commits), value.Int(status.Delivered), value.Float(s.rate.update(now, status.Delivered)),
 		value.Int(status.Misses), span(lag), value.Int(int64(status.QueueBytes)),
-		value.Int(int64(s.kept.MemoryBytes())),
+		value.Int(int64(memoryBytes)),
 	)
 }
 

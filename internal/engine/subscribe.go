@@ -2,9 +2,9 @@ package engine
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
@@ -53,13 +53,8 @@ type subscription struct {
 	feed    *feed.Feed
 	session int32
 	rate    rate
-}
 
-// Reader reads a subscription.
-type Reader struct {
-	*feed.Reader
-	engine *Engine
-	name   uint64
+	suspension atomic.Pointer[suspension] // set under the lock, for as long as kept is nil
 }
 
 // Subscribe starts or resumes a subscription. Its first result and its changes meet with no gap or overlap,
@@ -94,8 +89,8 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	if r.Snapshot || first.Reset {
 		first.Rows = result.Rows
 	}
-	reader := &Reader{engine: e, name: e.config.Instance + e.subscribed}
-	s.feed, reader.Reader = feed.NewLocal(reader.name, e.position, r.Options, first)
+	reader := &Reader{of: s}
+	s.feed, reader.Reader = feed.NewLocal(e.config.Instance+e.subscribed, e.position, r.Options, first)
 	s.sink = s
 	e.register(s)
 	for _, use := range s.Definition.Uses {
@@ -114,7 +109,8 @@ func (e *Engine) share(q Query) Query {
 	if slices.Equal(q.Fields, last.Fields) {
 		q.Fields = last.Fields
 	}
-	if last.Definition != nil && q.Definition != last.Definition && reflect.DeepEqual(q.Definition.Uses, last.Definition.Uses) {
+	if last.Definition != nil && q.Definition != last.Definition &&
+		reflect.DeepEqual(q.Definition.Uses, last.Definition.Uses) {
 		q.Definition = &catalog.Definition{SQL: q.Definition.SQL, Zone: q.Definition.Zone, Uses: last.Definition.Uses}
 	}
 	e.lastQuery = Query{Definition: q.Definition, Fields: q.Fields}
@@ -176,7 +172,7 @@ func (e *Engine) resume(r *Request) *Reader {
 	}
 	s.session = r.Session
 	delete(e.lingering, r.After.Feed)
-	return &Reader{reader, e, r.After.Feed}
+	return &Reader{reader, s}
 }
 
 // Receive implements flow.Sink.
@@ -189,28 +185,13 @@ func (s *subscription) step(changes []table.Change, failure error) feed.Step {
 	return feed.Step{Position: s.engine.position, Time: now, Shape: s.shape, Changes: changes, Failure: failure}
 }
 
-// Close ends the reading. The subscription is freed at once, unless it is to linger for a reader that
-// may come back.
-func (r *Reader) Close(linger bool) {
-	e := r.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s := e.subscriptions[r.name]
-	switch {
-	case !r.Reader.Close() || s == nil || s.durable() != nil:
-	case linger:
-		e.lingering[r.name] = e.config.Now()
-	default:
-		e.unsubscribe(s)
-	}
-}
-
 func (e *Engine) unsubscribe(s *subscription) {
 	if s.kept != nil && e.broken == nil {
 		s.kept.Detach()
 	}
 	delete(e.subscriptions, s.feed.Name())
 	delete(e.lingering, s.feed.Name())
+	s.suspension.Store(nil)
 	if d := s.durable(); d != nil {
 		delete(e.durables, d.relation.ID)
 		return
@@ -220,24 +201,6 @@ func (e *Engine) unsubscribe(s *subscription) {
 			delete(e.users, use.ID)
 		}
 	}
-}
-
-// Sweep frees the subscriptions whose readers have not come back, and refreshes the system views that
-// are being watched. Call it every second or so.
-func (e *Engine) Sweep() {
-	e.mu.RLock()
-	now, lingering := e.config.Now(), slices.Collect(maps.Keys(e.lingering))
-	e.mu.RUnlock()
-	slices.Sort(lingering)
-	inTurns(e, lingering, func(names []uint64) error {
-		for _, name := range names {
-			if since, ok := e.lingering[name]; ok && now.Sub(since) > feed.Linger {
-				e.unsubscribe(e.subscriptions[name])
-			}
-		}
-		return nil
-	})
-	e.refreshWatched()
 }
 
 // EndSubscriptions gives every reader an error, once it has read what is queued, and refuses new ones.

@@ -1,0 +1,34 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/heddledb/heddle/internal/feed"
+)
+
+// Reader reads a subscription.
+type Reader struct {
+	*feed.Reader
+	of *subscription
+}
+
+// Read is the feed's, and sees every commit applied before it began.
+func (r *Reader) Read(now time.Time, yield func(feed.Item) bool) error {
+	r.of.engine.reviveNow(r.of)
+	return r.Reader.Read(now, yield)
+}
+
+// Close ends the reading. The subscription is freed at once, unless it is to linger for a reader that
+// may come back.
+func (r *Reader) Close(linger bool) {
+	s, e := r.of, r.of.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case !r.Reader.Close() || e.subscriptions[s.feed.Name()] != s || s.durable() != nil:
+	case linger:
+		e.lingering[s.feed.Name()] = e.config.Now()
+	default:
+		e.unsubscribe(s)
+	}
+}
