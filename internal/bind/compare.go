@@ -24,7 +24,7 @@ func single(e *expr.Expr) operand { return operand{fields: []*expr.Expr{e}} }
 
 func (s *scope) operand(e sql.Expr) operand {
 	if row, ok := e.(*sql.Row); ok {
-		return operand{s.list(row.Fields, s.expr), true}
+		return operand{s.rowFields(row), true}
 	}
 	return single(s.expr(e))
 }

@@ -14,7 +14,7 @@ import (
 func (s *scope) composite(e sql.Expr) *expr.Expr {
 	switch e := e.(type) {
 	case *sql.Row:
-		return record(s.list(e.Fields, s.expr), nil)
+		return record(s.rowFields(e), nil)
 	case *sql.Star:
 		if e.Table != "" {
 			owner, row := s.entry(e.Schema, e.Table, e.Pos)
@@ -35,6 +35,14 @@ func (s *scope) composite(e sql.Expr) *expr.Expr {
 		fail(e.Pos, sqlerr.SyntaxError, "DEFAULT is not allowed in this context")
 	}
 	panic(raise(sqlerr.New(sqlerr.SyntaxError, "this expression is not allowed in %s", s.clause.name), e.Position()))
+}
+
+func (s *scope) rowFields(row *sql.Row) []*expr.Expr {
+	fields := s.list(row.Fields, s.expr)
+	if len(fields) > maxTargets {
+		fail(row.Pos, sqlerr.TooManyColumns, "ROW expressions can have at most %d entries", maxTargets)
+	}
+	return fields
 }
 
 func arrayOf(elements []*expr.Expr, element value.Type, position int) *expr.Expr {

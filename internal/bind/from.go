@@ -177,6 +177,10 @@ func (e *entry) renamed(alias sql.Alias) *entry {
 }
 
 func (s *scope) derivedTable(table *sql.DerivedTable) (plan.Node, *entry) {
+	if table.Alias.Name == "" {
+		err := sqlerr.New(sqlerr.SyntaxError, "subquery in FROM must have an alias")
+		panic(raise(err.WithHint("For example, FROM (SELECT ...) [AS] foo."), table.Pos))
+	}
 	entries, outer := s.entries, s.clause
 	if !table.Lateral {
 		s.entries = nil

@@ -24,23 +24,26 @@ func (s *scope) groupBy(sel *sql.Select, out *output) {
 	if sel.GroupBy == nil {
 		return
 	}
+	var common keySet
 	sets := []keySet{nil}
 	for _, item := range sel.GroupBy {
 		factor := s.keySets(item, out)
+		if len(factor) == 1 {
+			common = append(common, factor[0]...)
+			continue
+		}
 		checkSetCount(len(sets)*len(factor), item)
 		var product []keySet
 		for _, a := range sets {
 			for _, b := range factor {
-				product = append(product, slices.Concat(a, b))
+				product = append(product, a.with(b))
 			}
 		}
 		sets = product
 	}
-	seen := map[identity]bool{}
+	seen, common := map[identity]bool{}, common.with(nil)
 	for _, set := range sets {
-		slices.Sort(set)
-		set = slices.Compact(set)
-		if sel.GroupDistinct {
+		if set = set.with(common); sel.GroupDistinct {
 			same := s.label(0, set)
 			if seen[same] {
 				continue
@@ -78,7 +81,7 @@ func (s *scope) keySets(item sql.Expr, out *output) (sets []keySet) {
 				extended = sets[len(sets)-1:]
 			}
 			for _, set := range extended {
-				sets = append(sets, slices.Concat(set, keys))
+				sets = append(sets, set.with(keys))
 			}
 		}
 		checkSetCount(len(sets), item)
@@ -92,7 +95,7 @@ func (s *scope) keySet(item sql.Expr, out *output) (set keySet) {
 		for _, field := range row.Fields {
 			set = append(set, s.keySet(field, out)...)
 		}
-		return set
+		return set.with(nil)
 	}
 	key := out.item("GROUP BY", item)
 	for id := range key.Columns().All() {
@@ -117,6 +120,13 @@ func (s *scope) keySet(item sql.Expr, out *output) (set keySet) {
 func isStar(e sql.Expr) bool {
 	_, ok := e.(*sql.Star)
 	return ok
+}
+
+// with returns the union of two sets, in order.
+func (set keySet) with(other keySet) keySet {
+	union := slices.Concat(set, other)
+	slices.Sort(union)
+	return slices.Compact(union)
 }
 
 func (set keySet) has(place int) bool {

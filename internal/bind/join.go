@@ -98,7 +98,8 @@ func (s *scope) using(j *sql.Join, names []sql.Name, left, right []*entry) (merg
 		t := unify("JOIN/USING", pair, name.Pos)
 		tests = append(tests, operator("=", name.Pos, a, b))
 		e := pair[0]
-		if j.Kind == sql.RightJoin {
+		// In an inner join either side will do, and one that needs no cast is still a plain column.
+		if j.Kind == sql.RightJoin || j.Kind == sql.InnerJoin && pair[0] != a && pair[1] == b {
 			e = pair[1]
 		} else if j.Kind == sql.FullJoin {
 			e = &expr.Expr{Op: expr.OpCoalesce, Type: t, Args: pair}

@@ -85,7 +85,11 @@ func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statemen
 	if err != nil {
 		return nil, err
 	}
-	p.statement = rewrite.Physical(rewrite.Logical(bound, s.Zone()), s.db.engine.Len)
+	logical := rewrite.Logical(bound, s.Zone())
+	if err := rewrite.Failure(logical); err != nil {
+		return nil, err
+	}
+	p.statement = rewrite.Physical(logical, s.db.engine.Len)
 	p.program = query.Compile(p.statement)
 	return p, nil
 }

@@ -209,7 +209,7 @@ type TableRef struct {
 	Alias Alias
 }
 
-// DerivedTable is a query in FROM. It need not have an alias.
+// DerivedTable is a query in FROM. The binder reports a missing alias.
 type DerivedTable struct {
 	Node
 	Query   *Query
