@@ -102,7 +102,8 @@ func TestParameterTypes(t *testing.T) {
 func TestReadsAndWrites(t *testing.T) {
 	bound := mustBind(t, `WITH gone AS (DELETE FROM items RETURNING id)
 		INSERT INTO orders SELECT id FROM gone RETURNING (SELECT c1 FROM wide)`)
-	if !slices.Equal(bound.Reads, []catalog.ID{itemsID, wideID}) || !slices.Equal(bound.Writes, []catalog.ID{itemsID, ordersID}) {
+	if !slices.Equal(bound.Reads, []catalog.ID{itemsID, wideID}) ||
+		!slices.Equal(bound.Writes, []catalog.ID{itemsID, ordersID}) {
 		t.Errorf("reads %v, writes %v", bound.Reads, bound.Writes)
 	}
 }

@@ -94,5 +94,6 @@ func undefinedFunction(call *sql.Call, args []*expr.Expr) failure {
 		types[i] = arg.Type.Plain().String()
 	}
 	name := sql.QualifiedName{Schema: call.Schema, Name: call.Name}
-	return raise(sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", name, strings.Join(types, ", ")), call.Pos)
+	err := sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", name, strings.Join(types, ", "))
+	return raise(err, call.Pos)
 }

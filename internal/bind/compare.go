@@ -90,7 +90,8 @@ func (s *scope) compare(op string, left, right operand, position int) *expr.Expr
 	for i := range tests {
 		tests[i] = compareValues(op, left.fields[i], right.fields[i], position)
 		if !tests[i].Type.Is(value.Bool) {
-			fail(position, sqlerr.DatatypeMismatch, "row comparison operator must yield type boolean, not type %s", tests[i].Type)
+			fail(position, sqlerr.DatatypeMismatch,
+				"row comparison operator must yield type boolean, not type %s", tests[i].Type)
 		}
 	}
 	switch {

@@ -18,8 +18,8 @@ func (in *insertion) onConflict(statement *sql.Insert, row []expr.ColumnID) *pla
 		return bound
 	}
 	bound.Existing = in.rowColumns(in.table)
-	existing, excluded := in.writtenEntry(in.table, statement.Table, bound.Existing), in.tableEntry(in.table, "excluded", row)
-	in.entries = []*entry{existing, excluded}
+	existing := in.writtenEntry(in.table, statement.Table, bound.Existing)
+	in.entries = []*entry{existing, in.tableEntry(in.table, "excluded", row)}
 	values, changed := in.assignments(existing, c.Set, nil)
 	update := in.newRow(in.table, row, values, changed)
 	bound.Update, bound.Where = &update, in.condition(whereClause, "WHERE", c.Where)
@@ -45,7 +45,8 @@ func (in *insertion) arbiters(c *sql.OnConflict, row []expr.ColumnID) (arbiters 
 	}
 	given := expr.Conjuncts(in.condition(storedClauses[IndexWhere], "WHERE", c.KeysWhere))
 	for i, index := range in.indexes(in.table, row) {
-		matches := in.within(keys, index.Parts) && in.within(index.Parts, keys) && in.within(expr.Conjuncts(index.Where), given)
+		matches := in.within(keys, index.Parts) && in.within(index.Parts, keys) &&
+			in.within(expr.Conjuncts(index.Where), given)
 		if in.table.Indexes[i].Unique && (c.Keys == nil || matches) {
 			arbiters = append(arbiters, i)
 		}

@@ -43,7 +43,8 @@ func (s *scope) frame(f *sql.Frame, w *window) {
 			bound.Offset = s.rowCount("ROWS or GROUPS", b.Offset)
 		} else if b.Offset != nil {
 			if len(order) != 1 {
-				fail(f.Pos, sqlerr.WindowingError, "RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column")
+				fail(f.Pos, sqlerr.WindowingError,
+					"RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column")
 			}
 			w.order[0].expr, bound.Offset, edge = s.rangeBound(order[0], b)
 		}
@@ -63,7 +64,8 @@ func (s *scope) rangeBound(order sortKey, b sql.FrameBound) (key, offset, edge *
 	written := s.fixed("RANGE", b.Offset)
 	offset, err := function.Cast(written, types.offset.Type(), function.Implicit)
 	if err != nil && !written.Type.Is(value.Unknown) {
-		err = sqlerr.Unsupported("RANGE with offset PRECEDING/FOLLOWING for column type %s and offset type %s", t, written.Type)
+		err = sqlerr.Unsupported("RANGE with offset PRECEDING/FOLLOWING for column type %s and offset type %s",
+			t, written.Type)
 	}
 	check(err, at)
 	op := "+"

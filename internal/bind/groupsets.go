@@ -151,7 +151,8 @@ func (g *groups) bySets(keys []expr.ColumnID) {
 	}
 	g.node.GroupBy = slices.Clone(list.Columns)
 	flag := func(name string, test func(keySet) bool) *expr.Expr {
-		return describe(g.newColumn(name, value.Bool.Type()), func(_ int, set keySet) *expr.Expr { return boolean(test(set)) })
+		id := g.newColumn(name, value.Bool.Type())
+		return describe(id, func(_ int, set keySet) *expr.Expr { return boolean(test(set)) })
 	}
 
 	var joined plan.Node = &plan.Join{Left: g.node.Input, Right: list}

@@ -82,7 +82,8 @@ func (s *scope) lockableOf(c sql.Locking) lockable {
 	for _, name := range c.Of {
 		owner, e := s.findEntry("", name.Text, name.Pos)
 		if owner != s {
-			fail(name.Pos, sqlerr.UndefinedTable, "relation %q in %s clause not found in FROM clause", name.Text, c.Strength)
+			fail(name.Pos, sqlerr.UndefinedTable,
+				"relation %q in %s clause not found in FROM clause", name.Text, c.Strength)
 		}
 		chosen = chosen.and(e.locks())
 	}

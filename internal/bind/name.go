@@ -32,7 +32,9 @@ func (b *binder) nameOf(e sql.Expr) (name string, firm bool) {
 	case *sql.Case:
 		return b.nameOr(e.Else, "case")
 	case *sql.Subquery:
-		names := [...]string{sql.ScalarSubquery: b.subqueryNames[e], sql.ExistsSubquery: "exists", sql.ArraySubquery: "array"}
+		names := [...]string{
+			sql.ScalarSubquery: b.subqueryNames[e], sql.ExistsSubquery: "exists", sql.ArraySubquery: "array",
+		}
 		return names[e.Kind], true
 	}
 	return "?column?", false

@@ -89,7 +89,8 @@ func (o *output) selects(e *expr.Expr) bool {
 
 func (o *output) orderBy(keys []sql.SortKey) {
 	for _, key := range keys {
-		o.order = append(o.order, sortKey{o.item("ORDER BY", key.Expr), key.Descending, key.NullsFirst, key.Expr.Position()})
+		e := o.item("ORDER BY", key.Expr)
+		o.order = append(o.order, sortKey{e, key.Descending, key.NullsFirst, key.Expr.Position()})
 	}
 }
 
@@ -155,7 +156,8 @@ func (s *scope) fixed(name string, e sql.Expr) *expr.Expr {
 	before := len(s.references)
 	bound := s.exprIn(clause{name: name}, e)
 	if len(s.references) > before {
-		fail(s.references[before].position, sqlerr.InvalidColumnReference, "argument of %s must not contain variables", name)
+		fail(s.references[before].position, sqlerr.InvalidColumnReference,
+			"argument of %s must not contain variables", name)
 	}
 	return bound
 }
@@ -233,7 +235,8 @@ func (o *output) cut(node plan.Node, order []plan.SortKey, locks []plan.Lock) pl
 
 func (p *projection) sortKeys(keys []sortKey) (order []plan.SortKey) {
 	for _, key := range keys {
-		order = append(order, plan.SortKey{Column: p.key(key.expr), Descending: key.descending, NullsFirst: key.nullsFirst})
+		id := p.key(key.expr)
+		order = append(order, plan.SortKey{Column: id, Descending: key.descending, NullsFirst: key.nullsFirst})
 	}
 	return order
 }

@@ -177,7 +177,8 @@ func (s *scope) entry(schema, name string, position int) (*scope, *entry) {
 		for _, e := range s.known {
 			if e.name == name {
 				panic(raise(invalid.WithHint(
-					"There is an entry for table %q, but it cannot be referenced from this part of the query.", name), position))
+					"There is an entry for table %q, but it cannot be referenced from this part of the query.",
+					name), position))
 			} else if e.relation != nil && e.relation.Name == name {
 				panic(raise(invalid.WithHint("Perhaps you meant to reference the table alias %q.", e.name), position))
 			}

@@ -108,7 +108,8 @@ func commonFields(op *sql.SetOperation, left, right result) []value.Field {
 	}
 	fields := left.fields()
 	for i := range fields {
-		fields[i].Type = commonType(op.Op.String(), []*expr.Expr{left.columns[i].expr, right.columns[i].expr}, op.Right.Pos)
+		pair := []*expr.Expr{left.columns[i].expr, right.columns[i].expr}
+		fields[i].Type = commonType(op.Op.String(), pair, op.Right.Pos)
 		if op.Op != sql.Union || !op.All {
 			checkComparable(fields[i].Type, op.Pos)
 		}

@@ -19,7 +19,8 @@ func (s *scope) targetRows(ref sql.TableRef, verb string, others []sql.FromItem,
 	input := s.from(scan, others)
 	for _, r := range s.references {
 		if r.expr.Op == expr.OpColumn && s.origins[r.expr.Column].entry == s.entries[0] {
-			fail(r.position, sqlerr.InvalidColumnReference, "invalid reference to FROM-clause entry for table %q", scan.Alias)
+			fail(r.position, sqlerr.InvalidColumnReference,
+				"invalid reference to FROM-clause entry for table %q", scan.Alias)
 		}
 	}
 	return s.where(input, where), s.target(scan)
