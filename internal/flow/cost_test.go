@@ -34,7 +34,8 @@ const modestWork, manyRows, manyQueries = 500, 3000, 1000
 func TestTheCostOfAStepFollowsTheChange(t *testing.T) {
 	w := market(t, manyRows)
 	for _, text := range []string{
-		"SELECT name, sum(qty * price), max(qty) FROM accounts a, orders o, fills f WHERE a.id = account AND o.id = order_id GROUP BY 1",
+		`SELECT name, sum(qty * price), max(qty) FROM accounts a, orders o, fills f
+			WHERE a.id = account AND o.id = order_id GROUP BY 1`,
 		"SELECT a.id FROM accounts a WHERE EXISTS (SELECT FROM orders WHERE account = a.id)",
 		"SELECT o.id, name FROM orders o FULL JOIN accounts a ON a.id = o.account",
 		"SELECT id FROM fills WHERE order_id NOT IN (SELECT qty FROM orders)",

@@ -104,7 +104,7 @@ func (l *lowering) liftOver(r *relation, keys []*expr.Expr) (lifted []*expr.Expr
 	l.seal(r)
 	var rest []*expr.Expr
 	for _, test := range r.tests {
-		if overKeys(test, keys, keys) != nil && predicate.Analyze(test).Narrows() {
+		if !test.Columns().Empty() && overKeys(test, keys, keys) != nil && predicate.Analyze(test).Narrows() {
 			lifted = append(lifted, test)
 		} else {
 			rest = append(rest, test)

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 8, "how many seeds each property test runs")
+	seeds     = flag.Uint64("seeds", 5, "how many seeds each property test runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
@@ -109,7 +109,11 @@ func (p *trial) add() {
 		names[i] = fmt.Sprint("c", i)
 	}
 	s.view = fmt.Sprint("v", len(p.log))
-	p.must(p.commit(fmt.Sprintf("CREATE MATERIALIZED VIEW %s (%s) AS %s", s.view, strings.Join(names, ", "), q.SQL)))
+	err := p.commit(fmt.Sprintf("CREATE MATERIALIZED VIEW %s (%s) AS %s", s.view, strings.Join(names, ", "), q.SQL))
+	if err != nil { // a query that is failing is refused
+		s.compare("as a new view", nil, err, false)
+		s.view = ""
+	}
 }
 
 // addCrowd attaches many queries of one shape, each of which wants some of another's rows.

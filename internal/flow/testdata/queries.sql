@@ -44,6 +44,7 @@ SELECT g, (SELECT count(*) FROM t0 WHERE a = g) FROM generate_series(0, ?) g;
 
 -- Aggregates and limits
 SELECT a, string_agg(s, ',' ORDER BY s DESC), array_agg(DISTINCT b), count(DISTINCT n) FILTER (WHERE f), stddev(n), variance(b) FROM t3 GROUP BY a;
+SELECT count(*) FROM (SELECT 2 AS two FROM t0 LIMIT 3) q WHERE two = ?;
 SELECT array_agg(id) FROM (SELECT id FROM t0 ORDER BY a DESC, id) q;
 SELECT a FROM t3 ORDER BY a DESC NULLS LAST LIMIT ? OFFSET ?;
 SELECT b FROM t3 ORDER BY b NULLS FIRST OFFSET ? FETCH FIRST ? ROWS WITH TIES;
