@@ -73,7 +73,7 @@ func (g *Gauge) within(allowed uint64) error {
 	}
 	return sqlerr.New(sqlerr.OutOfMemory, "out of memory").
 		WithDetail("%d MB are in use, and the limit of %d MB allows %d MB for this.", live>>20, g.limit>>20, allowed>>20).
-		WithHint("Delete data, ask for less at once, or raise --max-memory.")
+		WithHint("Ask for less at once, free space with TRUNCATE or DELETE in batches, or raise --max-memory.")
 }
 
 func read(name string) uint64 {

@@ -146,6 +146,11 @@ func (a *aggregateCall) add(group int) error {
 	if err := a.evaluate(a.evals, a.args); err != nil {
 		return err
 	}
+	if len(a.args) > 0 { // which the accumulator may keep
+		if err := a.charge(len(a.args[0].Str())); err != nil {
+			return err
+		}
+	}
 	if a.Distinct || a.sorter != nil {
 		a.key = binary.BigEndian.AppendUint32(a.key[:0], uint32(group))
 	}

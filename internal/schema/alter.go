@@ -160,38 +160,3 @@ func (d *draft) dropPrimaryKey() error {
 	d.keyByRowID()
 	return d.refill(nil)
 }
-
-func (d *draft) noConstraint(name sql.Name) *sqlerr.Error {
-	return sqlerr.New(sqlerr.UndefinedObject, "constraint %q of relation %q does not exist", name.Text, d.Name)
-}
-
-func (d *draft) dropConstraint(a *sql.DropConstraint) error {
-	name := a.Constraint.Text
-	switch check, index := d.check(name), d.index(name); {
-	case !d.hasConstraint(name):
-		return d.editor.excuse(a.IfExists, d.noConstraint(a.Constraint))
-	case check >= 0:
-		d.Checks = slices.Delete(d.Checks, check, check+1)
-	case index == 0:
-		return d.dropPrimaryKey()
-	default:
-		d.Indexes = slices.Delete(d.Indexes, index, index+1)
-	}
-	return d.save()
-}
-
-func (d *draft) renameConstraint(a *sql.RenameConstraint) error {
-	if !d.hasConstraint(a.Constraint.Text) {
-		return d.noConstraint(a.Constraint)
-	}
-	check := d.check(a.Constraint.Text)
-	if err := d.checkConstraintName(a.To.Text, check < 0); err != nil {
-		return err
-	}
-	if check >= 0 {
-		d.Checks[check].Name = a.To.Text
-	} else {
-		d.Indexes[d.index(a.Constraint.Text)].Name = a.To.Text
-	}
-	return d.save()
-}

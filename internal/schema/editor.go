@@ -189,7 +189,8 @@ func (e *Editor) createSchema(s *sql.CreateSchema) error {
 func (e *Editor) checkSchemaName(name string) *sqlerr.Error {
 	switch {
 	case strings.HasPrefix(name, "pg_") || name == "information_schema":
-		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).WithDetail("It is reserved for the system.")
+		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).
+			WithDetail("It is reserved for the system.")
 	case e.catalog().HasSchema(name):
 		return sqlerr.New(sqlerr.DuplicateSchema, "schema %q already exists", name)
 	}

@@ -16,100 +16,11 @@ func (d *draft) index(name string) int {
 	return slices.IndexFunc(d.Indexes, func(x catalog.Index) bool { return x.Name == name })
 }
 
-// check returns the place of the named CHECK constraint, or -1.
-func (d *draft) check(name string) int {
-	return slices.IndexFunc(d.Checks, func(c catalog.Check) bool { return c.Name == name })
-}
-
-func (d *draft) hasConstraint(name string) bool {
-	i := d.index(name)
-	return d.check(name) >= 0 || i >= 0 && d.Indexes[i].Constraint
-}
-
-func (d *draft) checkConstraintName(name string, indexed bool) error {
-	if indexed && d.taken(name) {
-		return nameTaken(name)
-	}
-	if d.hasConstraint(name) {
-		return sqlerr.New(sqlerr.DuplicateObject, "constraint %q for relation %q already exists", name, d.Name)
-	}
-	return nil
-}
-
-func (d *draft) addConstraint(c sql.Constraint) error {
-	if c.Name != "" {
-		if err := d.checkConstraintName(c.Name, c.Kind != sql.Check); err != nil {
-			return err
-		}
-	}
-	if c.Kind == sql.Check {
-		return d.addCheck(c)
-	}
-	x := catalog.Index{ID: d.editor.newID(), Name: c.Name, Unique: true, Constraint: true, NullsNotDistinct: c.NullsNotDistinct}
-	words := []string{d.Name}
-	for _, name := range c.Columns {
-		part, err := d.columnPart(name)
-		if err != nil {
-			return err
-		}
-		if slices.Contains(x.Parts, part) {
-			return sqlerr.New(sqlerr.DuplicateColumn, "column %q appears twice in the key", name.Text).At(name.Pos)
-		}
-		x.Parts, words = append(x.Parts, part), append(words, name.Text)
-	}
-	if err := d.checkIndexExtras(c.Include, c.Options); err != nil {
-		return err
-	}
-	if c.Kind == sql.PrimaryKey {
-		return d.setPrimaryKey(x)
-	}
-	if x.Name == "" {
-		x.Name = freeName(d.taken, "key", words...)
-	}
-	d.Indexes = append(d.Indexes, x)
-	return nil
-}
-
-func (d *draft) setPrimaryKey(x catalog.Index) error {
-	if d.HasPrimaryKey() {
-		return sqlerr.New(sqlerr.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", d.Name)
-	}
-	for _, rowID := range d.Indexes[0].Parts {
-		d.hide(rowID.Slot)
-	}
-	for _, part := range x.Parts {
-		d.Columns[part.Slot].NotNull = true
-	}
-	if x.Name == "" {
-		x.Name = freeName(d.taken, "pkey", d.Name)
-	}
-	d.Indexes[0] = x
-	return nil
-}
-
-// hide retires a slot. Old rows keep what they have there, and new ones have NULL.
-func (d *draft) hide(slot int) { d.Columns[slot] = catalog.Column{Type: d.Columns[slot].Type} }
-
-func (d *draft) addCheck(c sql.Constraint) error {
-	test, err := d.define(bind.CheckExpr, c.Check, value.Bool.Type())
-	if err != nil {
-		return err
-	}
-	if c.Name == "" {
-		words := []string{d.Name}
-		if len(test.Uses) == 1 && len(test.Uses[0].Read) == 1 {
-			words = append(words, d.Columns[test.Uses[0].Read[0]].Name)
-		}
-		c.Name = freeName(d.hasConstraint, "check", words...)
-	}
-	d.Checks = append(d.Checks, catalog.Check{Name: c.Name, Test: test})
-	return nil
-}
-
 func (d *draft) columnPart(name sql.Name) (catalog.IndexPart, error) {
 	slot, err := d.slot(name)
 	if err == nil && d.Columns[slot].Type.Base == value.JSON {
-		err = sqlerr.New(sqlerr.UndefinedObject, "data type json has no order, and cannot be indexed").At(name.Pos).WithHint("Use jsonb.")
+		err = sqlerr.New(sqlerr.UndefinedObject, "data type json has no order, and cannot be indexed").
+			At(name.Pos).WithHint("Use jsonb.")
 	}
 	return catalog.IndexPart{Slot: slot}, err
 }
@@ -206,11 +117,27 @@ func (d *draft) indexPart(key sql.IndexKey) (part catalog.IndexPart, word string
 func (e *Editor) findIndex(name sql.QualifiedName, ifExists bool) (*draft, int, error) {
 	r := e.catalog().Lookup(e.Path, name.Schema, name.Name)
 	if r == nil {
-		return nil, 0, e.excuse(ifExists, sqlerr.New(sqlerr.UndefinedObject, "index %q does not exist", name.Name))
+		missing := sqlerr.New(sqlerr.UndefinedObject, "index %q does not exist", name.Name)
+		if !ifExists {
+			missing = missing.Suggest(name.Name, e.indexNames())
+		}
+		return nil, 0, e.excuse(ifExists, missing)
 	}
 	if r.Name == name.Name {
 		return nil, 0, sqlerr.New(sqlerr.WrongObjectType, "%q is not an index", r.Name).WithHint("It is a %s.", r.Kind)
 	}
 	d := e.draft(r)
 	return d, d.index(name.Name), nil
+}
+
+// indexNames returns the names of the indexes on the search path.
+func (e *Editor) indexNames() (names []string) {
+	for _, r := range e.catalog().Relations() {
+		for _, x := range r.Indexes {
+			if x.Name != "" && slices.Contains(e.Path, r.Schema) {
+				names = append(names, x.Name)
+			}
+		}
+	}
+	return names
 }

@@ -67,7 +67,8 @@ func pullRows(rows iter.Seq[value.Row]) (supply func([]value.Value) error, stop 
 
 // forbid returns the violation if a row of the saved draft passes a test, which is SQL.
 func (d *draft) forbid(test string, violation *sqlerr.Error) error {
-	q, err := sql.ParseQuery("SELECT FROM " + sql.QuoteIdentifier(d.Schema) + "." + sql.QuoteIdentifier(d.Name) + " WHERE " + test)
+	name := sql.QuoteIdentifier(d.Schema) + "." + sql.QuoteIdentifier(d.Name)
+	q, err := sql.ParseQuery("SELECT FROM " + name + " WHERE " + test)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,8 @@ func (d *draft) verify(was *catalog.Relation) error {
 		}
 	}
 	for _, c := range d.Checks[min(len(was.Checks), len(d.Checks)):] {
-		violation := sqlerr.New(sqlerr.CheckViolation, "check constraint %q of relation %q is violated by some row", c.Name, d.Name)
+		violation := sqlerr.New(sqlerr.CheckViolation,
+			"check constraint %q of relation %q is violated by some row", c.Name, d.Name)
 		violation.Constraint = c.Name
 		if err := d.forbid("NOT ("+c.Test.SQL+"\n)", violation); err != nil {
 			return err

@@ -120,7 +120,8 @@ func (d *draft) addColumn(c sql.ColumnDefinition) (err error) {
 	identity := c.Identity
 	if base, serial := serialTypes[c.Type.Name]; serial && !c.Type.Array {
 		if identity != nil || c.Default.Expr != nil || c.Generated.Expr != nil {
-			return sqlerr.New(sqlerr.SyntaxError, "multiple default values specified for column %q", column.Name).At(c.Name.Pos)
+			return sqlerr.New(sqlerr.SyntaxError, "multiple default values specified for column %q", column.Name).
+				At(c.Name.Pos)
 		}
 		column.Type, identity = base.Type(), &sql.Identity{}
 	} else if column.Type, err = bind.Type(c.Type); err != nil {
@@ -165,7 +166,8 @@ func checkStorable(column catalog.Column) error {
 // appendFields gives the draft a query's columns, the first of them under other names.
 func (d *draft) appendFields(fields []value.Field, names []sql.Name) error {
 	if len(names) > len(fields) {
-		return sqlerr.New(sqlerr.SyntaxError, "more column names were given than the query has columns").At(names[len(fields)].Pos)
+		return sqlerr.New(sqlerr.SyntaxError, "more column names were given than the query has columns").
+			At(names[len(fields)].Pos)
 	}
 	for i, field := range fields {
 		if i < len(names) {

@@ -22,7 +22,9 @@ func (e *Editor) createView(s *sql.CreateView, kind catalog.Kind) error {
 }
 
 // draftQuery starts a view or a subscription, and returns the one that it replaces, if any.
-func (e *Editor) draftQuery(name sql.QualifiedName, kind catalog.Kind, orReplace, ifNotExists bool) (*draft, *catalog.Relation, error) {
+func (e *Editor) draftQuery(name sql.QualifiedName, kind catalog.Kind, orReplace, ifNotExists bool) (
+	d *draft, was *catalog.Relation, err error,
+) {
 	schema, err := e.home(name)
 	if err != nil {
 		return nil, nil, err
@@ -135,7 +137,8 @@ func (e *Editor) checkQuery(r *catalog.Relation) error {
 func (e *Editor) checkDependents(changed *catalog.Relation) error {
 	for _, r := range e.catalog().Above(changed.ID) {
 		if err := e.checkQuery(r); err != nil {
-			return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot change %s, because %s depends on it", describe(changed), describe(r)).
+			return sqlerr.New(sqlerr.DependentObjectsStillExist,
+				"cannot change %s, because %s depends on it", describe(changed), describe(r)).
 				WithDetail("It would fail: %s.", sqlerr.From(err).Message)
 		}
 	}

@@ -40,7 +40,8 @@ func (s *Session) executeNamed(statement *sql.Execute, client Client) (Outcome, 
 		return Outcome{}, sqlerr.Unsupported("EXECUTE of a statement that is not a query or a write")
 	}
 	if len(statement.Args) != len(p.Params) {
-		return Outcome{}, sqlerr.New(sqlerr.SyntaxError, "wrong number of parameters for prepared statement %q", statement.Name.Text).
+		return Outcome{}, sqlerr.New(sqlerr.SyntaxError,
+			"wrong number of parameters for prepared statement %q", statement.Name.Text).
 			WithDetail("Expected %d parameters but got %d.", len(p.Params), len(statement.Args))
 	}
 	args := make([]value.Value, len(p.Params))

@@ -55,7 +55,9 @@ func Open(config Config) (*Database, error) {
 	if config.Storage.Dir != "" && config.Storage.FS == nil {
 		db.spill = spill.In(config.Storage.Dir)
 	}
-	db.engine = engine.New(engine.Config{Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill})
+	db.engine = engine.New(engine.Config{
+		Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill,
+	})
 	if config.Storage.Dir != "" {
 		var err error
 		if db.replica, err = replica.Open(config.Storage, machine{db.engine}); err != nil {

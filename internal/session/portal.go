@@ -41,7 +41,8 @@ func (s *Session) Bind(name string, p *Prepared, args []value.Value) (portal *Po
 		return nil, err
 	}
 	if len(args) != len(p.Params) {
-		return nil, sqlerr.New(sqlerr.ProtocolViolation, "the statement takes %d parameters, and was given %d", len(p.Params), len(args))
+		return nil, sqlerr.New(sqlerr.ProtocolViolation,
+			"the statement takes %d parameters, and was given %d", len(p.Params), len(args))
 	}
 	if name == "" {
 		s.unnamed.close()

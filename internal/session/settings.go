@@ -181,7 +181,8 @@ func timeout(field func(*settings) *time.Duration) func(*settings, string) (stri
 
 // parseEncoding allows SQL_ASCII, which asks for no conversion, since psql does so in the C locale.
 func parseEncoding(s *settings, text string) (string, error) {
-	name, err := oneOf("utf8", "sql_ascii")(s, strings.NewReplacer("-", "", "'", "", "unicode", "utf8").Replace(strings.ToLower(text)))
+	plain := strings.NewReplacer("-", "", "'", "", "unicode", "utf8").Replace(strings.ToLower(text))
+	name, err := oneOf("utf8", "sql_ascii")(s, plain)
 	return strings.ToUpper(name), err
 }
 

@@ -105,7 +105,9 @@ func (s *Session) subscribe(p *Prepared, args []value.Value) (live *Subscription
 func (s *Session) request(p *Prepared, args []value.Value) (*engine.Request, error) {
 	plan := p.planned
 	request := &engine.Request{Catalog: plan.catalog, Session: s.id}
-	request.Query = engine.Query{Definition: plan.definition, Fields: plan.statement.Fields, ParamTypes: p.Params, Params: slices.Clone(args)}
+	request.Query = engine.Query{
+		Definition: plan.definition, Fields: plan.statement.Fields, ParamTypes: p.Params, Params: slices.Clone(args),
+	}
 	for _, param := range optionParams(p.statement) {
 		request.Params[param.Number-1] = value.Null // it is the same query, whatever position it resumes from
 	}

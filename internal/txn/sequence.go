@@ -87,7 +87,10 @@ func (t *Txn) forgetNewCounters(kept *catalog.Catalog) {
 	if kept == nil {
 		kept = t.manager.engine.Catalog()
 	}
-	t.manager.counters.forget(func(id catalog.ID) bool { return id >= kept.NextID() })
+	undone := func(id catalog.ID) bool { return id >= kept.NextID() }
+	t.manager.counters.forget(undone)
+	t.counted = slices.DeleteFunc(t.counted, undone)
+	maps.DeleteFunc(t.Drawn.Values, func(id catalog.ID, _ int64) bool { return undone(id) })
 }
 
 func (c *counters) forget(gone func(catalog.ID) bool) {
