@@ -34,8 +34,11 @@ func (r *Reader) startLines() error {
 		return nil
 	}
 	line, err := r.readLine()
-	if err != nil || !r.options.matchHeader {
+	if err != nil {
 		return err
+	}
+	if !r.options.matchHeader {
+		return r.skip(line)
 	}
 	if err := r.split(line); err != nil {
 		return err
@@ -69,17 +72,13 @@ func (r *Reader) readLineRow(row []value.Value) error {
 
 // split sets fields to one for each column.
 func (r *Reader) split(line string) error {
-	cut := r.cutText
-	if r.options.csv() {
-		cut = r.cutCSV
-	}
 	r.fields = r.fields[:0]
 	more := line != "" || len(r.columns) > 0
 	for _, column := range r.columns {
 		if !more {
 			return malformed("missing data for column %q", column.Name)
 		}
-		f, length, err := cut(line)
+		f, length, err := r.cut(line)
 		if err != nil {
 			r.column = column.Name
 			return err
@@ -150,3 +149,23 @@ func (r *Reader) readRawLine() ([]byte, error) {
 }
 
 func endsInEscape(text []byte) bool { return (len(text)-len(bytes.TrimRight(text, `\`)))%2 == 1 }
+
+// skip checks the form of a line whose fields are not wanted. A file whose lines end in CR alone is one such
+// line, and must not pass for a header with no rows.
+func (r *Reader) skip(line string) error {
+	for {
+		_, length, err := r.cut(line)
+		if err != nil || length == len(line) {
+			return err
+		}
+		line = line[length+1:]
+	}
+}
+
+// cut returns the first field of a line, and its length there.
+func (r *Reader) cut(line string) (field, int, error) {
+	if r.options.csv() {
+		return r.cutCSV(line)
+	}
+	return r.cutText(line)
+}
