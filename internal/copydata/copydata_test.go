@@ -99,6 +99,7 @@ func TestRead(t *testing.T) {
 		{"CSV HEADER FORCE NOT NULL s", "x\n,\n", "NULL <>"},
 		{"(format csv, force_null (s), header match)", "n,\"s\"\n1,\"\"\n", "<1> NULL"},
 		{"(header match)", "s\tn\n", "22P04 COPY, line 1"},
+		{"CSV HEADER", "n,s\r1,a\r", "22P04 COPY, line 1"},
 		{"BINARY", binaryHeader + "\x00\x02\xff\xff\xff\xff\x00\x00\x00\x01a", "NULL <a>"},
 		{"BINARY", binaryHeader + "\x00\x02\x7f\xff\xff\xff", "54000 COPY, line 1, column n"},
 		{"BINARY", binaryHeader + "\x00\x02\x00\xff\xff\xff", "22P04 COPY, line 1, column n"},
