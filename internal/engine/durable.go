@@ -68,7 +68,7 @@ func (d *durable) step(changes []table.Change, failure error) feed.Step {
 // begin makes a whole result the only thing in the queue.
 func (d *durable) begin(result *flow.Result, reset bool) {
 	var rows []table.Change
-	for row := range result.Rows(unchecked) {
+	for row := range rowsOf(result) {
 		rows = append(rows, table.Change{Row: row, Weight: 1})
 	}
 	d.queue.Start(d.step(rows, result.Failure), reset)

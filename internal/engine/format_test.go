@@ -23,7 +23,8 @@ var everyPart = &Commit{
 	Counts: []Count{{Sequence: 4, Last: -1, Given: true}},
 }
 
-const everyPartStored = "\x01\x0a" + "C\x0c{\"drop\":[7]}" + "E\x01" + "W\x02\x02\x08\x01\x02\x01\x05\x01\x02\xfea\x00\x01k" +
+const everyPartStored = "\x01\x0a" + "C\x0c{\"drop\":[7]}" + "E\x01" +
+	"W\x02\x02\x08\x01\x02\x01\x05\x01\x02\xfea\x00\x01k" +
 	"A\x03\x09" + "Q\x03\x09\x0a\x01r" + "N\x04\x01\x02"
 
 func TestCommitFormatIsPinned(t *testing.T) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/bind"
@@ -59,6 +60,13 @@ func (e *Engine) start(q *flow.Query, sink flow.Sink) (*flow.Kept, *flow.Result)
 }
 
 func unchecked() error { return nil }
+
+// rowsOf yields all of a result's rows.
+func rowsOf(result *flow.Result) iter.Seq[value.Row] {
+	return func(yield func(value.Row) bool) {
+		result.Rows(unchecked)(func(row value.Row, _ error) bool { return yield(row) }) // only the check can fail it
+	}
+}
 
 // upset reports whether going from one catalog to the next changes what a query means or how its rows
 // are identified. Adding a column or an index does not, nor does renaming.

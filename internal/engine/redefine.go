@@ -127,10 +127,10 @@ func (e *Engine) revive(s *subscription) {
 // difference returns the changes that turn one result into another.
 func difference(from, to *flow.Result) []table.Change {
 	var net table.Net
-	for row := range from.Rows(unchecked) {
+	for row := range rowsOf(from) {
 		net.Add(table.Change{Row: row, Weight: -1})
 	}
-	for row := range to.Rows(unchecked) {
+	for row := range rowsOf(to) {
 		net.Add(table.Change{Row: row, Weight: 1})
 	}
 	return net.Changes()

@@ -32,7 +32,7 @@ func (e *Engine) keepView(r *catalog.Relation) error {
 	}
 	v := &view{stored: &stored{relation: r, rows: table.New(layout)}}
 	kept, result := e.start(q, v)
-	for row := range result.Rows(unchecked) {
+	for row := range rowsOf(result) {
 		v.add(row)
 	}
 	v.kept, v.failure = kept, result.Failure
