@@ -14,11 +14,11 @@ import (
 // work counts the allocations that f makes and the rows that it reads from tables.
 func (w *world) work(f func()) int {
 	var before, after runtime.MemStats
-	scanned := w.scanned
+	scanned := w.scanned.Load()
 	runtime.ReadMemStats(&before)
 	f()
 	runtime.ReadMemStats(&after)
-	return int(after.Mallocs-before.Mallocs) + w.scanned - scanned
+	return int(after.Mallocs-before.Mallocs) + int(w.scanned.Load()-scanned)
 }
 
 // stepWork commits a write, and returns the work of its step.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,7 +36,7 @@ type world struct {
 	graph    *flow.Graph
 	catalog  *catalog.Catalog // as of the last step, like snapshot
 	snapshot *engine.Snapshot
-	scanned  int // rows that graph has read from tables
+	scanned  atomic.Int64 // rows that graph has read from tables
 }
 
 var searchPath = []string{"public"}
@@ -190,12 +191,12 @@ func (w *world) Snapshot(id catalog.ID) table.Reader      { return counted{w.row
 
 type counted struct {
 	table.Reader
-	rows *int
+	rows *atomic.Int64
 }
 
 func (c counted) Scan(index int, span table.Span, reverse bool, yield func(value.Row) bool) {
 	c.Reader.Scan(index, span, reverse, func(row value.Row) bool {
-		*c.rows++
+		c.rows.Add(1)
 		return yield(row)
 	})
 }
