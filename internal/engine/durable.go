@@ -43,7 +43,10 @@ func (e *Engine) keepDurable(r *catalog.Relation) error {
 	}
 	var result *flow.Result
 	d.Fields, d.shape = fields, &feed.Shape{Width: len(fields), Key: q.Key()}
-	if d.kept, result = e.start(q, d); loaded {
+	if d.kept, result, err = e.start(q, d); err != nil {
+		return err
+	}
+	if loaded {
 		d.queue.Fail(result.Failure)
 	} else {
 		d.begin(result, false)

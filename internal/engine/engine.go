@@ -22,6 +22,7 @@ type Config struct {
 	Now         func() time.Time // for the intervals and lag of subscribers
 	ManualClock bool             // the log's clock is not that one
 	Spill       *spill.File      // for long queues; may be nil
+	Room        func() error     // fails while kept queries have no memory to grow into; may be nil
 }
 
 // Engine is safe for concurrent use. It applies one commit at a time.
@@ -63,6 +64,9 @@ type stored struct {
 
 // New returns an engine with no data.
 func New(config Config) *Engine {
+	if config.Room == nil {
+		config.Room = unchecked
+	}
 	e := &Engine{
 		config:        config,
 		counts:        map[catalog.ID]Count{},
@@ -74,6 +78,7 @@ func New(config Config) *Engine {
 		lingering:     map[uint64]time.Time{},
 	}
 	e.graph = flow.NewGraph((*liveTables)(e))
+	e.graph.Room = config.Room
 	e.catalog.Store(catalog.New(e.createSystemViews()...))
 	return e
 }

@@ -53,10 +53,22 @@ func (e *Engine) keepNamed(before *catalog.Catalog) (err error) {
 }
 
 // start attaches a query without letting go of the lock, as a logged one must be at its exact position.
-func (e *Engine) start(q *flow.Query, sink flow.Sink) (*flow.Kept, *flow.Result) {
-	kept := e.graph.Attach(q)
-	_ = kept.Build(unchecked) // only the check can fail it
-	return kept, kept.Start(sink)
+// It fails only for want of memory, and only if the sink is expendable.
+func (e *Engine) start(q *flow.Query, sink flow.Sink) (kept *flow.Kept, result *flow.Result, err error) {
+	check := unchecked
+	if _, ok := sink.(flow.Expendable); ok {
+		check = e.config.Room
+	}
+	kept = e.graph.Attach(q)
+	if err = kept.Build(check); err == nil {
+		result = kept.Start(sink)
+		err = kept.Err()
+	}
+	if err != nil {
+		kept.Detach()
+		return nil, nil, err
+	}
+	return kept, result, nil
 }
 
 func unchecked() error { return nil }

@@ -106,14 +106,16 @@ func (e *Engine) revive(s *subscription) {
 		return
 	}
 	defer s.suspension.Store(nil) // last, so that a reader that finds none finds the difference
+	var result *flow.Result
 	q, err := e.prepareAgain(s, was.catalog)
+	if err == nil {
+		s.kept, result, err = e.start(q, s.sink)
+	}
 	if err != nil {
 		s.feed.End(err)
 		e.unsubscribe(s)
 		return
 	}
-	var result *flow.Result
-	s.kept, result = e.start(q, s.sink)
 	shape := &feed.Shape{Width: len(s.Fields), Key: q.Key()}
 	s.shape = s.shape.Merge(shape)
 	if d := s.durable(); d != nil {

@@ -47,7 +47,7 @@ type subscription struct {
 	Query
 	engine  *Engine
 	number  uint64
-	sink    flow.Sink // itself, or its durable
+	sink    flow.Sink // itself as plain, or its durable
 	kept    *flow.Kept
 	shape   *feed.Shape
 	feed    *feed.Feed
@@ -84,14 +84,18 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	r.Query = e.share(r.Query)
 	s := &subscription{Query: r.Query, kept: kept, session: r.Session}
 	s.shape = &feed.Shape{Width: len(r.Fields), Key: r.Prepared.Key()}
-	result := kept.Start(s)
+	s.sink = plain{s}
+	result := kept.Start(s.sink)
+	if err := kept.Err(); err != nil {
+		kept.Detach()
+		return nil, err
+	}
 	first := feed.First{Reset: r.After != nil, Failure: result.Failure}
 	if r.Snapshot || first.Reset {
 		first.Rows = result.Rows
 	}
 	reader := &Reader{of: s}
 	s.feed, reader.Reader = feed.NewLocal(e.config.Instance+e.subscribed, e.position, r.Options, first)
-	s.sink = s
 	e.register(s)
 	for _, use := range s.Definition.Uses {
 		if e.users[use.ID] == nil {
@@ -175,8 +179,17 @@ func (e *Engine) resume(r *Request) *Reader {
 	return &Reader{reader, s}
 }
 
+// plain is the sink of a subscription that is not in the log, and so may end on this engine alone.
+type plain struct{ *subscription }
+
+// GiveUp implements flow.Expendable.
+func (s plain) GiveUp(cause error) {
+	s.feed.End(cause)
+	s.engine.unsubscribe(s.subscription)
+}
+
 // Receive implements flow.Sink.
-func (s *subscription) Receive(changes []table.Change, failure error) {
+func (s plain) Receive(changes []table.Change, failure error) {
 	s.feed.Push(s.step(changes, failure))
 }
 

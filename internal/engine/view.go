@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -11,6 +12,7 @@ import (
 // Its hidden last column numbers the copies of a row, and its first index is on all its columns.
 type view struct {
 	*stored
+	engine *Engine
 	kept   *flow.Kept
 	values []value.Value
 	key    []byte
@@ -30,14 +32,36 @@ func (e *Engine) keepView(r *catalog.Relation) error {
 	if err != nil {
 		return err
 	}
-	v := &view{stored: &stored{relation: r, rows: table.New(layout)}}
-	kept, result := e.start(q, v)
-	for row := range rowsOf(result) {
+	v := &view{stored: &stored{relation: r, rows: table.New(layout)}, engine: e}
+	e.views[r.ID], e.tables[r.ID] = v, v.stored
+	if err := v.fill(q); err != nil {
+		v.GiveUp(err)
+	}
+	return nil
+}
+
+// fill starts the view's query and stores its result. It fails only for want of memory.
+func (v *view) fill(q *flow.Query) error {
+	kept, result, err := v.engine.start(q, v)
+	if err != nil {
+		return err
+	}
+	for row, err := range result.Rows(v.engine.config.Room) {
+		if err != nil {
+			kept.Detach()
+			return err
+		}
 		v.add(row)
 	}
 	v.kept, v.failure = kept, result.Failure
-	e.views[r.ID], e.tables[r.ID] = v, v.stored
 	return nil
+}
+
+// GiveUp implements flow.Expendable. The view's readers get the error until a change of the catalog starts it anew.
+func (v *view) GiveUp(cause error) {
+	v.rows = table.New(v.rows.Layout())
+	v.failure = sqlerr.From(cause).WithHint("The view was too large to keep. Any change of a definition tries it again.")
+	delete(v.engine.views, v.relation.ID)
 }
 
 // suspendViews stops the views that a change of the catalog drops or redefines.

@@ -53,7 +53,9 @@ func newExpander(x *expansion, outputs []*expr.Expr, s setting) *expander {
 
 func (e *expander) step(in inbox, out *output) {
 	for _, c := range in[0] {
-		e.expand(c, func() bool { return true }, out.fail, out.take)
+		if !e.expand(c, func() bool { return true }, out.fail, out.take) {
+			return
+		}
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 
 // Graph is the operators of all kept queries. One lock, the caller's, guards it and its Kept queries.
 type Graph struct {
+	// Room, if set, fails while there is no memory to spare. See Expendable.
+	Room func() error
+
 	tables  Tables
 	nodes   map[digest]*node
 	sources map[catalog.ID]*node
@@ -17,6 +20,7 @@ type Graph struct {
 	steps uint64
 	due   [][]*node // by level
 	out   output
+	lost  []*Kept // in this step
 }
 
 // node is an operator in a graph.
@@ -25,6 +29,7 @@ type node struct {
 	inbox inbox
 	level int32 // above that of each input
 	due   bool
+	lost  bool // for want of room, which is its failure
 
 	// pending is set until the node has been built and has caught up. Meanwhile its inbox fills.
 	pending *construction
@@ -66,7 +71,9 @@ type holder interface {
 // output collects what an operator gives in one step.
 type output struct {
 	changes []table.Change
-	faults  *bag
+	of      *node
+	room    func() error // may be nil
+	overrun error        // from room: the operator stops, and its state is no longer sound
 }
 
 func (o *output) add(row value.Row, weight int) {
@@ -77,10 +84,10 @@ func (o *output) add(row value.Row, weight int) {
 
 func (o *output) take(c table.Change) bool {
 	o.add(c.Row, c.Weight)
-	return true
+	return o.fits()
 }
 
-func (o *output) fail(err error, weight int) { o.faults.add(faultOf(err), weight) }
+func (o *output) fail(err error, weight int) { o.of.faults.add(faultOf(err), weight) }
 
 // NewGraph returns a graph with no queries.
 func NewGraph(tables Tables) *Graph {
@@ -100,10 +107,11 @@ func (g *Graph) Step(changes []TableChanges) {
 	}
 	for level, due := range g.due {
 		for _, n := range due {
-			g.run(n)
+			g.run(n, g.Room)
 		}
 		g.due[level] = recycle(due)
 	}
+	g.giveUp()
 }
 
 func (g *Graph) schedule(n *node) {
@@ -112,9 +120,16 @@ func (g *Graph) schedule(n *node) {
 	}
 }
 
-func (g *Graph) run(n *node) {
-	g.out.faults = &n.faults
-	n.op.step(n.inbox, &g.out)
+func (g *Graph) run(n *node, room func() error) {
+	if n.lost {
+		return
+	}
+	g.out.of, g.out.room = n, room
+	if n.op.step(n.inbox, &g.out); g.out.overrun != nil {
+		g.lose(n, g.out.overrun)
+		g.out = output{}
+		return
+	}
 	n.due, n.inbox = false, inbox{recycle(n.inbox[0]), recycle(n.inbox[1])}
 	changes := consolidate(g.out.changes)
 	g.emit(n, changes)

@@ -103,13 +103,17 @@ func (c *construction) build(check func() error) error {
 }
 
 // Start catches up with the steps since Attach. It returns the result as of now, and the sink is told of
-// every later step.
+// every later step. If the sink is Expendable, see Err first.
 func (k *Kept) Start(sink Sink) *Result {
+	room := k.graph.Room
+	if !isExpendable(sink) {
+		room = nil
+	}
 	for _, c := range k.work {
 		if n := c.node; n.pending != nil {
 			n.pending, n.inbox = nil, inbox{consolidate(n.inbox[0]), consolidate(n.inbox[1])}
 			n.faults.merge(c.faults)
-			k.graph.run(n)
+			k.graph.run(n, room)
 		}
 	}
 	k.work, k.sink, k.place = nil, sink, len(k.root.queries)

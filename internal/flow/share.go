@@ -46,7 +46,9 @@ func (g *Graph) release(n *node) {
 	if n.users--; n.users > 0 {
 		return
 	}
-	delete(g.nodes, n.digest)
+	if !n.lost {
+		delete(g.nodes, n.digest)
+	}
 	switch op := n.op.(type) {
 	case *source:
 		delete(g.sources, op.id)

@@ -55,8 +55,10 @@ func Open(config Config) (*Database, error) {
 	if config.Storage.Dir != "" && config.Storage.FS == nil {
 		db.spill = spill.In(config.Storage.Dir)
 	}
+	db.memory = memory.NewGauge(config.MaxMemory)
 	db.engine = engine.New(engine.Config{
 		Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill,
+		Room: db.memory.Work,
 	})
 	if config.Storage.Dir != "" {
 		var err error
@@ -64,7 +66,6 @@ func Open(config Config) (*Database, error) {
 			return nil, cmp.Or(err, db.spill.Close())
 		}
 	}
-	db.memory = memory.NewGauge(config.MaxMemory)
 	db.manager = txn.NewManager(db.engine, (*log)(db), db.memory)
 	db.life, db.end = context.WithCancelCause(context.Background())
 	db.chore.Go(db.doChores)

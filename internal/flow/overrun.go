@@ -1,0 +1,88 @@
+package flow
+
+import "slices"
+
+// A write is logged before the graph sees it, so it cannot be refused for what a join multiplies it into. If
+// there is no room for an operator's output, the queries that depend on it are given up instead.
+
+// Expendable is a Sink whose query may be given up. An operator that any other Sink depends on always finishes.
+type Expendable interface {
+	Sink
+	// GiveUp is called at the end of a step, in place of Receive. The query has been detached.
+	GiveUp(cause error)
+}
+
+// minOverrunChanges is the least output that is blamed for a lack of room. A few megabytes are not the cause.
+const minOverrunChanges = 1 << 16
+
+// fits reports whether the operator may go on adding to its output.
+func (o *output) fits() bool {
+	if n := len(o.changes); o.overrun == nil && o.room != nil && n >= minOverrunChanges && n%rowsPerCheck == 0 {
+		if err := o.room(); err != nil && o.of.expendable() {
+			o.overrun = err
+		} else if err != nil {
+			o.room = nil
+		}
+	}
+	return o.overrun == nil
+}
+
+// downstream returns n and every node that depends on it.
+func (n *node) downstream() []*node {
+	found, seen := []*node{n}, map[*node]bool{}
+	visit := func(next *node) {
+		if !seen[next] {
+			found, seen[next] = append(found, next), true
+		}
+	}
+	for i := 0; i < len(found); i++ {
+		for _, e := range found[i].consumers {
+			visit(e.to)
+		}
+		if a := found[i].audience; a != nil {
+			a.members.All(visit)
+		}
+	}
+	return found
+}
+
+func (n *node) expendable() bool {
+	return !slices.ContainsFunc(n.downstream(), func(d *node) bool {
+		return slices.ContainsFunc(d.queries, func(k *Kept) bool { return !isExpendable(k.sink) })
+	})
+}
+
+func isExpendable(sink Sink) bool {
+	_, ok := sink.(Expendable)
+	return ok
+}
+
+// lose stops n and all that depends on it from taking steps and from being shared. They last until their
+// queries are detached.
+func (g *Graph) lose(n *node, cause error) {
+	for _, d := range n.downstream() {
+		if !d.lost {
+			d.lost, d.failure, d.inbox = true, faultOf(cause), inbox{}
+			delete(g.nodes, d.digest)
+			g.lost = append(g.lost, d.queries...)
+		}
+	}
+}
+
+// giveUp ends the started queries that have been lost.
+func (g *Graph) giveUp() {
+	for _, k := range g.lost {
+		sink, cause := k.sink.(Expendable), k.Err()
+		k.Detach()
+		sink.GiveUp(cause)
+	}
+	g.lost = nil
+}
+
+// Err returns why a query has been given up before or during Start, or nil. It must then be detached.
+func (k *Kept) Err() error {
+	if !k.root.lost {
+		return nil
+	}
+	return errorOf(k.root.failure)
+}
