@@ -3,6 +3,7 @@ package feed
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/heddledb/heddle/internal/table"
@@ -43,7 +44,6 @@ type Reader struct {
 	first   *firstResult // until that has been read
 	text    string       // position, as the items in hand show it
 	entries []entry      // in hand
-	next    int
 }
 
 // sum is several commits as one.
@@ -61,27 +61,19 @@ type firstResult struct {
 // maxLead is how much early a delivery is made, so that it is there within the interval.
 const maxLead = 10 * time.Millisecond
 
-// reusedEntries bounds the space that an idle reader keeps from its largest commit.
-const reusedEntries = 16
+// firstEntries is how much of a first result is taken in hand at a time.
+const firstEntries = 16
 
 // Read passes yield the items that are waiting now, until it returns false. If the query is failing it
 // returns the error instead; the reader is still good, and goes on once the error has cleared.
 func (r *Reader) Read(now time.Time, yield func(Item) bool) error {
 	horizon, err := r.horizon()
 	for err == nil {
-		for r.next < len(r.entries) {
-			e := &r.entries[r.next]
-			if e.copies--; e.copies == 0 {
-				r.next++
-			}
-			if e.op != Before && e.row != "" {
-				r.feed.delivered.Add(1)
-			}
-			if !yield(Item{r.text, e.op, e.row}) {
+		for len(r.entries) > 0 {
+			if !yield(r.pop()) {
 				return nil
 			}
 		}
-		r.empty()
 		switch {
 		case r.first != nil:
 			err = r.loadFirst()
@@ -119,11 +111,20 @@ func (r *Reader) end() error {
 	return r.feed.ended
 }
 
-func (r *Reader) empty() {
-	if clear(r.entries); cap(r.entries) > reusedEntries {
+// pop returns the next item in hand. An idle reader holds no space for them.
+func (r *Reader) pop() Item {
+	e := &r.entries[0]
+	if e.op != Before && e.row != "" {
+		r.feed.delivered.Add(1)
+	}
+	item := Item{r.text, e.op, e.row}
+	if e.copies--; e.copies == 0 {
+		r.entries = r.entries[1:]
+	}
+	if len(r.entries) == 0 {
 		r.entries = nil
 	}
-	r.entries, r.next = r.entries[:0], 0
+	return item
 }
 
 // loadFirst takes the next few items of the first result in hand.
@@ -145,7 +146,7 @@ func (r *Reader) loadFirst() error {
 		} else if !ok {
 			break
 		}
-		if r.entries = append(r.entries, entry{Insert, row, 1}); len(r.entries) >= reusedEntries {
+		if r.entries = append(r.entries, entry{Insert, row, 1}); len(r.entries) >= firstEntries {
 			return nil
 		}
 	}
@@ -195,7 +196,7 @@ func (r *Reader) hold(c commit, now time.Time) {
 	if c.reset {
 		r.entries = append(r.entries, entry{op: Reset, copies: 1})
 	}
-	r.entries = c.shape.pair(r.entries, c.changes)
+	r.entries = c.shape.pair(slices.Grow(r.entries, len(c.changes)+1), c.changes)
 	if r.options.Markers {
 		r.entries = append(r.entries, entry{op: Commit, copies: 1})
 	}
@@ -239,7 +240,7 @@ func (r *Reader) Pending() (<-chan struct{}, time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
-	case r.first != nil, r.next < len(r.entries), r.obstacle() != nil:
+	case r.first != nil, len(r.entries) > 0, r.obstacle() != nil:
 		return nil, time.Time{}
 	case r.position < f.last:
 		return nil, r.due

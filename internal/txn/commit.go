@@ -90,9 +90,9 @@ func (t *Txn) enter(c *engine.Commit, commit *ticket) ([]*lock, error) {
 
 // writtenAt returns the row that the transaction leaves at a key that it has locked, if it wrote there.
 func (t *Txn) writtenAt(r resource) (value.Row, bool) {
-	for _, d := range t.drafts {
+	if d := t.drafts[r.table]; d != nil && !d.exclusive {
 		for index := range d.layout {
-			if d.layout[index].ID == r.id && !d.exclusive {
+			if d.layout[index].ID == r.index {
 				e, ok := d.buffer.Lookup(index, r.key)
 				return e.Row, ok
 			}

@@ -40,7 +40,7 @@ func (t *Txn) lockTable(ctx context.Context, id catalog.ID, m mode, wait plan.Wa
 	if d != nil && (d.exclusive || m == shared) {
 		return nil
 	}
-	if _, err := t.lock(ctx, resource{id: id}, m, wait); err != nil {
+	if _, err := t.lock(ctx, resource{table: id}, m, wait); err != nil {
 		return err
 	}
 	if d == nil {

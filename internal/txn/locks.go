@@ -10,10 +10,14 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// resource is a key of a unique index, a table (with no key), or the catalog (the zero resource).
+// resource is a key of a unique index, a table (with no index), or the catalog (the zero resource).
 type resource struct {
-	id  catalog.ID
-	key string
+	table, index catalog.ID
+	key          string
+}
+
+func keyOf(r *catalog.Relation, index int, key string) resource {
+	return resource{r.ID, r.Indexes[index].ID, key}
 }
 
 type mode bool

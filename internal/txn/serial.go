@@ -24,7 +24,7 @@ var errNotSerializable = sqlerr.New(sqlerr.SerializationFailure,
 	"could not serialize access due to read/write dependencies among transactions").WithHint("Try the transaction again.")
 
 func (s *readSet) has(r *catalog.Relation, index int, key string) bool {
-	_, ok := s.keys[resource{r.Indexes[index].ID, key}]
+	_, ok := s.keys[keyOf(r, index, key)]
 	return ok || s.scanned[r.ID]
 }
 
@@ -65,7 +65,7 @@ func (w *watchedTable) Get(index int, key []byte) value.Row {
 		w.reads.keys = map[resource]keyRead{}
 	}
 	row := w.Reader.Get(index, key)
-	w.reads.keys[resource{w.relation.Indexes[index].ID, string(key)}] = keyRead{w.relation, index, row}
+	w.reads.keys[keyOf(w.relation, index, string(key))] = keyRead{w.relation, index, row}
 	return row
 }
 

@@ -67,7 +67,7 @@ func (s *Statement) Conflict(id catalog.ID, index int, row value.Row) (value.Row
 
 // lockHolder locks the row, if any, that has a key of a secondary index.
 func (s *Statement) lockHolder(d *draft, index int, key string) error {
-	holder := s.latest(d, index, key, s.txn.manager.locks.peek(resource{d.layout[index].ID, key}))
+	holder := s.latest(d, index, key, s.txn.manager.locks.peek(keyOf(d.relation, index, key)))
 	if holder.Row == "" {
 		return nil
 	}
@@ -163,7 +163,7 @@ func (s *Statement) claim(d *draft, index int, key string, wait plan.Wait) (tabl
 	var ahead version
 	var err error
 	if !d.exclusive {
-		ahead, err = s.txn.lock(s.Context, resource{d.layout[index].ID, key}, exclusive, wait)
+		ahead, err = s.txn.lock(s.Context, keyOf(d.relation, index, key), exclusive, wait)
 	}
 	return s.latest(d, index, key, ahead), err
 }
