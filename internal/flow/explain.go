@@ -37,7 +37,11 @@ func (e *explanation) describe(s *spec, depth int) {
 	for _, detail := range details {
 		e.lines = append(e.lines, indent+"  · "+detail)
 	}
-	for _, input := range s.inputs {
+	inputs := s.inputs
+	if op, ok := s.op.(*recursion); ok {
+		inputs = []*spec{inputs[0], op.term}
+	}
+	for _, input := range inputs {
 		e.describe(input, depth+1)
 	}
 }
@@ -64,6 +68,11 @@ func (e *explanation) summary(s *spec) (title string, details []string) {
 		return e.titled("Window", " by ", s.shown[:len(op.partition)]), nil
 	case *limiting:
 		return "Limit " + e.format(s.shown[0]) + " offset " + e.format(s.shown[1]), nil
+	case *recursion:
+		if op.distinct {
+			return "Recursive union", nil
+		}
+		return "Recursive union all", nil
 	case *expansion:
 		return e.titled("Expand", " ", s.shown), nil
 	}

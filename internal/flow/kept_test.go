@@ -28,11 +28,10 @@ func TestWhatCannotBeKeptIsRefusedWithTheReason(t *testing.T) {
 	w := market(t, 1)
 	for text, reason := range map[string]string{
 		"SELECT random() FROM orders": "random()",
-		"SELECT id FROM orders WHERE EXISTS (SELECT FROM fills WHERE now() IS NULL)":       "now()",
-		"WITH r AS (SELECT random() x) SELECT x FROM r":                                    "random()",
-		"SELECT * FROM orders FOR UPDATE":                                                  "locks",
-		"WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone":                "writes",
-		"WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT n FROM r, orders) SELECT * FROM r": "RECURSIVE",
+		"SELECT id FROM orders WHERE EXISTS (SELECT FROM fills WHERE now() IS NULL)": "now()",
+		"WITH r AS (SELECT random() x) SELECT x FROM r":                              "random()",
+		"SELECT * FROM orders FOR UPDATE":                                            "locks",
+		"WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone":          "writes",
 	} {
 		_, err := flow.Prepare(w.bind(text), nil, time.UTC)
 		if !sqlerr.Is(err, sqlerr.FeatureNotSupported) || !strings.Contains(err.Error(), reason) {

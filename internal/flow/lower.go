@@ -18,6 +18,7 @@ type lowering struct {
 	zone    *time.Location
 	columns []value.Field // by ColumnID: the plan's, and then those made here
 	scope   *scope        // of the correlated subquery that is being lowered, if any
+	working *spec         // of the recursive term that is being lowered, if any
 	tops    map[*plan.Window]top
 	nodes   int
 	err     error // the first; lowering goes on, and its result is thrown away
@@ -86,7 +87,11 @@ func (l *lowering) lower(n plan.Node) *relation {
 	case *plan.With:
 		l.lower(n.Shared.Input) // which fails for the volatile call that it is there for
 	case *plan.Recursive:
-		l.fail(sqlerr.Unsupported("keeping a query that uses WITH RECURSIVE"))
+		return l.recursive(n)
+	case *plan.Recall:
+		if l.working != nil {
+			return l.recall(n)
+		}
 	}
 	l.fail(sqlerr.Unsupported("keeping this kind of statement"))
 	return unit()

@@ -17,14 +17,22 @@ const minOverrunChanges = 1 << 16
 
 // fits reports whether the operator may go on adding to its output.
 func (o *output) fits() bool {
-	if n := len(o.changes); o.overrun == nil && o.room != nil && n >= minOverrunChanges && n%rowsPerCheck == 0 {
+	if n := len(o.changes); n >= minOverrunChanges && n%rowsPerCheck == 0 {
+		return o.checkRoom() == nil
+	}
+	return o.overrun == nil
+}
+
+// checkRoom returns why the operator must stop, if it must.
+func (o *output) checkRoom() error {
+	if o.overrun == nil && o.room != nil {
 		if err := o.room(); err != nil && o.of.expendable() {
 			o.overrun = err
 		} else if err != nil {
 			o.room = nil
 		}
 	}
-	return o.overrun == nil
+	return o.overrun
 }
 
 // downstream returns n and every node that depends on it.

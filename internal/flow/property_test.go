@@ -22,7 +22,7 @@ var (
 )
 
 func TestGeneratedQueriesStayEqualToRunningThemOnce(t *testing.T) {
-	eachSeed(t, func(p *trial) sqlgen.Query { return p.generator.Query() })
+	eachSeed(t, (*trial).generateKeepable)
 }
 
 // The file has what the generator lacks: errors, frames of every kind, bands, and shapes that share operators.

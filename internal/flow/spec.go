@@ -116,6 +116,9 @@ func (s *spec) appendInputsFirst(list []*spec) []*spec {
 	if s.lookup != nil {
 		list = s.lookup.index.appendInputsFirst(list)
 	}
+	if op, ok := s.op.(*recursion); ok {
+		list = op.term.appendInputsFirst(list)
+	}
 	return append(list, s)
 }
 
