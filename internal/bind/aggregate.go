@@ -83,6 +83,9 @@ func (s *scope) aggregateParts(call *sql.Call) (bound aggregateCall) {
 		args = slices.Insert(args, 0, bound.order[0].expr)
 	}
 	bound.Func, bound.Args = resolveAggregate(call, args)
+	if call.WithinGroup && bound.order[0].descending {
+		bound.Func.Kept = nil // which sorts the other way
+	}
 	bound.Filter = s.condition(clause{name: "FILTER"}, "FILTER", call.Filter)
 	if bound.Distinct = call.Distinct; !bound.Distinct {
 		return bound

@@ -22,7 +22,8 @@ func IsAggregate(name string) bool { return aggregates()[name] != nil }
 func AggregateNames() []string { return slices.Sorted(maps.Keys(aggregates())) }
 
 // IsOrderedSet reports whether name is that of an aggregate that takes WITHIN GROUP. Its arguments are
-// the sorted expression and then the direct ones, and it must be given its rows in order.
+// the sorted expression and then the direct ones, and it must be given its rows in order. Its kept form,
+// if it has one, is for ascending order.
 func IsOrderedSet(name string) bool {
 	return slices.ContainsFunc(orderedSetAggregates, func(o overload) bool { return o.names == name })
 }
@@ -161,7 +162,8 @@ var orderedSetAggregates = []overload{
 
 func percentileBy(rule percentileRule) body {
 	return body{accumulate: func(types []value.Type) (_, _ newAccumulator) {
-		return starting(percentile{rule: rule, many: types[1].Array}), nil
+		wanted := percentiles{rule: rule, many: types[1].Array}
+		return starting(percentile{percentiles: wanted}), starting(keptPercentile{percentiles: wanted})
 	}}
 }
 

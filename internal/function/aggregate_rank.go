@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/heddledb/heddle/internal/expr"
@@ -82,10 +83,42 @@ func betweenIntervals(a, b value.Value, fraction float64) (value.Value, error) {
 	return span.Value(), err
 }
 
-// percentile is given its values in order, each with the fraction or the array of fractions wanted.
+// percentiles picks the value at a fraction, or if there are many, at each of an array of them.
+type percentiles struct {
+	rule percentileRule
+	many bool
+}
+
+func (p percentiles) pick(at func(rank int) value.Value, count int, fractions value.Value) (value.Value, error) {
+	if !p.many || fractions.IsNull() {
+		return p.pickOne(at, count, fractions)
+	}
+	if count == 0 {
+		return value.Null, nil
+	}
+	results := fractions.List().AppendValues(nil)
+	for i, fraction := range results {
+		var err error
+		if results[i], err = p.pickOne(at, count, fraction); err != nil {
+			return value.Null, err
+		}
+	}
+	return value.List(value.Pack(results...)), nil
+}
+
+func (p percentiles) pickOne(at func(rank int) value.Value, count int, fraction value.Value) (value.Value, error) {
+	switch f := fraction.Float(); {
+	case f < 0 || f > 1 || math.IsNaN(f):
+		return value.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "percentile value %g is not between 0 and 1", f)
+	case fraction.IsNull() || count == 0:
+		return value.Null, nil
+	}
+	return p.rule(at, count, fraction.Float())
+}
+
+// percentile is given its values in order, each with the fractions wanted.
 type percentile struct {
-	rule      percentileRule
-	many      bool
+	percentiles
 	values    []value.Value
 	fractions value.Value
 }
@@ -98,30 +131,26 @@ func (p *percentile) Add(_ *expr.Env, args []value.Value, copies int) error {
 }
 
 func (p *percentile) Result(*expr.Env) (value.Value, error) {
-	if !p.many || p.fractions.IsNull() {
-		return p.at(p.fractions)
-	}
-	if len(p.values) == 0 {
-		return value.Null, nil
-	}
-	results := p.fractions.List().AppendValues(nil)
-	for i, fraction := range results {
-		var err error
-		if results[i], err = p.at(fraction); err != nil {
-			return value.Null, err
-		}
-	}
-	return value.List(value.Pack(results...)), nil
+	return p.pick(func(rank int) value.Value { return p.values[rank] }, len(p.values), p.fractions)
 }
 
-func (p *percentile) at(fraction value.Value) (value.Value, error) {
-	switch f := fraction.Float(); {
-	case f < 0 || f > 1 || math.IsNaN(f):
-		return value.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "percentile value %g is not between 0 and 1", f)
-	case fraction.IsNull() || len(p.values) == 0:
+// keptPercentile puts its values in ascending order itself. It counts the fractions too: they are the same
+// for all rows, but rows with new ones may come before those with the old have gone.
+type keptPercentile struct {
+	percentiles
+	values, fractions ranked
+}
+
+func (p *keptPercentile) Add(env *expr.Env, args []value.Value, copies int) error {
+	return cmp.Or(p.values.Add(env, args[:1], copies), p.fractions.Add(env, args[1:], copies))
+}
+
+func (p *keptPercentile) Result(*expr.Env) (value.Value, error) {
+	values, fractions := p.values.values, p.fractions.values
+	if fractions == nil {
 		return value.Null, nil
 	}
-	return p.rule(func(rank int) value.Value { return p.values[rank] }, len(p.values), fraction.Float())
+	return p.pick(values.at, values.size(), fractions.at(0))
 }
 
 // longestRun is mode. It is given its values in order.

@@ -38,7 +38,8 @@ func aggregateAnswer(a *expr.Aggregate, accumulator expr.Accumulator) string {
 }
 
 // TestKeptAggregates checks every kept aggregate, after each change, against a new one that is given
-// only the rows still held, and against the one that runs once wherever that is exact.
+// only the rows still held, and against the one that runs once wherever that is exact. Percentiles need a
+// fraction and an order, so they are checked in kept queries.
 func TestKeptAggregates(t *testing.T) {
 	for name, all := range aggregates() {
 		for _, o := range all {
@@ -46,7 +47,7 @@ func TestKeptAggregates(t *testing.T) {
 			if len(o.params) > 0 && o.params[0].Base != anyType {
 				base = o.params[0].Base
 			}
-			if _, kept := o.accumulate(o.params); kept == nil || awkward[base] == "" {
+			if _, kept := o.accumulate(o.params); kept == nil || awkward[base] == "" || IsOrderedSet(name) {
 				continue
 			}
 			a, _, err := Aggregate(name, slices.Repeat([]*expr.Expr{expr.Column(0, base.Type())}, len(o.params)))
