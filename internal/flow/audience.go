@@ -48,7 +48,9 @@ func (n *node) admit(member *node, m *selector, sel *selection, from *spec) {
 			a.env = *env
 		}
 	}
-	m.shape.members++
+	if m.shape.members++; !sel.prepares {
+		m.passes = m.shape.passes
+	}
 	m.entry = a.members.Add(sel.condition, from.zone, member)
 }
 
@@ -88,7 +90,10 @@ func (a *audience) deal(g *Graph, changes []table.Change) {
 func (a *audience) offer(m *selector) (value.Row, error) {
 	s := m.shape
 	a.env.Zone, a.env.Params = s.zone, m.constants
-	if ok, err := s.passes(&a.env); !ok {
+	if m.passes == nil {
+		m.passes = compileTest(s.test)
+	}
+	if ok, err := m.passes(&a.env); !ok {
 		return "", err
 	}
 	if s.projected != a.dealt {

@@ -213,3 +213,29 @@ func TestAnyExpressionCanBeAnIndexedTerm(t *testing.T) {
 		}
 	}
 }
+
+func TestPercentilesFollowTheirRowsAndTheirFraction(t *testing.T) {
+	w := market(t, 5)
+	s := w.watch(`SELECT percentile_cont(0.125) WITHIN GROUP (ORDER BY qty),
+		percentile_cont(0.125) WITHIN GROUP (ORDER BY qty DESC),
+		percentile_disc(ARRAY[0, (SELECT min(price) / 4 FROM fills)]) WITHIN GROUP (ORDER BY qty) FROM orders`)
+	s.expect("1.5|4.5|{1,3}")
+	w.exec("UPDATE fills SET price = 4", "UPDATE orders SET qty = 9 WHERE id = 1")
+	s.expect("2.5|7|{2,9}")
+	w.exec("UPDATE orders SET qty = NULL")
+	s.expect("NULL|NULL|NULL")
+}
+
+func TestQueriesOfOneShapeEachPrepareTheirPatternOnce(t *testing.T) {
+	const queries, rows = 20, 100
+	w := market(t, rows)
+	for n := range queries {
+		w.watch(fmt.Sprintf("SELECT id FROM orders WHERE note ~ '(a|b)+%d$'", n))
+	}
+	w.must(w.commit("UPDATE orders SET note = 'c'"))
+	changes := w.advance()
+	// Compiling a pattern takes dozens of allocations. The first run, which is not counted, does that.
+	if allocations := testing.AllocsPerRun(1, func() { w.graph.Step(changes) }); allocations > 10*queries*rows {
+		t.Errorf("%v allocations", allocations)
+	}
+}

@@ -20,6 +20,7 @@ type selection struct {
 	condition predicate.Condition
 
 	constants []value.Value
+	prepares  bool // the test does work on a constant that it remembers, such as compiling a pattern
 	shape     digest
 }
 
@@ -38,6 +39,9 @@ func (s *selection) settle(within *spec) {
 	}
 }
 
+// maxSharedElements is the longest IN list that is scanned for each row, which saves a hash table of its own.
+const maxSharedElements = 32
+
 // liftConstants makes a parameter of each constant that a term of the test takes directly.
 func (s *selection) liftConstants(e *expr.Expr) *expr.Expr {
 	if e.Func == fieldFunc {
@@ -47,6 +51,8 @@ func (s *selection) liftConstants(e *expr.Expr) *expr.Expr {
 		switch {
 		case arg.Op == expr.OpConst:
 			s.constants = append(s.constants, arg.Value)
+			s.prepares = s.prepares || e.Op == expr.OpCall ||
+				e.Op == expr.OpIn && arg == e.Args[1] && !arg.Value.IsNull() && arg.Value.List().Len() > maxSharedElements
 			return &expr.Expr{Op: expr.OpParam, Type: arg.Type, Param: len(s.constants) - 1}
 		case e.Op == expr.OpAnd || e.Op == expr.OpOr || e.Op == expr.OpNot:
 			return s.liftConstants(arg)
@@ -72,6 +78,7 @@ func (s *selection) start(g *Graph, n *node, from *spec) operator {
 type selector struct {
 	shape     *shape
 	constants []value.Value
+	passes    test // the shape's, unless it prepares: then nil until a row first reaches it
 	entry     *predicate.Entry[*node]
 
 	lookup *node // may be nil
