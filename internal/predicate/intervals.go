@@ -17,13 +17,14 @@ type Intervals[ID cmp.Ordered, V any] struct {
 	shuffle uint64 // the latest priority, from a fixed sequence that no input can steer
 }
 
+// interval begins with all that a search reads of most nodes, in one cache line.
 type interval[ID cmp.Ordered, V any] struct {
-	left, right        *interval[ID, V]
-	leftHead           uint64 // of left.furthest, which spares fetching a child that cannot match
-	from, furthest, to Key
-	priority           uint64
-	id                 ID
-	value              V
+	left, right         *interval[ID, V]
+	leftHead, rightHead uint64 // of each child's furthest, which spares fetching one that cannot match
+	from, to, furthest  Key
+	priority            uint64
+	id                  ID
+	value               V
 }
 
 // unbounded follows every key: no other has its head and an empty text.
@@ -68,8 +69,8 @@ func (t *Intervals[ID, V]) Meeting(span table.Span, yield func(ID, V) bool) bool
 }
 
 func (n *interval[ID, V]) meeting(from, to Key, yield func(ID, V) bool) bool {
-	for ; n != nil && from.before(n.furthest); n = n.right {
-		if from.head <= n.leftHead && !n.left.meeting(from, to, yield) {
+	for ; n != nil; n = n.right {
+		if n.left.reaches(from, n.leftHead) && !n.left.meeting(from, to, yield) {
 			return false
 		}
 		if !n.from.before(to) {
@@ -78,8 +79,16 @@ func (n *interval[ID, V]) meeting(from, to Key, yield func(ID, V) bool) bool {
 		if from.before(n.to) && !yield(n.id, n.value) {
 			return false
 		}
+		if !n.right.reaches(from, n.rightHead) {
+			break
+		}
 	}
 	return true
+}
+
+// reaches reports whether any span beneath n ends after a key, given the head of n's furthest end.
+func (n *interval[ID, V]) reaches(key Key, head uint64) bool {
+	return key.head < head || key.head == head && n != nil && key.before(n.furthest)
 }
 
 func (n *interval[ID, V]) precedes(m *interval[ID, V]) bool {
@@ -89,15 +98,20 @@ func (n *interval[ID, V]) precedes(m *interval[ID, V]) bool {
 // over returns a copy of n with other children.
 func (n *interval[ID, V]) over(left, right *interval[ID, V]) *interval[ID, V] {
 	c := *n
-	if c.left, c.right, c.furthest, c.leftHead = left, right, n.to, 0; left != nil {
-		c.leftHead = left.furthest.head
-	}
-	for _, child := range [...]*interval[ID, V]{left, right} {
-		if child != nil && c.furthest.before(child.furthest) {
-			c.furthest = child.furthest
-		}
-	}
+	c.left, c.right, c.furthest = left, right, n.to
+	c.leftHead, c.rightHead = c.extendTo(left), c.extendTo(right)
 	return &c
+}
+
+// extendTo takes in the furthest end of a child, which may be nil, and returns the head of that.
+func (n *interval[ID, V]) extendTo(child *interval[ID, V]) uint64 {
+	if child == nil {
+		return 0
+	}
+	if n.furthest.before(child.furthest) {
+		n.furthest = child.furthest
+	}
+	return child.furthest.head
 }
 
 func (n *interval[ID, V]) insert(added *interval[ID, V]) *interval[ID, V] {
