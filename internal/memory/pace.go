@@ -12,6 +12,8 @@ const (
 	// pointers and are cheap to mark, so a fifth is enough, once that is worth a collection.
 	garbageShare    = 5
 	minGarbageBytes = 32 << 20
+	// A heap that is mostly pointers, as one of subscriptions is, costs far more to mark, and is collected less often.
+	linkedGarbageFactor, maxLinkedGarbageBytes = 4, 192 << 20
 
 	pacePeriod = 200 * time.Millisecond
 	// quietBytes is the most that a process allocates in a period and still counts as idle.
@@ -36,7 +38,11 @@ func Pace(ctx context.Context, limit int64) {
 	var seen, returned uint64 // bytes allocated, as of the last period and the last return
 	for ctx.Err() == nil {
 		live := max(read("/gc/heap/live:bytes"), minGarbageBytes/8)
-		if want := int(100 * max(live/garbageShare, minGarbageBytes) / live); want != percent {
+		garbage := max(live/garbageShare, minGarbageBytes)
+		if linked := read("/gc/scan/heap:bytes"); linked > live/2 {
+			garbage = max(garbage, min(linked*linkedGarbageFactor, maxLinkedGarbageBytes))
+		}
+		if want := int(100 * garbage / live); want != percent {
 			percent = want
 			debug.SetGCPercent(percent)
 		}
