@@ -117,12 +117,12 @@ func (t *Txn) Settle(ctx context.Context) error {
 }
 
 // Savepoint returns the present moment.
-func (t *Txn) Savepoint() *Savepoint { return &Savepoint{t.work.fork(), len(t.owner.holds)} }
+func (t *Txn) Savepoint() *Savepoint { return &Savepoint{t.fork(), len(t.owner.holds)} }
 
 // RollbackTo undoes what came after a savepoint, and releases the locks taken since.
 func (t *Txn) RollbackTo(s *Savepoint) {
 	t.forgetNewCounters(s.catalog)
-	t.work = s.work.fork()
+	t.work = s.fork()
 	t.manager.locks.release(&t.owner, s.holds)
 }
 
