@@ -37,6 +37,8 @@ type Context struct {
 
 	// Inline says whether a materialized view is to be bound as its query instead of scanned. Nil is never.
 	Inline func(view *catalog.Relation) bool
+	// Kept says that the statement is to be kept. Otherwise a stream stands for the history that it retains.
+	Kept bool
 }
 
 // Statement binds a query, an INSERT, an UPDATE or a DELETE.

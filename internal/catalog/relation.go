@@ -20,6 +20,8 @@ const (
 	MaterializedView Kind = "materialized view"
 	Subscription     Kind = "subscription"
 	Sequence         Kind = "sequence"
+	Stream           Kind = "stream"
+	Rule             Kind = "rule"        // a continuous INSERT
 	SystemView       Kind = "system view" // read like a table, but filled by the node and never logged
 )
 
@@ -36,9 +38,15 @@ type Relation struct {
 	Indexes []Index `json:"indexes,omitempty"`
 	Checks  []Check `json:"checks,omitempty"`
 
-	Query   *Definition `json:"query,omitempty"`   // of a view or a subscription
+	Query   *Definition `json:"query,omitempty"`   // of a view, a subscription, a derived stream or a rule
 	Queue   Queue       `json:"queue,omitzero"`    // of a subscription
 	Counter *Counter    `json:"counter,omitempty"` // of a sequence, and of a table's row ids
+
+	Timing  Timing  `json:"timing,omitzero"`  // of a stream
+	Trigger Trigger `json:"trigger,omitzero"` // of a derived stream or a rule
+	Target  ID      `json:"target,omitempty"` // of a rule: the stream or the table that it inserts into
+	// Remembers is set for a materialized view whose rows cannot be worked out again from its query alone.
+	Remembers bool `json:"remembers,omitempty"`
 }
 
 // Column is one slot of a relation's rows.

@@ -14,7 +14,7 @@ import (
 // Binder returns the context in which to bind a query that is to be kept. Such a query reads only tables:
 // it shares the operators of the views that it names.
 func Binder(c *catalog.Catalog) bind.Context {
-	return bind.Context{Catalog: c, Inline: func(*catalog.Relation) bool { return true }}
+	return bind.Context{Catalog: c, Kept: true, Inline: func(*catalog.Relation) bool { return true }}
 }
 
 // Prepare makes a stored query ready to be kept, or says why it cannot be.

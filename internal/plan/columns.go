@@ -28,7 +28,7 @@ func Produces(n Node) expr.ColumnSet {
 	switch n := n.(type) {
 	case *Aggregate:
 		return Defines(n).With(n.GroupBy...)
-	case *SetOp, *Recursive:
+	case *SetOp, *Recursive, *Temporal:
 		return Defines(n)
 	case *Insert:
 		return expr.SetOf(n.Row.Columns...)

@@ -14,10 +14,11 @@ type Node interface {
 	node()
 }
 
-// Scan produces the rows of a table, a materialized view or a system view.
+// Scan produces the rows of a table, a materialized view or a system view, or the events of a stream.
 type Scan struct {
 	Relation *catalog.Relation
 	Alias    string
+	Late     bool            // it produces, as they arrive, the events that came too late for the stream itself
 	Columns  []expr.ColumnID // one for each slot, hidden ones too
 
 	// Whole, in the scan of what an Update, Delete or Lock acts on, is set to each row as a list.

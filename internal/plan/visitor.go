@@ -66,6 +66,17 @@ func (v visitor) visit(n Node) {
 		v.defines(n.Columns...)
 	case *Recall:
 		v.defines(n.Columns...)
+	case *Temporal:
+		for i := range n.Inputs {
+			v.arm(&n.Inputs[i])
+		}
+		v.defines(n.Columns...)
+	case *Instant:
+		v.inputs(&n.Input)
+	case *Occur:
+		v.inputs(&n.Input)
+	case *Follow:
+		v.defines(n.Columns...)
 	default:
 		v.write(n)
 	}

@@ -132,6 +132,12 @@ func clone(n Node) Node {
 		return &With{n.ID, n.Shared.clone(), n.Body}
 	case *Recursive:
 		return &Recursive{n.ID, n.Start.clone(), n.Step.clone(), n.Columns, n.Distinct}
+	case *Temporal:
+		return &Temporal{cloneEach(n.Inputs, Arm.clone), n.Columns, n.Machine}
+	case *Instant:
+		return copyOf(n)
+	case *Occur:
+		return copyOf(n)
 	case *Insert:
 		c := *n
 		c.Row = n.Row.clone()
