@@ -146,6 +146,24 @@ func (s *scope) between(e *sql.Between) *expr.Expr {
 	}))
 }
 
+// inRange binds a range, which runs from the lesser of its bounds to the greater, as two comparisons that an index
+// can serve.
+func (s *scope) inRange(e *sql.InRange) *expr.Expr {
+	values := s.exprs([]sql.Expr{e.Operand, e.Low, e.High})
+	t := unify("IN", values, e.Pos)
+	below := map[bool]string{false: "<", true: "<="}
+	return negateIf(e.Not, s.operandOnce(operand{fields: values}, func(o operand) *expr.Expr {
+		middle, a, b := o.fields[0], o.fields[1], o.fields[2]
+		bound := func(forward, reversed *expr.Expr) *expr.Expr {
+			return &expr.Expr{Op: expr.OpCase, Type: t, Args: []*expr.Expr{
+				operator("<=", e.Pos, a, b), forward, operator(">", e.Pos, a, b), reversed, null(t),
+			}}
+		}
+		return expr.Test(expr.OpAnd,
+			operator(below[e.WithLow], e.Pos, bound(a, b), middle), operator(below[e.WithHigh], e.Pos, middle, bound(b, a)))
+	}))
+}
+
 // in binds IN with a list. The items that read no column become one array, if they have a type in common with
 // the left side; each other item is a comparison of its own.
 func (s *scope) in(e *sql.In) *expr.Expr {

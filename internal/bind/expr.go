@@ -62,6 +62,8 @@ func (s *scope) expr(e sql.Expr) *expr.Expr {
 		return negateIf(!e.Not, s.compare(notDistinct, s.operand(e.Left), s.operand(e.Right), e.Pos))
 	case *sql.Between:
 		return s.between(e)
+	case *sql.InRange:
+		return s.inRange(e)
 	case *sql.In:
 		return s.in(e)
 	case *sql.Quantified:

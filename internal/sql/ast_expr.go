@@ -161,6 +161,13 @@ type Between struct {
 	Not, Symmetric     bool
 }
 
+// InRange is Esper's [NOT] IN [low:high], where a parenthesis in place of a bracket leaves that end out.
+type InRange struct {
+	Node
+	Operand, Low, High     Expr
+	Not, WithLow, WithHigh bool
+}
+
 // In is [NOT] IN with a list of expressions.
 type In struct {
 	Node
@@ -288,6 +295,7 @@ func (*Not) isExpr()        {}
 func (*Is) isExpr()         {}
 func (*IsDistinct) isExpr() {}
 func (*Between) isExpr()    {}
+func (*InRange) isExpr()    {}
 func (*In) isExpr()         {}
 func (*Quantified) isExpr() {}
 func (*Subquery) isExpr()   {}

@@ -268,9 +268,9 @@ func Cut(script string) (statement, rest string, complete bool) {
 	start := t.start
 	for depth := 0; t.kind != endToken; l.scan(&t) {
 		switch t.key() {
-		case "(":
+		case "(", "[": // a range may open with one kind and close with the other
 			depth++
-		case ")":
+		case ")", "]":
 			depth = max(depth-1, 0)
 		case ";":
 			if depth == 0 {

@@ -15,6 +15,9 @@ func (p *parser) call(name QualifiedName) *Call {
 		c.Distinct = p.acceptAny("distinct", "all") == "distinct"
 		p.arguments(c)
 		c.OrderBy = p.orderBy()
+	} else if c.Star && p.isPair(",", "filter") {
+		p.advance()
+		p.filterArgument(c)
 	}
 	p.expect(")")
 	if at := p.here(); p.acceptPhrase("within", "group", "(", "order", "by") {
@@ -24,7 +27,7 @@ func (p *parser) call(name QualifiedName) *Call {
 		c.OrderBy, c.WithinGroup = list(p, p.sortKey), true
 		p.expect(")")
 	}
-	if p.acceptPhrase("filter", "(", "where") {
+	if c.Filter == nil && p.acceptPhrase("filter", "(", "where") {
 		c.Filter = p.expr()
 		p.expect(")")
 	}
@@ -36,23 +39,33 @@ func (p *parser) call(name QualifiedName) *Call {
 
 func (p *parser) arguments(c *Call) {
 	named := false
-	c.ArgNames = list(p, func() (name string) {
+	for more := true; more; more = p.accept(",") {
+		if c.Args != nil && p.isPair("filter", ":") {
+			p.filterArgument(c)
+			break
+		}
 		if c.Variadic {
 			panic(p.unexpected())
 		}
 		c.Variadic = p.accept("variadic")
+		name := ""
 		if key := p.ahead.key(); (key == "=>" || key == ":=") && p.token.isFunctionName() {
 			name, named = p.next(), true
 			p.advance()
 		} else if named {
 			panic(invalid(p.here(), "positional argument cannot follow named argument"))
 		}
-		c.Args = append(c.Args, p.expr())
-		return name
-	})
+		c.Args, c.ArgNames = append(c.Args, p.expr()), append(c.ArgNames, name)
+	}
 	if !named {
 		c.ArgNames = nil
 	}
+}
+
+// filterArgument parses Esper's spelling of an aggregate's FILTER clause, which is its last argument.
+func (p *parser) filterArgument(c *Call) {
+	p.expect("filter", ":")
+	c.Filter = p.expr()
 }
 
 // specialForm parses a function that has syntax of its own, or returns nil if none comes next.

@@ -256,8 +256,15 @@ func (p *parser) predicate(left Expr) Expr {
 }
 
 func (p *parser) in(at Node, left Expr, not bool) Expr {
-	items, query := p.listOrQuery()
-	if query == nil {
+	if p.accept("[") {
+		return p.inRange(&InRange{Node: at, Operand: left, Not: not, Low: p.expr(), WithLow: true})
+	}
+	p.expect("(")
+	items, query := p.itemsOrQuery()
+	if len(items) == 1 && p.is(":") {
+		return p.inRange(&InRange{Node: at, Operand: left, Not: not, Low: items[0]})
+	}
+	if p.expect(")"); query == nil {
 		return &In{at, left, items, not}
 	}
 	in := &Quantified{Node: at, Op: "=", Left: left, Query: query}
@@ -265,6 +272,13 @@ func (p *parser) in(at Node, left Expr, not bool) Expr {
 		return &Not{at, in}
 	}
 	return in
+}
+
+// inRange parses what follows the first bound of a range.
+func (p *parser) inRange(r *InRange) Expr {
+	r.High = p.exprAfter(":")
+	r.WithHigh = p.expectAny("]", ")") == "]"
+	return r
 }
 
 // match parses the pattern of LIKE, ILIKE or SIMILAR TO.

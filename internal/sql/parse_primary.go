@@ -102,16 +102,21 @@ func (p *parser) parenthesised() Expr {
 // so its first operand is read as an expression, and what follows that decides.
 func (p *parser) listOrQuery() (items []Expr, query *Query) {
 	p.expect("(")
+	items, query = p.itemsOrQuery()
+	p.expect(")")
+	return items, query
+}
+
+func (p *parser) itemsOrQuery() (items []Expr, query *Query) {
 	start := p.here()
 	if p.atQuery() {
 		query = p.query()
 	} else {
 		items = list(p, p.expr)
-		if first, ok := items[0].(*Subquery); ok && len(items) == 1 && first.Kind == ScalarSubquery {
+		if first, ok := items[0].(*Subquery); ok && len(items) == 1 && first.Kind == ScalarSubquery && !p.is(":") {
 			items, query = nil, p.continueQuery(start, first.Query)
 		}
 	}
-	p.expect(")")
 	return items, query
 }
 
