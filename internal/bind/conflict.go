@@ -13,6 +13,9 @@ import (
 // onConflict binds ON CONFLICT for an insert whose new row is in the given columns.
 func (in *insertion) onConflict(statement *sql.Insert, row []expr.ColumnID) *plan.OnConflict {
 	c := statement.OnConflict
+	if in.table.Kind == catalog.Stream {
+		panic(raise(onlyInserts("use ON CONFLICT with", in.table), c.Pos))
+	}
 	bound := &plan.OnConflict{Arbiters: in.arbiters(c, row)}
 	if c.Set == nil {
 		return bound

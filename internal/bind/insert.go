@@ -41,7 +41,7 @@ func (s *scope) newInsertion(table *catalog.Relation, ref sql.TableRef, targets 
 }
 
 func (s *scope) insert(statement *sql.Insert) result {
-	in := s.newInsertion(s.writable(statement.Table.QualifiedName, "insert into"), statement.Table, statement.Columns)
+	in := s.newInsertion(s.insertable(statement.Table.QualifiedName, "insert into"), statement.Table, statement.Columns)
 	input := oneRow()
 	if q := statement.Query; q != nil {
 		values, plain := q.Body.(*sql.Values)
@@ -169,7 +169,7 @@ func (c Context) CopyFrom(statement *sql.Copy) (bound *plan.Statement, supplied 
 		for _, name := range statement.Columns {
 			targets = append(targets, sql.ColumnTarget{Name: name})
 		}
-		table := s.writable(statement.Table, "copy to")
+		table := s.insertable(statement.Table, "copy to")
 		in := s.newInsertion(table, sql.TableRef{}, targets)
 		input, row := &plan.Supplied{}, &entry{name: table.Name, schema: table.Schema}
 		for place, slot := range in.slots {

@@ -62,7 +62,9 @@ func (s *scope) locks(clauses []sql.Locking, all lockable) (locks []plan.Lock) {
 			fail(c.Pos, sqlerr.FeatureNotSupported, "%s is not allowed with %s", c.Strength, chosen.obstacle)
 		}
 		for _, scan := range chosen.scans {
-			if r := scan.Relation; r.Kind != catalog.Table {
+			if r := scan.Relation; r.Kind == catalog.Stream {
+				panic(raise(onlyInserts("lock rows in", r), c.Pos))
+			} else if r.Kind != catalog.Table {
 				fail(c.Pos, sqlerr.WrongObjectType, "cannot lock rows in %s %q", r.Kind, r.Name)
 			}
 			lock := plan.Lock{Target: s.target(scan)}

@@ -12,14 +12,40 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
+// insertable returns the table or the stream that a statement adds rows to.
+func (s *scope) insertable(name sql.QualifiedName, verb string) *catalog.Relation {
+	r, _ := s.findRelation(name)
+	switch {
+	case r.Derived():
+		err := sqlerr.New(sqlerr.WrongObjectType, "cannot %s stream %q, whose events are those of its query", verb, r.Name)
+		panic(raise(err.WithHint("For several sources, create a stream with columns and a rule for each."), name.Pos))
+	case r.Kind == catalog.Stream:
+		return s.writes(r)
+	}
+	return s.writable(name, verb)
+}
+
+// onlyInserts is the error for treating the events of a stream as rows that can be changed.
+func onlyInserts(verb string, stream *catalog.Relation) *sqlerr.Error {
+	return sqlerr.New(sqlerr.WrongObjectType, "cannot %s stream %q", verb, stream.Name).
+		WithHint("Events have no key and never change. Use a table for rows that do.")
+}
+
 // writable returns the table that a statement changes.
 func (s *scope) writable(name sql.QualifiedName, verb string) *catalog.Relation {
 	r, _ := s.findRelation(name)
-	if r.Kind == catalog.View {
+	switch {
+	case r.Kind == catalog.View:
 		panic(raise(sqlerr.Unsupported("writing to a view").WithDetail("%q is a view.", r.Name), name.Pos))
-	} else if r.Kind != catalog.Table {
+	case r.Kind == catalog.Stream:
+		panic(raise(onlyInserts(verb, r), name.Pos))
+	case r.Kind != catalog.Table:
 		fail(name.Pos, sqlerr.WrongObjectType, "cannot %s %s %q", verb, r.Kind, r.Name)
 	}
+	return s.writes(r)
+}
+
+func (s *scope) writes(r *catalog.Relation) *catalog.Relation {
 	s.plan.Writes = addOnce(s.plan.Writes, r.ID)
 	s.writeCount++
 	return r

@@ -183,6 +183,21 @@ func (s *scope) storedQuery(d *catalog.Definition, kept bool) result {
 	return r
 }
 
+// follow returns the rows of a materialized view that remembers, which its query would not give if it began now.
+func (s *scope) follow(view *catalog.Relation, alias string) (plan.Node, *entry) {
+	c := s.Context
+	c.Params, c.NoParams = nil, true
+	own := c.begin()
+	own.repeatedBytes = s.repeatedBytes
+	own.finish(own.storedQuery(view.Query, true))
+	s.repeatedBytes = own.repeatedBytes
+	for _, id := range own.plan.Reads {
+		s.plan.Reads = addOnce(s.plan.Reads, id)
+	}
+	node := &plan.Follow{View: view, Query: own.plan, Columns: s.newColumns(own.plan.Fields)}
+	return node, s.resultEntry(alias, s.produced(node, node.Columns))
+}
+
 // storedExpr binds an expression of a table's definition over the columns that hold one of its rows.
 func (s *scope) storedExpr(kind ExprKind, d *catalog.Definition, row []expr.ColumnID, want value.Type) *expr.Expr {
 	defer forgetPosition()

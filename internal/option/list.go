@@ -53,6 +53,16 @@ func (l *List) Text(name string) (string, bool) {
 	return "true", true
 }
 
+// Position returns where an option is written, or 0 if it is not.
+func (l *List) Position(name string) int {
+	for _, option := range l.written {
+		if option.Name == name {
+			return option.Pos
+		}
+	}
+	return 0
+}
+
 func (l *List) parse(name string, t value.Base) (value.Value, bool) {
 	text, ok := l.Text(name)
 	if !ok {

@@ -88,16 +88,11 @@ func (d *draft) alterAddColumn(a *sql.AddColumn) error {
 		return d.editor.excuse(a.IfNotExists, d.columnExists(a.Column.Name))
 	}
 	slot := len(d.Columns)
-	if err := d.addColumn(a.Column); err != nil {
+	if err := d.addColumns([]sql.ColumnDefinition{a.Column}); err != nil {
 		return err
 	}
-	if err := d.defineValue(slot, a.Column); err != nil {
+	if err := d.addConstraints(a.Constraints); err != nil {
 		return err
-	}
-	for _, constraint := range a.Constraints {
-		if err := d.addConstraint(constraint); err != nil {
-			return err
-		}
 	}
 	if c := d.Columns[slot]; c.Default != nil || c.Generated != nil || c.Sequence != 0 {
 		return d.refill(nil)

@@ -30,6 +30,15 @@ func (d *draft) checkConstraintName(name string, indexed bool) error {
 	return nil
 }
 
+func (d *draft) addConstraints(constraints []sql.Constraint) error {
+	for _, c := range constraints {
+		if err := d.addConstraint(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (d *draft) addConstraint(c sql.Constraint) error {
 	if c.Name != "" {
 		if err := d.checkConstraintName(c.Name, c.Kind != sql.Check); err != nil {
@@ -38,6 +47,9 @@ func (d *draft) addConstraint(c sql.Constraint) error {
 	}
 	if c.Kind == sql.Check {
 		return d.addCheck(c)
+	}
+	if d.Kind == catalog.Stream {
+		return noKeys("a key").At(c.Pos)
 	}
 	x := catalog.Index{
 		ID: d.editor.newID(), Name: c.Name, Unique: true, Constraint: true, NullsNotDistinct: c.NullsNotDistinct,

@@ -64,7 +64,7 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 			case doomed[user.ID]:
 			case !cascade:
 				return stillNeeded(describe(r), describe(user))
-			case user.Kind == catalog.Table:
+			case user.Query == nil:
 				if err := e.draft(user).doWithout(r); err != nil {
 					return err
 				}
@@ -84,11 +84,11 @@ func (e *Editor) cascades(to string) {
 	e.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", to))
 }
 
-// doWithout drops a table's defaults and checks that use a sequence.
+// doWithout drops the defaults and checks of a table or a stream that use a sequence.
 func (d *draft) doWithout(sequence *catalog.Relation) error {
 	for i := range d.Columns {
 		if c := &d.Columns[i]; c.Sequence == sequence.ID || c.Default.Names(sequence.ID) {
-			d.editor.cascades("default value for column " + c.Name + " of table " + d.Name)
+			d.editor.cascades("default value for column " + c.Name + " of " + describe(d.Relation))
 			c.Sequence, c.Default, c.Always = 0, nil, false
 		}
 	}

@@ -58,11 +58,15 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "CREATE VIEW", e.createView(s, catalog.View)
 	case *sql.CreateSubscription:
 		return "CREATE SUBSCRIPTION", e.createSubscription(s)
+	case *sql.CreateStream:
+		return "CREATE STREAM", e.createStream(s)
 	case *sql.RefreshView: // it is always current
 		_, err := e.find(s.Name, catalog.MaterializedView, false)
 		return "REFRESH MATERIALIZED VIEW", err
 	case *sql.AlterTable:
 		return "ALTER TABLE", e.alterTable(s)
+	case *sql.AlterStream:
+		return "ALTER STREAM", e.alterStream(s)
 	case *sql.AlterSequence:
 		return "ALTER SEQUENCE", e.alterSequence(s)
 	case *sql.Rename:
@@ -79,6 +83,13 @@ func (e *Editor) catalog() *catalog.Catalog { return e.Txn.Catalog() }
 
 func (e *Editor) binder() bind.Context {
 	return bind.Context{Catalog: e.catalog(), Path: e.Path, Zone: e.Zone, NoParams: true}
+}
+
+// keeper returns the context for a query that is stored, which reads a stream's events and not its history.
+func (e *Editor) keeper() bind.Context {
+	c := e.binder()
+	c.Kept = true
+	return c
 }
 
 func (e *Editor) newID() catalog.ID {

@@ -40,6 +40,9 @@ func (e *Editor) createIndex(s *sql.CreateIndex) error {
 	if err != nil {
 		return err
 	}
+	if r.Kind == catalog.Stream {
+		return noKeys("an index").At(s.Table.Pos)
+	}
 	if len(r.Indexes) == 0 {
 		return sqlerr.New(sqlerr.WrongObjectType, "cannot create an index on the %s %q", r.Kind, r.Name)
 	}

@@ -58,23 +58,14 @@ func (e *Editor) createTable(s *sql.CreateTable) error {
 	if d == nil {
 		return err
 	}
-	for _, column := range s.Columns {
-		if err := d.addColumn(column); err != nil {
-			return err
-		}
-	}
-	for slot, column := range s.Columns { // now that they can refer to one another
-		if err := d.defineValue(slot, column); err != nil {
-			return err
-		}
+	if err := d.addColumns(s.Columns); err != nil {
+		return err
 	}
 	if !slices.ContainsFunc(s.Constraints, func(c sql.Constraint) bool { return c.Kind == sql.PrimaryKey }) {
 		d.keyByRowID()
 	}
-	for _, constraint := range s.Constraints {
-		if err := d.addConstraint(constraint); err != nil {
-			return err
-		}
+	if err := d.addConstraints(s.Constraints); err != nil {
+		return err
 	}
 	return d.save()
 }
@@ -113,6 +104,21 @@ var serialTypes = map[string]value.Base{
 	"smallserial": value.Int2, "serial2": value.Int2,
 	"serial": value.Int4, "serial4": value.Int4,
 	"bigserial": value.Int8, "serial8": value.Int8,
+}
+
+func (d *draft) addColumns(columns []sql.ColumnDefinition) error {
+	first := len(d.Columns)
+	for _, column := range columns {
+		if err := d.addColumn(column); err != nil {
+			return err
+		}
+	}
+	for i, column := range columns { // now that they can refer to one another
+		if err := d.defineValue(first+i, column); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *draft) addColumn(c sql.ColumnDefinition) (err error) {

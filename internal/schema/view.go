@@ -46,7 +46,7 @@ func (e *Editor) draftQuery(name sql.QualifiedName, kind catalog.Kind, orReplace
 
 func (d *draft) saveQuery(was *catalog.Relation, q *sql.Query, names []sql.Name) error {
 	e := d.editor
-	query, bound, err := e.binder().DefineQuery(q)
+	query, bound, err := e.keeper().DefineQuery(q)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (d *draft) checkReplaces(was *catalog.Relation) error {
 // checkQuery reports whether a relation's query binds, and can be kept if it is to be.
 func (e *Editor) checkQuery(r *catalog.Relation) error {
 	if r.Kind == catalog.View {
-		_, err := e.binder().Query(r.Query)
+		_, err := e.keeper().Query(r.Query)
 		return err
 	}
 	for _, under := range e.catalog().Under(r.Query) {

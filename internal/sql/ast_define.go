@@ -148,6 +148,8 @@ const (
 	SequenceObject         ObjectKind = "SEQUENCE"
 	SchemaObject           ObjectKind = "SCHEMA"
 	SubscriptionObject     ObjectKind = "SUBSCRIPTION"
+	StreamObject           ObjectKind = "STREAM"
+	RuleObject             ObjectKind = "RULE"
 )
 
 // Drop is DROP.

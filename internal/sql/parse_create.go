@@ -2,7 +2,7 @@ package sql
 
 import "strings"
 
-var objectWords = []string{"table", "index", "view", "materialized", "sequence", "schema", "subscription"}
+var objectWords = []string{"table", "index", "view", "materialized", "sequence", "schema", "subscription", "stream", "rule"}
 
 // lackingObjects names the kinds of object that Heddle lacks, by their first word.
 var lackingObjects = map[string]string{
@@ -12,8 +12,8 @@ var lackingObjects = map[string]string{
 	"foreign": "FOREIGN TABLE", "function": "FUNCTION", "global": "TEMPORARY TABLE", "group": "GROUP",
 	"language": "LANGUAGE", "large": "LARGE OBJECT", "link": "LINK", "local": "TEMPORARY TABLE", "operator": "OPERATOR",
 	"owned": "OWNED", "policy": "POLICY", "procedural": "LANGUAGE", "procedure": "PROCEDURE",
-	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW", "role": "ROLE", "routine": "ROUTINE", "rule": "RULE",
-	"server": "SERVER", "statistics": "STATISTICS", "stream": "STREAM", "system": "SYSTEM", "tablespace": "TABLESPACE",
+	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW", "role": "ROLE", "routine": "ROUTINE",
+	"server": "SERVER", "statistics": "STATISTICS", "system": "SYSTEM", "tablespace": "TABLESPACE",
 	"temp": "TEMPORARY", "temporary": "TEMPORARY", "text": "TEXT SEARCH", "transform": "TRANSFORM", "trigger": "TRIGGER",
 	"trusted": "LANGUAGE", "type": "TYPE", "unlogged": "UNLOGGED", "user": "USER",
 }
@@ -53,8 +53,12 @@ func (p *parser) create() Statement {
 		return p.createView(kind == MaterializedViewObject, replace)
 	case kind == SubscriptionObject:
 		return p.createSubscription(replace)
+	case kind == StreamObject:
+		return p.createStream(replace)
+	case kind == RuleObject:
+		return p.createRule(replace)
 	case replace:
-		panic(invalid(at, "OR REPLACE applies only to views and subscriptions"))
+		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams and rules"))
 	case kind == TableObject:
 		return p.createTable()
 	case kind == IndexObject:
@@ -248,6 +252,11 @@ func (p *parser) drop() Statement {
 }
 
 func (p *parser) objectName(kind ObjectKind) QualifiedName {
+	if kind == RuleObject {
+		name := p.qualifiedName()
+		p.refuseRewriteRule()
+		return name
+	}
 	if kind != SchemaObject {
 		return p.relation()
 	}

@@ -6,6 +6,10 @@ func (p *parser) withOptions() []Option {
 		return nil
 	}
 	p.advance()
+	return p.optionList()
+}
+
+func (p *parser) optionList() []Option {
 	return enclosedList(p, func() Option {
 		first := p.label()
 		option := Option{Node: first.Node, Name: p.dottedName(first)}

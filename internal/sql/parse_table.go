@@ -4,16 +4,7 @@ func (p *parser) createTable() Statement {
 	s := &CreateTable{IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
 	p.refuse("of", "a typed table")
 	p.refuse("partition", "PARTITION OF")
-	defined := false
-	if p.accept("(") {
-		if key := p.ahead.key(); p.token.isName() && (key == "," || key == ")") {
-			s.ColumnNames = list(p, p.name)
-		} else {
-			defined = true
-			p.tableElements(s)
-		}
-		p.expect(")")
-	}
+	defined := p.columnsOrNames(s)
 	p.refuse("inherits", "table inheritance")
 	p.refuse("partition", "PARTITION BY")
 	s.Options = p.storage()
@@ -24,6 +15,21 @@ func (p *parser) createTable() Statement {
 		s.Query, s.NoData = p.query(), p.noData()
 	}
 	return s
+}
+
+// columnsOrNames parses any list in parentheses, and reports whether it defines columns or only names a query's.
+func (p *parser) columnsOrNames(s *CreateTable) (defined bool) {
+	if !p.accept("(") {
+		return false
+	}
+	if key := p.ahead.key(); p.token.isName() && (key == "," || key == ")") {
+		s.ColumnNames = list(p, p.name)
+	} else {
+		defined = true
+		p.tableElements(s)
+	}
+	p.expect(")")
+	return defined
 }
 
 func (p *parser) tableElements(s *CreateTable) {
