@@ -46,6 +46,8 @@ func (s *scope) fromItem(item sql.FromItem) (plan.Node, []*entry) {
 	switch item := item.(type) {
 	case *sql.Join:
 		return s.join(item)
+	case *sql.Windowed:
+		return s.windowed(item)
 	case *sql.TableRef:
 		node, e = s.tableRef(item)
 	case *sql.DerivedTable:

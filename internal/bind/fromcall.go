@@ -13,6 +13,9 @@ import (
 
 // functionTable binds calls in FROM. Their rows lie side by side.
 func (s *scope) functionTable(table *sql.FunctionTable) (plan.Node, *entry) {
+	if call := filteredName(table); call != nil && s.namesRelation(call) {
+		return s.filteredStream(call, table.Alias, false)
+	}
 	if table.ColumnTypes != nil {
 		panic(raise(sqlerr.Unsupported("a column definition list"), table.Alias.Pos))
 	}

@@ -59,7 +59,9 @@ func (p *parser) join(left FromItem) FromItem {
 	return join
 }
 
-func (p *parser) fromOperand() FromItem {
+func (p *parser) fromOperand() FromItem { return p.windowed(p.fromSource()) }
+
+func (p *parser) fromSource() FromItem {
 	at, lateral := p.here(), p.accept("lateral")
 	switch {
 	case p.is("(") && lateral:

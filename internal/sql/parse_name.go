@@ -45,11 +45,11 @@ func (p *parser) qualifiedName() QualifiedName { return p.qualify(p.name()) }
 
 // qualify parses the rest of a name that may have a schema.
 func (p *parser) qualify(first Name) QualifiedName {
-	if !p.accept(".") {
+	if p.atDataWindow() || !p.accept(".") {
 		return QualifiedName{first.Node, "", first.Text}
 	}
 	name := QualifiedName{first.Node, first.Text, p.label().Text}
-	if p.is(".") {
+	if p.is(".") && !p.atDataWindow() {
 		panic(unsupported(first.Node, "a name qualified by a database"))
 	}
 	return name

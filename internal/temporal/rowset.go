@@ -1,0 +1,130 @@
+package temporal
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// memberBytes is about what a member takes besides its row and its keys.
+const memberBytes = 128
+
+// rowSet is the store of a window whose rows may leave in any order: a list by arrival, with a map if they are unique
+// and a heap if they are sorted.
+type rowSet struct {
+	oldest, newest *setMember
+	byKey          map[string]*setMember
+	byOrder        ranking[*setMember] // the next to go is first
+	arrivals       int64
+	rows, bytes    int
+}
+
+type setMember struct {
+	ranked
+	older, newer   *setMember
+	row            value.Row
+	key, order     string
+	since, arrival int64
+}
+
+func (m *setMember) before(other *setMember) bool {
+	return m.order > other.order || m.order == other.order && m.arrival < other.arrival
+}
+
+func (m *setMember) bytes() int { return memberBytes + len(m.row) + len(m.key) + len(m.order) }
+
+// usualKeyBytes is as long as most keys are, so that making one takes no allocation.
+const usualKeyBytes = 64
+
+func (s *rowSet) admit(l *limits, now int64, row value.Row, out *Output) {
+	var keyBuffer, orderBuffer [usualKeyBytes]byte
+	key, order := appendSlotKey(keyBuffer[:0], row, l.Unique), appendOrder(orderBuffer[:0], row, l.Order)
+	rival := s.byKey[string(key)]
+	crowded := s.rows >= l.count && (rival == nil || !l.Ranked)
+	if l.First && (crowded || rival != nil) {
+		return
+	}
+	var displaced *setMember
+	fits := !crowded || l.Order == nil || string(order) <= s.byOrder[0].order
+	if crowded && fits {
+		if displaced = s.oldest; l.Order != nil {
+			displaced = s.byOrder[0]
+		}
+		out.Add(s.remove(displaced), -1)
+	}
+	if rival != nil && rival != displaced {
+		out.Add(s.remove(rival), -1)
+	}
+	if fits {
+		m := &setMember{row: value.Row(strings.Clone(string(row))), key: string(key), order: string(order), since: now}
+		s.insert(m)
+		out.Add(m.row, 1)
+	}
+}
+
+// appendOrder appends bytes that sort as the row does.
+func appendOrder(key []byte, row value.Row, order []SortSlot) []byte {
+	for _, term := range order {
+		switch v := row.Get(term.Slot); {
+		case v.IsNull() && term.NullsFirst:
+			key = append(key, 0)
+		case v.IsNull():
+			key = append(key, 2)
+		case term.Descending:
+			key = value.AppendKeyDescending(append(key, 1), v)
+		default:
+			key = value.AppendKey(append(key, 1), v)
+		}
+	}
+	return key
+}
+
+func (s *rowSet) insert(m *setMember) {
+	s.arrivals++
+	if m.arrival, m.older = s.arrivals, s.newest; s.newest == nil {
+		s.oldest = m
+	} else {
+		s.newest.newer = m
+	}
+	s.newest = m
+	if m.key != "" {
+		if s.byKey == nil {
+			s.byKey = map[string]*setMember{}
+		}
+		s.byKey[m.key] = m
+	}
+	if m.order != "" {
+		s.byOrder.put(m)
+	}
+	s.rows, s.bytes = s.rows+1, s.bytes+m.bytes()
+}
+
+func (s *rowSet) remove(m *setMember) value.Row {
+	if m.older == nil {
+		s.oldest = m.newer
+	} else {
+		m.older.newer = m.newer
+	}
+	if m.newer == nil {
+		s.newest = m.older
+	} else {
+		m.newer.older = m.older
+	}
+	delete(s.byKey, m.key)
+	s.byOrder.remove(m)
+	s.rows, s.bytes = s.rows-1, s.bytes-m.bytes()
+	return m.row
+}
+
+func (s *rowSet) size() (rows, bytes int)   { return s.rows, s.bytes }
+func (s *rowSet) front() (int64, value.Row) { return s.oldest.since, s.oldest.row }
+func (s *rowSet) pop() value.Row            { return s.remove(s.oldest) }
+
+func (s *rowSet) all() iter.Seq2[int64, value.Row] {
+	return func(yield func(int64, value.Row) bool) {
+		for m := s.oldest; m != nil && yield(m.since, m.row); {
+			m = m.newer
+		}
+	}
+}
