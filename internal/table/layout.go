@@ -30,6 +30,7 @@ type Key struct {
 type Keyer struct {
 	parts []value.Value
 	bytes []byte
+	last  string // an update asks for the same key several times
 }
 
 // Key returns a row's key in an index of the layout. For any index but the first, it needs the row's key
@@ -49,6 +50,8 @@ func (k *Keyer) Key(layout Layout, index int, row value.Row, primary string) (Ke
 		bytes = append(bytes, primary...)
 	}
 	clear(parts)
-	k.parts, k.bytes = parts, bytes
-	return Key{Bytes: string(bytes), Unique: unique}, nil
+	if k.parts, k.bytes = parts, bytes; k.last != string(bytes) {
+		k.last = string(bytes)
+	}
+	return Key{Bytes: k.last, Unique: unique}, nil
 }

@@ -31,11 +31,16 @@ const (
 type lockTable struct {
 	mu    sync.Mutex
 	locks map[resource]*lock
-	most  int // that the map has held
+	most  int     // that the map has held
+	spare []*lock // that are free, for any resource to take
 }
 
-// smallLockTable is the size up to which a map is not worth replacing with a smaller one.
-const smallLockTable = 4096
+const (
+	// smallLockTable is the size up to which a map is not worth replacing with a smaller one.
+	smallLockTable = 4096
+	// spareLocks is enough that short transactions make no garbage of their locks.
+	spareLocks = 256
+)
 
 type lock struct {
 	resource resource
@@ -78,12 +83,7 @@ var errDeadlock = sqlerr.New(sqlerr.DeadlockDetected, "deadlock detected").
 func (t *lockTable) acquire(o *owner, r resource, m mode, wait func(<-chan struct{}) error) (version, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := t.locks[r]
-	if l == nil {
-		l = &lock{resource: r}
-		t.locks[r] = l
-		t.most = max(t.most, len(t.locks))
-	}
+	l := t.lockOn(r)
 	reading := slices.Contains(l.readers, o)
 	if l.writer == o || reading && m == shared {
 		return l.ahead, nil
@@ -113,6 +113,22 @@ func (t *lockTable) acquire(o *owner, r resource, m mode, wait func(<-chan struc
 		t.settle(l)
 	}
 	return l.ahead, err
+}
+
+// lockOn returns the lock on a resource, which it enters in the table if need be.
+func (t *lockTable) lockOn(r resource) *lock {
+	l := t.locks[r]
+	if l != nil {
+		return l
+	}
+	if last := len(t.spare) - 1; last >= 0 {
+		l, t.spare = t.spare[last], t.spare[:last]
+	} else {
+		l = new(lock)
+	}
+	l.resource, t.locks[r] = r, l
+	t.most = max(t.most, len(t.locks))
+	return l
 }
 
 // release gives up all but the first keep of an owner's locks.
@@ -181,6 +197,9 @@ func (t *lockTable) settle(l *lock) {
 	}
 	if l.writer == nil && len(l.readers) == 0 && l.ahead.commit == nil {
 		delete(t.locks, l.resource)
+		if l.resource = (resource{}); len(t.spare) < spareLocks {
+			t.spare = append(t.spare, l)
+		}
 	}
 	if t.most > smallLockTable && len(t.locks) < t.most/16 { // a map never shrinks by itself
 		t.locks, t.most = maps.Collect(maps.All(t.locks)), len(t.locks)
