@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 )
 
 func must(b *testing.B, err error) {
@@ -49,6 +52,13 @@ func (s server) residentBytes(b *testing.B) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
 	must(b, err)
 	return numberAfter(b, string(status), "VmRSS:") * 1024
+}
+
+func connect(b *testing.B, url string) *pgx.Conn {
+	conn, err := pgx.Connect(b.Context(), url)
+	must(b, err)
+	b.Cleanup(func() { _ = conn.Close(context.Background()) }) // it may have been broken off
+	return conn
 }
 
 func run(b *testing.B, program string, args ...string) string {

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -50,9 +49,10 @@ func BenchmarkMillionRows(b *testing.B) {
 	resting := heddle.residentBytes(b)
 	size := numberAfter(b, run(b, psql, "--no-psqlrc", "-At", "--command", "SELECT 'size', pg_total_relation_size('t')", postgres.URL), "size|")
 
-	busiest := 0.0
+	conn, busiest := connect(b, heddle.url), 0.0
 	for low := 0; low < 1_000_000; low += 2000 {
-		run(b, psql, "--no-psqlrc", "--command", fmt.Sprintf("UPDATE t SET n = n + 1 WHERE id > %d AND id <= %d", low, low+2000), heddle.url)
+		_, err := conn.Exec(b.Context(), "UPDATE t SET n = n + 1 WHERE id > $1 AND id <= $1 + 2000", low)
+		must(b, err)
 		busiest = max(busiest, heddle.residentBytes(b))
 	}
 	b.ReportMetric(resting/1e6, "resting-MB")

@@ -45,7 +45,7 @@ func BenchmarkTracks(b *testing.B) {
 	defer stop()
 	audience := make([]*viewer, viewers)
 	for i := range audience {
-		v, conn := o.newViewer(), o.connect()
+		v, conn := o.newViewer(), connect(b, s.url)
 		audience[i] = v
 		streams.Go(func() { v.watch(streaming, conn) })
 		o.await(v)
@@ -80,17 +80,10 @@ type ocean struct {
 	sent  [trackUpdates]time.Time
 }
 
-func (o *ocean) connect() *pgx.Conn {
-	conn, err := pgx.Connect(o.b.Context(), o.url)
-	must(o.b, err)
-	o.b.Cleanup(func() { _ = conn.Close(context.Background()) }) // a viewer's has been broken off
-	return conn
-}
-
 func wrap(longitude float64) float64 { return math.Remainder(longitude, 360) }
 
 func (o *ocean) fill() {
-	o.conn = o.connect()
+	o.conn = connect(o.b, o.url)
 	_, err := o.conn.Exec(o.b.Context(), `CREATE TABLE tracks (id int PRIMARY KEY, report int, position geopoint, details text);
 		CREATE INDEX ON tracks USING gist (position)`)
 	must(o.b, err)
@@ -112,7 +105,7 @@ func (o *ocean) due(update int) time.Time {
 func (o *ocean) move() {
 	conns := make([]*pgx.Conn, reporters)
 	for i := range conns {
-		conns[i] = o.connect()
+		conns[i] = connect(o.b, o.url)
 	}
 	group, ctx := errgroup.WithContext(o.b.Context())
 	o.start = time.Now()

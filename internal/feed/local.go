@@ -1,7 +1,7 @@
 package feed
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/heddledb/heddle/internal/table"
@@ -27,10 +27,11 @@ type localQueue struct {
 	resumable bool // it keeps commits after they are taken
 	conflated bool // it always sums the commits that are waiting
 
-	base    uint64 // the position before the first of commits
-	commits []heldCommit
-	next    int        // commits before this one are history
-	net     *table.Net // the changes of the last commit, while it absorbs later ones
+	// The commits are a list, so that adding one makes one object and moves none.
+	oldest, newest *heldCommit
+	next           *heldCommit // those before it are history; nil if all are
+	base           uint64      // the position before oldest
+	net            *table.Net  // the changes of newest, while it absorbs later ones
 
 	historyBytes, waitingBytes int
 }
@@ -39,6 +40,8 @@ type heldCommit struct {
 	commit
 	bytes int
 	taken time.Time
+	later *heldCommit
+	few   [2]table.Change // room for the changes of an update
 }
 
 // NewLocal returns a feed that starts at a position, and its first reader.
@@ -51,34 +54,39 @@ func NewLocal(name, position uint64, options Options, first First) (*Feed, *Read
 func (q *localQueue) push(c commit) {
 	if c.deferred != nil {
 		q.endSum()
-		q.commits = append(q.commits, heldCommit{commit: c})
-		return
-	}
-	if q.net != nil {
+	} else if q.net != nil {
 		q.net.Add(c.changes...)
-		last := &q.commits[len(q.commits)-1]
-		last.absorb(c)
+		q.newest.absorb(c)
 		return
 	}
-	held := heldCommit{commit: c}
-	if q.conflated || q.waitingBytes > maxQueueBytes {
+	held := &heldCommit{commit: c}
+	switch {
+	case c.deferred != nil:
+	case q.conflated || q.waitingBytes > maxQueueBytes:
 		q.net, held.changes = new(table.Net), nil
 		q.net.Add(c.changes...)
-	} else {
-		held.changes = slices.Clone(c.changes)
+	default:
+		held.changes = append(held.few[:0], c.changes...)
 		held.bytes = held.size()
 	}
-	q.commits = append(q.commits, held)
+	q.link(held)
+}
+
+func (q *localQueue) link(held *heldCommit) {
+	if q.oldest == nil {
+		q.oldest = held
+	} else {
+		q.newest.later = held
+	}
+	q.newest, q.next = held, cmp.Or(q.next, held)
 	q.waitingBytes += held.bytes
 }
 
-// endSum stops the last commit from absorbing later ones.
+// endSum stops the newest commit from absorbing later ones.
 func (q *localQueue) endSum() {
 	if q.net != nil {
-		last := &q.commits[len(q.commits)-1]
-		last.changes = q.net.Changes()
-		last.bytes = commitBytes + q.sumBytes()
-		q.net, q.waitingBytes = nil, q.waitingBytes+last.bytes
+		q.newest.changes, q.newest.bytes = q.net.Changes(), commitBytes+q.sumBytes()
+		q.net, q.waitingBytes = nil, q.waitingBytes+q.newest.bytes
 	}
 }
 
@@ -90,41 +98,40 @@ func (q *localQueue) sumBytes() int {
 }
 
 func (q *localQueue) take(now time.Time) (commit, error) {
-	held := &q.commits[q.next]
-	if q.next++; q.next == len(q.commits) {
+	held := q.next
+	if q.next = held.later; q.next == nil {
 		q.endSum()
 	}
-	q.waitingBytes -= held.bytes
 	held.taken = now
+	q.waitingBytes -= held.bytes
 	q.historyBytes += held.bytes
-	c := held.commit
 	q.trim(now)
-	return c, nil
+	return held.commit, nil
 }
 
 // trim forgets the history that is too old or too much.
 func (q *localQueue) trim(now time.Time) {
-	for q.next > 0 {
-		oldest := &q.commits[0]
-		if q.resumable && q.historyBytes <= maxHistoryBytes && now.Sub(oldest.taken) <= Linger {
+	for q.oldest != q.next {
+		gone := q.oldest
+		if q.resumable && q.historyBytes <= maxHistoryBytes && now.Sub(gone.taken) <= Linger {
 			return
 		}
-		q.base, q.historyBytes = oldest.position, q.historyBytes-oldest.bytes
-		*oldest = heldCommit{}
-		if q.next--; len(q.commits) == 1 && cap(q.commits) == 1 {
-			q.commits = q.commits[:0] // a reader that keeps up needs this one place only
-		} else if q.commits = q.commits[1:]; len(q.commits) == 0 {
-			q.commits = nil
+		q.base, q.historyBytes = gone.position, q.historyBytes-gone.bytes
+		if q.oldest, gone.later = gone.later, nil; q.oldest == nil {
+			q.newest = nil
 		}
 	}
 }
 
 func (q *localQueue) seek(position uint64) bool {
-	next := 1 + slices.IndexFunc(q.commits[:q.next], func(c heldCommit) bool { return c.position == position })
-	if !q.resumable || next == 0 && position != q.base {
+	next, reached := q.oldest, q.base
+	for ; reached != position && next != q.next; next = next.later {
+		reached = next.position
+	}
+	if !q.resumable || reached != position {
 		return false
 	}
-	for _, c := range q.commits[next:q.next] {
+	for c := next; c != q.next; c = c.later {
 		q.historyBytes -= c.bytes
 		q.waitingBytes += c.bytes
 	}
@@ -133,10 +140,10 @@ func (q *localQueue) seek(position uint64) bool {
 }
 
 func (q *localQueue) backlog() (bytes int, since time.Time) {
-	if q.next == len(q.commits) {
+	if q.next == nil {
 		return 0, time.Time{}
 	}
-	return q.waitingBytes + q.sumBytes(), q.commits[q.next].arrived
+	return q.waitingBytes + q.sumBytes(), q.next.arrived
 }
 
 // absorb makes c end where a later commit does. Summing their changes is the caller's work.

@@ -214,8 +214,7 @@ func (s *spanStore) scan(span table.Span, yield func(table.Change) bool) bool {
 }
 
 func (s *spanStore) snapshot() ordered {
-	frozen := *s
-	return &frozen
+	return &spanStore{s.index, s.spans.Snapshot(), s.rows}
 }
 
 func (s *spanStore) Len() int { return s.rows }
