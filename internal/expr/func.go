@@ -1,6 +1,10 @@
 package expr
 
-import "github.com/heddledb/heddle/internal/value"
+import (
+	"time"
+
+	"github.com/heddledb/heddle/internal/value"
+)
 
 // Volatility is what a function's result depends on besides its arguments.
 type Volatility uint8
@@ -21,6 +25,9 @@ type Func struct {
 	Volatility Volatility
 	Strict     bool // it gives NULL if any argument is NULL
 	Safe       bool // it never fails, short of the limit on a result's size
+
+	// Zone is set if it was Zoned and has been tied to this zone. Name then ends with " in " and the zone.
+	Zone *time.Location
 
 	// Compile returns the closure for a call, given those of its arguments.
 	Compile func(call *Expr, args []Eval) Eval
@@ -47,6 +54,20 @@ type Aggregate struct {
 	// Kept returns an accumulator that also takes rows back, and whose result depends only on the rows
 	// that it holds. It is nil if order matters, as for string_agg.
 	Kept func() Accumulator
+
+	// Running is nil unless the aggregate can take rows for ever in bounded space.
+	Running *Running
+}
+
+// CanFail reports whether there are rows for which a has no result.
+func (a *Aggregate) CanFail() bool { return a.Name != "count" && a.Name != "min" && a.Name != "max" }
+
+// Running is the form of an aggregate for events. Its accumulators take no rows back, and otherwise act as kept ones.
+type Running struct {
+	New func() Accumulator
+	// Save returns the state of one that New or Load made. It is a stored format.
+	Save func(Accumulator) value.Row
+	Load func(value.Row) Accumulator
 }
 
 // Accumulator is the state of an aggregate over one group.

@@ -12,7 +12,7 @@ import (
 // aggregates is every aggregate function, by name.
 var aggregates = sync.OnceValue(func() map[string][]*overload {
 	return byName(totalAggregates, bitAggregates(), statisticAggregates(), rankAggregates(),
-		orderedSetAggregates, collectingAggregates)
+		weightedAggregates, orderedSetAggregates, collectingAggregates)
 })
 
 // IsAggregate reports whether name is that of an aggregate function.
@@ -46,6 +46,9 @@ func Aggregate(name string, args []*expr.Expr) (*expr.Aggregate, []*expr.Expr, e
 		a.Type = call.Args[0].Type // whose length is needed to print its padding
 	}
 	a.Once, a.Kept = best[0].accumulate(typesOf(call.Args))
+	if a.Running = runningForm(a.Kept); best[0].running != nil {
+		a.Running = runningForm(best[0].running)
+	}
 	return a, call.Args, nil
 }
 
@@ -140,7 +143,11 @@ func (s statistic) body() body {
 func rankAggregates() []overload {
 	least := onceOrKept(starting(extreme{sign: -1}), starting(ranked{pick: pickLeast}))
 	greatest := onceOrKept(starting(extreme{sign: 1}), starting(ranked{pick: pickGreatest}))
-	list := []overload{def("median(float8) float8", orderless(starting(ranked{pick: pickMedian})))}
+	least.running, greatest.running = starting(runningExtreme{sign: -1}), starting(runningExtreme{sign: 1})
+	list := []overload{
+		def("median(float8) float8", orderless(starting(ranked{pick: pickMedian}))),
+		def("avedev(float8) float8", orderless(starting(ranked{pick: meanDeviation}))),
+	}
 	for _, name := range []string{
 		"int2", "int4", "int8", "oid", "float4", "float8", "numeric", "text", "bpchar",
 		"date", "time", "timestamp", "timestamptz", "interval", "anyarray",

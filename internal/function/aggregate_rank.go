@@ -24,6 +24,19 @@ func (e *extreme) Add(_ *expr.Env, args []value.Value, _ int) error {
 
 func (e *extreme) Result(*expr.Env) (value.Value, error) { return e.best, nil }
 
+// runningExtreme is min or max over events. Of equal values it keeps the one that a multiset would give.
+type runningExtreme extreme
+
+func (e *runningExtreme) Add(_ *expr.Env, args []value.Value, _ int) error {
+	v := args[0]
+	if !v.IsNull() && (e.best.IsNull() || compareWithForms(v, e.best)*e.sign > 0) {
+		e.best = value.Pack(v).Get(0) // a copy, so as not to hold on to the event
+	}
+	return nil
+}
+
+func (e *runningExtreme) Result(*expr.Env) (value.Value, error) { return e.best, nil }
+
 // ranked is an aggregate that picks from its values in sorted order.
 type ranked struct {
 	pick   func(values *multiset) (value.Value, error)
@@ -49,6 +62,19 @@ func pickGreatest(values *multiset) (value.Value, error) { return values.at(valu
 
 func pickMedian(values *multiset) (value.Value, error) {
 	return continuous(betweenFloats)(values.at, values.size(), 0.5)
+}
+
+// meanDeviation is avedev: the mean distance of the values from their mean.
+func meanDeviation(values *multiset) (value.Value, error) {
+	var sum, distances floatSum
+	values.each(func(v value.Value, copies int) { sum.add(v.Float(), copies) })
+	if !sum.finite() {
+		return value.Float(math.NaN()), nil
+	}
+	rows := float64(values.size())
+	mean := sum.rounded() / rows
+	values.each(func(v value.Value, copies int) { distances.add(math.Abs(v.Float()-mean), copies) })
+	return floatResult(value.Float8, distances.rounded()/rows, false, true)
 }
 
 // percentileRule picks from count values, of which there is at least one, the one at the given fraction.

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
@@ -57,6 +58,11 @@ func TestKeptAggregates(t *testing.T) {
 			}
 			t.Run(fmt.Sprint(name, " ", base.Type()), func(t *testing.T) {
 				checkKept(t, a, len(o.params), pool.List().AppendValues(nil))
+				if a.Running != nil {
+					checkRunning(t, a, len(o.params), pool.List().AppendValues(nil))
+				} else if name != "median" && name != "avedev" {
+					t.Error("it has no running form")
+				}
 			})
 		}
 	}
@@ -90,6 +96,26 @@ func checkKept(t *testing.T, a *expr.Aggregate, width int, pool []value.Value) {
 			}
 			if got, want := aggregateAnswer(a, kept), aggregateAnswer(a, twin); got != want {
 				t.Fatalf("over %v: got %s, want %s", held, got, want)
+			}
+		}
+	}
+}
+
+// checkRunning checks the running form against the kept one, saving and loading it on the way.
+func checkRunning(t *testing.T, a *expr.Aggregate, width int, pool []value.Value) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for range 60 {
+		kept, running := a.Kept(), a.Running.New()
+		for range 6 {
+			row, copies := []value.Value{pool[random.IntN(len(pool))], pool[random.IntN(len(pool))]}[:width], 1+random.IntN(3)
+			if err := errors.Join(kept.Add(nil, row, copies), running.Add(nil, row, copies)); err != nil {
+				t.Fatal(err)
+			}
+			if random.IntN(2) == 0 {
+				running = a.Running.Load(a.Running.Save(running))
+			}
+			if got, want := aggregateAnswer(a, running), aggregateAnswer(a, kept); got != want {
+				t.Fatalf("after %v: got %s, want %s", row, got, want)
 			}
 		}
 	}

@@ -13,8 +13,9 @@ import (
 // A body may look at the types of its call's arguments, but not at the call's own, which may have been widened.
 type body struct {
 	compile    func(call *expr.Expr, args []expr.Eval) expr.Eval
-	expand     expansion    // instead of compile, for a set
-	accumulate accumulation // instead of compile, for an aggregate
+	expand     expansion      // instead of compile, for a set
+	accumulate accumulation   // instead of compile, for an aggregate
+	running    newAccumulator // of an aggregate over events, if its kept accumulator would grow
 	confine    confiner
 	volatility expr.Volatility
 	lax        bool // it is given NULLs

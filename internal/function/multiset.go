@@ -39,16 +39,28 @@ func (m *multiset) at(rank int) value.Value {
 	return value.Null
 }
 
+// each passes f each value, in order.
+func (m *multiset) each(f func(v value.Value, copies int)) {
+	if m != nil {
+		m.children[0].each(f)
+		f(m.value, m.copies)
+		m.children[1].each(f)
+	}
+}
+
+func compareWithForms(a, b value.Value) int {
+	if order := value.Compare(a, b); order != 0 {
+		return order
+	}
+	return value.CompareForms(a, b)
+}
+
 // with adds copies of v, or takes them away, and returns the new root.
 func (m *multiset) with(v value.Value, copies int) *multiset {
 	if m == nil {
 		return &multiset{value: v, copies: copies, total: copies, height: 1}
 	}
-	order := value.Compare(v, m.value)
-	if order == 0 {
-		order = value.CompareForms(v, m.value)
-	}
-	switch {
+	switch order := compareWithForms(v, m.value); {
 	case order != 0:
 		side := max(order, 0)
 		m.children[side] = m.children[side].with(v, copies)

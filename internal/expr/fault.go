@@ -1,0 +1,49 @@
+package expr
+
+import (
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// A fault is an error packed as a row. Kept beside the value that it spoils, it fails only what reads that value.
+
+// FaultOf returns an error as a fault.
+func FaultOf(err error) value.Row {
+	e := sqlerr.From(err)
+	return value.Pack(value.String(string(e.Code)), value.String(e.Message), value.String(e.Detail), value.String(e.Hint))
+}
+
+// ErrorOf undoes FaultOf, and returns nil for no fault.
+func ErrorOf(fault value.Row) error {
+	if fault == "" {
+		return nil
+	}
+	return &sqlerr.Error{
+		Code:    sqlerr.Code(fault.Get(0).Str()),
+		Message: fault.Get(1).Str(),
+		Detail:  fault.Get(2).Str(),
+		Hint:    fault.Get(3).Str(),
+	}
+}
+
+// FaultValue is what a fault column holds for an error, which may be nil.
+func FaultValue(err error) value.Value {
+	if err == nil {
+		return value.Null
+	}
+	return value.List(FaultOf(err))
+}
+
+// Unless returns the expression that is e, but fails if the column has a fault.
+func Unless(fault, e *Expr) *Expr {
+	return &Expr{Op: OpCall, Type: e.Type, Func: unless, Args: []*Expr{fault, e}}
+}
+
+var unless = &Func{Name: "unless", Compile: func(_ *Expr, args []Eval) Eval {
+	return func(env *Env) (value.Value, error) {
+		if fault, _ := args[0](env); !fault.IsNull() {
+			return value.Null, ErrorOf(fault.List())
+		}
+		return args[1](env)
+	}
+}}
