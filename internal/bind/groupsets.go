@@ -137,7 +137,7 @@ func (set keySet) has(place int) bool {
 // bySets groups by several sets in one aggregate. Each row is joined with a list of the sets, and each copy has
 // NULL for the keys that its set lacks. The columns in keys are replaced by those that hold the keys so masked.
 func (g *groups) bySets(keys []expr.ColumnID) {
-	list := &plan.Values{Rows: make([][]*expr.Expr, len(g.groupSets))}
+	list := &plan.Values{Rows: make([][]*expr.Expr, len(g.groupSets)), GroupingSets: true}
 	describe := func(id expr.ColumnID, of func(int, keySet) *expr.Expr) *expr.Expr {
 		list.Columns = append(list.Columns, id)
 		for i, set := range g.groupSets {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/function"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -23,6 +24,9 @@ func (p pinning) plan(root plan.Node) {
 
 func (p pinning) expr(e *expr.Expr) {
 	expr.Walk(e, func(e *expr.Expr) bool {
+		if p.all && function.ReadsClock(e) {
+			*e = *function.OverNow(e) // current_date and the like depend on the zone too
+		}
 		if e.Op != expr.OpCall || e.Func.Volatility != expr.Zoned {
 			return true
 		}
@@ -38,7 +42,7 @@ func (p pinning) expr(e *expr.Expr) {
 // function returns f as it is in the zone.
 func (p pinning) function(f *expr.Func) *expr.Func {
 	pinned := *f
-	pinned.Name, pinned.Volatility = f.Name+" in "+p.zone.String(), expr.Immutable
+	pinned.Name, pinned.Volatility, pinned.Zone = f.Name+" in "+p.zone.String(), expr.Immutable, p.zone
 	if f.Expand != nil {
 		pinned.Expand = func(env *expr.Env, call *expr.Expr, args []value.Value, yield func([]value.Value) error) error {
 			within := *env

@@ -53,6 +53,8 @@ type Access struct {
 type Values struct {
 	Columns []expr.ColumnID
 	Rows    [][]*expr.Expr
+
+	GroupingSets bool // the binder made it, with a row for each
 }
 
 // Expand produces the rows of set-returning calls, side by side, padding the shorter with NULL.

@@ -107,7 +107,7 @@ func clone(n Node) Node {
 		}
 		return &c
 	case *Values:
-		return &Values{n.Columns, cloneEach(n.Rows, slices.Clone)}
+		return &Values{n.Columns, cloneEach(n.Rows, slices.Clone), n.GroupingSets}
 	case *Expand:
 		return &Expand{slices.Clone(n.Calls), n.Columns, n.Ordinality}
 	case *Filter:

@@ -21,6 +21,9 @@ func (r *rewriter) inlineAliases(root plan.Node) plan.Node {
 	}
 	keep(r.wanted)
 	eachNode(root, func(n plan.Node) {
+		if t, ok := n.(*plan.Temporal); ok {
+			keep(expr.SetOf(t.Columns...)) // a machine may pass on a copy without its original
+		}
 		plan.Exprs(n, func(e *expr.Expr) { plan.Subqueries(e, func(q *plan.Subquery) { keep(q.Outer()) }) })
 	})
 	var original func(id expr.ColumnID) expr.ColumnID

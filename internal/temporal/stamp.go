@@ -1,0 +1,37 @@
+package temporal
+
+import (
+	"iter"
+
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Stamp puts before the slots of each event the time at which it occurs. It has no state.
+type Stamp struct{}
+
+func (Stamp) String() string { return "Read the clock" }
+
+// Traits implements Definition.
+func (Stamp) Traits() Traits { return Traits{Events: true} }
+
+// New implements Definition.
+func (Stamp) New(Setting) (Machine, error) { return &stamper{}, nil }
+
+type stamper struct{ values []value.Value }
+
+func (s *stamper) Take(now int64, _ int, events []table.Change, out *Output) {
+	for _, c := range events {
+		s.values = c.Row.AppendValues(append(s.values[:0], Timestamp(now)))
+		out.Add(value.Pack(s.values...), c.Weight)
+	}
+}
+
+func (*stamper) Start(int64, []value.Row, iter.Seq2[int, table.Change], *Output) {}
+
+func (*stamper) Deadline() int64            { return Never }
+func (*stamper) Wake(int64, *Output)        {}
+func (*stamper) Rows() []table.Change       { return nil }
+func (*stamper) Save() []value.Row          { return nil }
+func (*stamper) Held() []Item               { return nil }
+func (*stamper) Size() (pending, bytes int) { return 0, 0 }
