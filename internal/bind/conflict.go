@@ -22,7 +22,8 @@ func (in *insertion) onConflict(statement *sql.Insert, row []expr.ColumnID) *pla
 	}
 	bound.Existing = in.rowColumns(in.table)
 	existing := in.writtenEntry(in.table, statement.Table, bound.Existing)
-	in.entries = []*entry{existing, in.tableEntry(in.table, "excluded", row)}
+	excluded := sql.TableRef{QualifiedName: statement.Table.QualifiedName, Alias: sql.Alias{Name: "excluded"}}
+	in.entries = []*entry{existing, in.writtenEntry(in.table, excluded, row)}
 	values, changed := in.assignments(existing, c.Set, nil)
 	update := in.newRow(in.table, row, values, changed)
 	bound.Update, bound.Where = &update, in.condition(whereClause, "WHERE", c.Where)

@@ -111,14 +111,26 @@ func (s *scope) read(r *catalog.Relation, alias string, names []string, use *cat
 		node, e = rows.node, s.resultEntry(alias, rows)
 	}
 	e.relation, e.use = r, use
+	e.nameSlots(names)
+	return node, e
+}
+
+// nameSlots gives the columns of a relation's entry the names that they have in some source.
+func (e *entry) nameSlots(names []string) {
 	for slot := range e.columns {
 		c := &e.columns[slot]
 		c.name, c.entry, c.slot = "", e, slot
-		if slot < len(names) && r.Columns[slot].Name != "" {
+		if slot < len(names) && e.relation.Columns[slot].Name != "" {
 			c.name = names[slot]
 		}
 	}
-	return node, e
+}
+
+// reads records that the source depends on a slot of the entry's relation.
+func (e *entry) reads(slot int) {
+	if e.use != nil {
+		e.use.Read = append(e.use.Read, slot)
+	}
 }
 
 func (s *scope) scan(r *catalog.Relation, alias string) *plan.Scan {

@@ -41,7 +41,8 @@ func (s *scope) newInsertion(table *catalog.Relation, ref sql.TableRef, targets 
 }
 
 func (s *scope) insert(statement *sql.Insert) result {
-	in := s.newInsertion(s.insertable(statement.Table.QualifiedName, "insert into"), statement.Table, statement.Columns)
+	table := s.writes(s.insertable(statement.Table.QualifiedName, "insert into"))
+	in := s.newInsertion(table, statement.Table, statement.Columns)
 	input := oneRow()
 	if q := statement.Query; q != nil {
 		values, plain := q.Body.(*sql.Values)
@@ -52,13 +53,19 @@ func (s *scope) insert(statement *sql.Insert) result {
 			input = in.take(r.node, exprsOf(r.columns), func(int) int { return q.Pos })
 		}
 	}
+	node := in.complete(input, statement)
+	s.entries = []*entry{in.row}
+	return s.returning(node, statement.Returning)
+}
+
+// complete returns the Insert for a statement whose values have been taken.
+func (in *insertion) complete(input plan.Node, statement *sql.Insert) *plan.Insert {
 	in.applyIdentityRules(statement)
 	node := in.node(input)
 	if statement.OnConflict != nil {
 		node.OnConflict = in.onConflict(statement, node.Row.Columns)
 	}
-	s.entries = []*entry{in.row}
-	return s.returning(node, statement.Returning)
+	return node
 }
 
 // take gives each target a value over the rows of input, or its default if the value is nil.
@@ -169,7 +176,7 @@ func (c Context) CopyFrom(statement *sql.Copy) (bound *plan.Statement, supplied 
 		for _, name := range statement.Columns {
 			targets = append(targets, sql.ColumnTarget{Name: name})
 		}
-		table := s.insertable(statement.Table, "copy to")
+		table := s.writes(s.insertable(statement.Table, "copy to"))
 		in := s.newInsertion(table, sql.TableRef{}, targets)
 		input, row := &plan.Supplied{}, &entry{name: table.Name, schema: table.Schema}
 		for place, slot := range in.slots {

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -20,7 +21,7 @@ func (s *scope) insertable(name sql.QualifiedName, verb string) *catalog.Relatio
 		err := sqlerr.New(sqlerr.WrongObjectType, "cannot %s stream %q, whose events are those of its query", verb, r.Name)
 		panic(raise(err.WithHint("For several sources, create a stream with columns and a rule for each."), name.Pos))
 	case r.Kind == catalog.Stream:
-		return s.writes(r)
+		return r
 	}
 	return s.writable(name, verb)
 }
@@ -42,9 +43,10 @@ func (s *scope) writable(name sql.QualifiedName, verb string) *catalog.Relation 
 	case r.Kind != catalog.Table:
 		fail(name.Pos, sqlerr.WrongObjectType, "cannot %s %s %q", verb, r.Kind, r.Name)
 	}
-	return s.writes(r)
+	return r
 }
 
+// writes notes that the statement changes a relation.
 func (s *scope) writes(r *catalog.Relation) *catalog.Relation {
 	s.plan.Writes = addOnce(s.plan.Writes, r.ID)
 	s.writeCount++
@@ -53,11 +55,14 @@ func (s *scope) writes(r *catalog.Relation) *catalog.Relation {
 
 // writtenEntry returns the entry for a row of the table that a statement changes.
 func (s *scope) writtenEntry(table *catalog.Relation, ref sql.TableRef, row []expr.ColumnID) *entry {
-	if ref.Alias.Name != "" {
-		return s.tableEntry(table, ref.Alias.Name, row)
+	e := s.tableEntry(table, cmp.Or(ref.Alias.Name, ref.Name, table.Name), row)
+	if ref.Alias.Name == "" {
+		e.schema = cmp.Or(ref.Schema, table.Schema)
 	}
-	e := s.tableEntry(table, table.Name, row)
-	e.schema = table.Schema
+	if e.use = s.source.record(ref.Schema, ref.Name, table); s.source.stored != nil {
+		_, names := s.findRelation(ref.QualifiedName)
+		e.nameSlots(names)
+	}
 	return e
 }
 

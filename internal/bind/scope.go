@@ -229,8 +229,8 @@ func columnNames(entries ...*entry) (names []string) {
 // mention records a use of one of this scope's columns, and returns its value.
 func (s *scope) mention(c column, position int) *expr.Expr {
 	s.references = append(s.references, reference{c.expr, position})
-	if c.entry != nil && c.entry.use != nil {
-		c.entry.use.Read = append(c.entry.use.Read, c.slot)
+	if c.entry != nil {
+		c.entry.reads(c.slot)
 	}
 	return c.expr
 }

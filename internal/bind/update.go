@@ -12,7 +12,7 @@ import (
 // targetRows binds the table that an UPDATE or a DELETE acts on, joined with other items and filtered. The
 // table is the first of the scope's entries.
 func (s *scope) targetRows(ref sql.TableRef, verb string, others []sql.FromItem, where sql.Expr) (plan.Node, plan.Target) {
-	table := s.writable(ref.QualifiedName, verb)
+	table := s.writes(s.writable(ref.QualifiedName, verb))
 	scan := s.scan(table, table.Name)
 	s.entries = []*entry{s.writtenEntry(table, ref, scan.Columns)}
 	scan.Alias = s.entries[0].name
@@ -53,6 +53,7 @@ func (s *scope) assignments(old *entry, set []sql.Assignment, p *projection) (va
 			target := assignment.Columns[i]
 			slot := slotOf(old, target.Name)
 			c := old.relation.Columns[slot]
+			old.reads(slot)
 			switch {
 			case whole[slot] || changed[slot] && target.Indexes == nil:
 				fail(target.Name.Pos, sqlerr.SyntaxError, "multiple assignments to same column %q", c.Name)

@@ -105,7 +105,10 @@ func (e *Editor) dropIndex(name sql.QualifiedName, ifExists bool) error {
 		return stillNeeded("index "+name.Name, "constraint "+name.Name).WithHint("Use ALTER TABLE ... DROP CONSTRAINT.")
 	}
 	d.Indexes = slices.Delete(d.Indexes, i, i+1)
-	return d.save()
+	if err := d.save(); err != nil {
+		return err
+	}
+	return e.checkDependents(d.Relation) // a rule's ON CONFLICT may need it
 }
 
 // contents returns the relations of a user's schema. It returns false if there is no such schema.

@@ -58,7 +58,12 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "CREATE VIEW", e.createView(s, catalog.View)
 	case *sql.CreateSubscription:
 		return "CREATE SUBSCRIPTION", e.createSubscription(s)
+	case *sql.CreateRule:
+		return "CREATE RULE", e.createRule(s)
 	case *sql.CreateStream:
+		if s.Query != nil {
+			return "CREATE STREAM", e.createDerivedStream(s)
+		}
 		return "CREATE STREAM", e.createStream(s)
 	case *sql.RefreshView: // it is always current
 		_, err := e.find(s.Name, catalog.MaterializedView, false)

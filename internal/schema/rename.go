@@ -5,7 +5,7 @@ import (
 	"github.com/heddledb/heddle/internal/sql"
 )
 
-// rename breaks nothing, since definitions refer to relations by ID.
+// rename breaks no query, since definitions refer to relations by ID. A rule may refer to a constraint by name.
 func (e *Editor) rename(s *sql.Rename) error {
 	var d *draft
 	var name *string
@@ -34,7 +34,11 @@ func (e *Editor) rename(s *sql.Rename) error {
 		return nameTaken(s.To.Text)
 	}
 	*name = s.To.Text
-	return d.save()
+	ofRelation := name == &d.Name
+	if err := d.save(); err != nil || ofRelation {
+		return err
+	}
+	return e.checkDependents(d.Relation)
 }
 
 func (e *Editor) renameSchema(from, to string) error {

@@ -17,20 +17,25 @@ const (
 )
 
 func (e *Editor) createSubscription(s *sql.CreateSubscription) error {
-	options := option.Read(s.Options, nil, nil)
-	queue := catalog.Queue{
-		Interval: options.Duration("interval", 0),
-		MaxLag:   options.Duration("max_lag", defaultMaxLag),
-		MaxBytes: int(options.Bytes("max_queue", defaultMaxQueue)),
-	}
-	if err := options.Err(); err != nil {
-		return err
-	}
 	d, was, err := e.draftQuery(s.Name, catalog.Subscription, s.OrReplace, s.IfNotExists)
 	if d == nil {
 		return err
 	}
-	queue.Salt = cmp.Or(d.Queue.Salt, rand.Uint32())
-	d.Queue = queue
-	return d.saveQuery(was, s.Query, nil)
+	options := option.Read(s.Options, nil, nil)
+	d.Queue.Interval = options.Duration("interval", 0)
+	d.setQueue(&options)
+	discard := options.Bool("discard", false)
+	if err := options.Err(); err != nil {
+		return err
+	}
+	if err := d.setQuery(s.Query, nil); err != nil {
+		return err
+	}
+	return d.saveQuery(was, discard)
+}
+
+func (d *draft) setQueue(options *option.List) {
+	d.Queue.MaxLag = options.Duration("max_lag", defaultMaxLag)
+	d.Queue.MaxBytes = int(options.Bytes("max_queue", defaultMaxQueue))
+	d.Queue.Salt = cmp.Or(d.Queue.Salt, rand.Uint32())
 }

@@ -1,27 +1,37 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/option"
+	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
 
 func (e *Editor) createView(s *sql.CreateView, kind catalog.Kind) error {
-	if err := checkStorageOptions(s.Options); err != nil {
+	storage := slices.DeleteFunc(slices.Clone(s.Options), func(o sql.Option) bool { return o.Name == "discard" })
+	own := slices.DeleteFunc(slices.Clone(s.Options), func(o sql.Option) bool { return o.Name != "discard" })
+	options := option.Read(own, nil, nil)
+	discard := options.Bool("discard", false)
+	if err := cmp.Or(checkStorageOptions(storage), options.Err()); err != nil {
 		return err
 	}
 	d, was, err := e.draftQuery(s.Name, kind, s.OrReplace, s.IfNotExists)
 	if d == nil {
 		return err
 	}
-	return d.saveQuery(was, s.Query, s.Columns)
+	if err := d.setQuery(s.Query, s.Columns); err != nil {
+		return err
+	}
+	return d.saveQuery(was, discard)
 }
 
-// draftQuery starts a view or a subscription, and returns the one that it replaces, if any.
+// draftQuery starts a relation that has a query, and returns the one that it replaces, if any.
 func (e *Editor) draftQuery(name sql.QualifiedName, kind catalog.Kind, orReplace, ifNotExists bool) (
 	d *draft, was *catalog.Relation, err error,
 ) {
@@ -44,9 +54,9 @@ func (e *Editor) draftQuery(name sql.QualifiedName, kind catalog.Kind, orReplace
 	return e.draft(r), nil, nil
 }
 
-func (d *draft) saveQuery(was *catalog.Relation, q *sql.Query, names []sql.Name) error {
-	e := d.editor
-	query, bound, err := e.keeper().DefineQuery(q)
+// setQuery gives a view or a subscription its query and its columns.
+func (d *draft) setQuery(q *sql.Query, names []sql.Name) error {
+	query, bound, err := d.editor.keeper().DefineQuery(q)
 	if err != nil {
 		return err
 	}
@@ -58,12 +68,25 @@ func (d *draft) saveQuery(was *catalog.Relation, q *sql.Query, names []sql.Name)
 		return err
 	}
 	if d.Kind == catalog.MaterializedView {
+		d.Remembers = plan.Remembers(bound.Root)
 		d.keyByAllColumns()
 	}
+	return nil
+}
+
+// saveQuery checks and saves a draft that has a query, in place of was unless that is nil or the same.
+func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
+	e := d.editor
+	if was != nil && d.sameAs(was) {
+		return nil
+	}
+	if err := d.save(); err != nil {
+		return err
+	}
+	if err := e.catalog().CheckAcyclic(d.Relation); err != nil {
+		return err
+	}
 	if was != nil {
-		if was.Query.Equal(query) && slices.Equal(was.Columns, d.Columns) && was.Queue == d.Queue {
-			return nil
-		}
 		if err := d.checkReplaces(was); err != nil {
 			return err
 		}
@@ -72,15 +95,20 @@ func (d *draft) saveQuery(was *catalog.Relation, q *sql.Query, names []sql.Name)
 		return err
 	}
 	// The engine builds a view as the commit is applied, where nothing can refuse or cancel it. So try it here.
-	if d.Kind == catalog.MaterializedView {
-		if _, err := e.result(query); err != nil {
+	if d.Kind == catalog.MaterializedView && !d.Remembers {
+		if _, err := e.result(d.Query); err != nil {
 			return err
 		}
 	}
-	if err := d.save(); err != nil || was == nil {
-		return err
+	if was == nil {
+		return nil
 	}
 	return e.checkDependents(was)
+}
+
+func (d *draft) sameAs(was *catalog.Relation) bool {
+	return was.Query.Equal(d.Query) && slices.Equal(was.Columns, d.Columns) &&
+		was.Queue == d.Queue && was.Timing == d.Timing && was.Trigger == d.Trigger
 }
 
 // keyByAllColumns gives a materialized view the hidden column that numbers the copies of a row, and its first index.
@@ -95,9 +123,6 @@ func (d *draft) keyByAllColumns() {
 
 // checkReplaces allows a new query that has the old one's columns, and perhaps more after them.
 func (d *draft) checkReplaces(was *catalog.Relation) error {
-	if slices.Contains(d.editor.catalog().Under(d.Query), was) {
-		return sqlerr.New(sqlerr.InvalidObjectDefinition, "the %s would depend on itself", describe(was))
-	}
 	if d.Kind == catalog.Subscription && len(d.Columns) > len(was.Columns) {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot add columns to a subscription").
 			WithDetail("The changes in its queue do not have them.")
@@ -129,11 +154,38 @@ func (e *Editor) checkQuery(r *catalog.Relation) error {
 			return sqlerr.Unsupported("a %s over the system view %s", r.Kind, under.Name).WithHint("Use SUBSCRIBE.")
 		}
 	}
+	if err := e.checkKind(r); err != nil {
+		return err
+	}
+	if r.Feeds() != 0 {
+		_, err := e.binder().Rule(r)
+		return err
+	}
 	_, _, err := engine.Prepare(e.catalog(), r.Query, nil, nil)
 	return err
 }
 
-// checkDependents refuses a change to a relation that breaks a view or a subscription above it.
+// checkKind reports whether a query that is to be kept gives what its kind of relation needs.
+func (e *Editor) checkKind(r *catalog.Relation) error {
+	if r.Kind == catalog.Rule && e.catalog().Relation(r.Target).Kind == catalog.Table {
+		_, err := e.binder().RuleInsert(r)
+		return err
+	} else if r.Kind != catalog.MaterializedView {
+		return nil
+	}
+	switch bound, err := e.keeper().Query(r.Query); {
+	case err != nil:
+		return err
+	case plan.Events(bound.Root):
+		return sqlerr.New(sqlerr.InvalidObjectDefinition, "a materialized view holds rows, but its query gives events").
+			WithHint("Use CREATE STREAM name AS SELECT ..., or give the stream a window, such as #time(10 min).")
+	case plan.Remembers(bound.Root) != r.Remembers:
+		return sqlerr.Unsupported("changing whether a materialized view depends on past events")
+	}
+	return nil
+}
+
+// checkDependents refuses a change to a relation that breaks a query above it.
 func (e *Editor) checkDependents(changed *catalog.Relation) error {
 	for _, r := range e.catalog().Above(changed.ID) {
 		if err := e.checkQuery(r); err != nil {

@@ -1,0 +1,113 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/option"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+func (e *Editor) createDerivedStream(s *sql.CreateStream) error {
+	d, was, err := e.draftQuery(s.Name, catalog.Stream, s.OrReplace, s.IfNotExists)
+	if d == nil {
+		return err
+	}
+	if was != nil && !was.Derived() {
+		return sqlerr.New(sqlerr.WrongObjectType, "stream %q has no query to replace", was.Name).
+			WithHint("To feed it from a query, use CREATE RULE name AS INSERT INTO %s SELECT ...", was.Name)
+	}
+	options := option.Read(s.Options, nil, nil)
+	for _, name := range []string{"time", "lateness", "idle"} {
+		if at := options.Position(name); at != 0 {
+			return sqlerr.New(sqlerr.InvalidParameterValue, "option %q is not for a stream that has a query", name).
+				At(at).WithDetail("Its events happen when the query gives them.")
+		}
+	}
+	d.Timing.Retention = options.Duration("retention", 0)
+	discard, err := d.setTrigger(&options)
+	if err != nil {
+		return err
+	}
+	fields, err := e.binder().DefineStream(d.Relation, s.Query)
+	if err != nil {
+		return err
+	}
+	d.keyByArrival()
+	if err := d.appendFields(fields, s.ColumnNames); err != nil {
+		return err
+	}
+	return d.saveQuery(was, discard)
+}
+
+// setTrigger reads the last options of a derived stream or a rule.
+func (d *draft) setTrigger(options *option.List) (discard bool, err error) {
+	t := catalog.Trigger{Hold: options.Duration("hold", 0)}
+	if words, given := options.Text("on"); given {
+		flags := map[string]*bool{"enter": &t.Enter, "change": &t.Change, "leave": &t.Leave}
+		for word := range strings.SplitSeq(strings.ToLower(words), ",") {
+			flag := flags[strings.TrimSpace(word)]
+			if flag == nil {
+				return false, sqlerr.New(sqlerr.InvalidParameterValue, "invalid value for option \"on\": %q", words).
+					At(options.Position("on")).WithHint("List some of enter, change and leave, with commas between them.")
+			}
+			*flag = true
+		}
+	} else {
+		t.Enter = t.Hold > 0
+	}
+	d.Trigger, discard = t, options.Bool("discard", false)
+	return discard, options.Err()
+}
+
+func (e *Editor) createRule(s *sql.CreateRule) error {
+	d, was, err := e.draftQuery(s.Name, catalog.Rule, s.OrReplace, s.IfNotExists)
+	if d == nil {
+		return err
+	}
+	options := option.Read(s.Options, nil, nil)
+	d.setQueue(&options)
+	discard, err := d.setTrigger(&options)
+	if err != nil {
+		return err
+	}
+	fields, err := e.binder().DefineRule(d.Relation, s.Insert)
+	if err != nil {
+		return err
+	}
+	d.Columns = nil
+	if e.catalog().Relation(d.Target).Kind == catalog.Table {
+		for _, field := range fields {
+			d.Columns = append(d.Columns, catalog.Column{Name: field.Name, Type: field.Type})
+		}
+	} else if at := max(options.Position("max_lag"), options.Position("max_queue")); at != 0 {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "only a rule into a table has a queue").At(at)
+	} else {
+		d.Queue = catalog.Queue{}
+	}
+	if was == nil || d.keepsQueue(was) {
+		return d.saveQuery(was, discard)
+	}
+	if !discard {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
+			"cannot change the target or the columns of rule %q, which has a queue before a table", d.Name).
+			WithHint("To start it afresh, losing any rows that it has not yet written, add WITH (discard = true).")
+	}
+	if err := e.dropRelations([]*catalog.Relation{was}, false); err != nil {
+		return err
+	}
+	d.ID = e.newID()
+	return d.saveQuery(nil, false)
+}
+
+// keepsQueue reports whether a rule can go on with the rows that are queued for the one that it replaces.
+func (d *draft) keepsQueue(was *catalog.Relation) bool {
+	if was.Queue == (catalog.Queue{}) && d.Queue == was.Queue {
+		return true
+	}
+	return d.Target == was.Target && slices.EqualFunc(d.Columns, was.Columns, func(a, b catalog.Column) bool {
+		return a.Name == b.Name && a.Type.OID() == b.Type.OID()
+	})
+}
