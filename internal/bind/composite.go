@@ -97,7 +97,7 @@ func (s *scope) subscript(e *sql.Subscript) *expr.Expr {
 	}
 	for _, index := range e.Indexes {
 		var err error
-		if ends := s.exprs([]sql.Expr{index.Lower, index.Upper}); index.Slice {
+		if ends := s.subscripts(e.Operand, bound, index); index.Slice {
 			bound, err = function.Slice(bound, ends[0], ends[1])
 		} else {
 			bound, err = function.Subscript(bound, ends[0])

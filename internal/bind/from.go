@@ -48,6 +48,8 @@ func (s *scope) fromItem(item sql.FromItem) (plan.Node, []*entry) {
 		return s.join(item)
 	case *sql.Windowed:
 		return s.windowed(item)
+	case *sql.PatternTable:
+		return s.patternTable(item)
 	case *sql.TableRef:
 		node, e = s.tableRef(item)
 	case *sql.DerivedTable:

@@ -52,6 +52,7 @@ type entry struct {
 	byName       map[string]int    // built when it pays
 	joined       bool              // its columns need its name: without it they are those of a join
 	scalar       bool              // it is a function whose rows are plain values
+	repeated     bool              // it is a pattern's tag for an array of events
 
 	lockable
 	padded  *plan.Node    // the innermost side of a join that may stand NULLs in for its row

@@ -68,6 +68,18 @@ func Field(record *expr.Expr, i int) *expr.Expr {
 	return pure2(elementAt).apply("field", (*record.Type.Fields)[i].Type, record, place)
 }
 
+// Fields returns the array of one field of each record in an array. No record may be NULL.
+func Fields(records *expr.Expr, i int) *expr.Expr {
+	place := expr.Const(value.Int(int64(i)), value.Int4.Type())
+	return pure2(func(list value.Row, slot int) value.Value {
+		fields := list.AppendValues(nil)
+		for j, record := range fields {
+			fields[j] = record.List().Get(slot)
+		}
+		return value.List(value.Pack(fields...))
+	}).apply("fields", (*records.Type.Fields)[i].Type.ArrayOf(), records, place)
+}
+
 // Subscript returns e[index], of an array or of jsonb.
 func Subscript(e, index *expr.Expr) (*expr.Expr, error) {
 	if e.Type.Is(value.JSONB) {

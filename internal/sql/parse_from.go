@@ -70,6 +70,8 @@ func (p *parser) fromSource() FromItem {
 		return p.enclosedFrom()
 	case p.acceptPhrase("rows", "from"):
 		return p.functionTable(at, enclosedList(p, p.tableFunction)...)
+	case p.isPair("pattern", "[") && !lateral:
+		return p.patternTable()
 	case p.is("only"):
 		return p.tableRef(p.relation())
 	case lateral || p.ahead.key() == "(" || !p.token.isName():
@@ -102,7 +104,7 @@ func (p *parser) tableRef(name QualifiedName) FromItem {
 // a table, and what follows it decides.
 func (p *parser) enclosedFrom() FromItem {
 	at := p.here()
-	if p.advance(); p.atQuery() {
+	if p.advance(); p.atQuery() || p.atPattern() {
 		return p.derivedTable(at, p.query())
 	}
 	start := p.here()

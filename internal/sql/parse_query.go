@@ -72,6 +72,9 @@ func (p *parser) queryOperand() *Query {
 		from := &TableRef{QualifiedName: p.relation()}
 		body = &Select{Node: start, Targets: []Target{{Expr: &Star{Node: start}}}, From: []FromItem{from}}
 	default:
+		if p.atPattern() {
+			return p.barePattern()
+		}
 		return enclosed(p, p.query)
 	}
 	return &Query{Text: p.since(start), Body: body}

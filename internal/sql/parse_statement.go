@@ -81,6 +81,9 @@ func (p *parser) statement() Statement {
 	}
 	rule := statementRules[word]
 	if rule == nil {
+		if p.atPattern() {
+			return p.dataStatement()
+		}
 		if feature := lackingStatements[word]; feature != "" {
 			panic(unsupported(start, feature))
 		}
@@ -111,7 +114,7 @@ func (p *parser) subscribe() Statement {
 	s := &Subscribe{}
 	if p.is("(") {
 		s.Query = enclosed(p, p.query)
-	} else if p.atQuery() {
+	} else if p.atQuery() || p.atPattern() {
 		panic(p.unexpected().hint("Put the query in parentheses: SUBSCRIBE (SELECT ...)."))
 	} else {
 		s.Name = p.qualifiedName()

@@ -25,7 +25,7 @@ func ParseName(text string) (QualifiedName, error) { return parse(text, (*parser
 func ParseSubject(text string) (*Subscribe, error) {
 	return parse(text, func(p *parser) *Subscribe {
 		s := &Subscribe{Text: Text{Node{1}, text}}
-		if p.is("(") || p.atQuery() {
+		if p.is("(") || p.atQuery() || p.atPattern() {
 			s.Query = p.query()
 		} else {
 			s.Name = p.qualifiedName()
