@@ -41,7 +41,7 @@ type Context struct {
 	Kept bool
 }
 
-// Statement binds a query, an INSERT, an UPDATE or a DELETE.
+// Statement binds a query, an INSERT, an UPDATE, a DELETE or a SET VARIABLE.
 func (c Context) Statement(statement sql.Statement) (*plan.Statement, error) {
 	return c.bind(func(s *scope) result { return s.statement(statement) })
 }
@@ -145,6 +145,8 @@ func (s *scope) statement(statement sql.Statement) result {
 		return s.with(statement.With, func(s *scope) result { return s.child().insert(statement) })
 	case *sql.Update:
 		return s.with(statement.With, func(s *scope) result { return s.child().update(statement) })
+	case *sql.SetVariable:
+		return s.setVariable(statement)
 	case *sql.Delete:
 		return s.with(statement.With, func(s *scope) result { return s.child().delete(statement) })
 	}

@@ -40,6 +40,8 @@ func (s *scope) writable(name sql.QualifiedName, verb string) *catalog.Relation 
 		panic(raise(sqlerr.Unsupported("writing to a view").WithDetail("%q is a view.", r.Name), name.Pos))
 	case r.Kind == catalog.Stream:
 		panic(raise(onlyInserts(verb, r), name.Pos))
+	case r.Variable:
+		panic(raise(notWritable(verb, r), name.Pos))
 	case r.Kind != catalog.Table:
 		fail(name.Pos, sqlerr.WrongObjectType, "cannot %s %s %q", verb, r.Kind, r.Name)
 	}

@@ -192,9 +192,17 @@ func (s *scope) entry(schema, name string, position int) (*scope, *entry) {
 
 func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 	if s.clause.noColumns {
+		if e := s.variable(ref); e != nil {
+			return e
+		}
 		fail(ref.Pos, sqlerr.FeatureNotSupported, "cannot use column reference in %s", s.clause.name)
 	}
 	if ref.Table != "" {
+		if _, e := s.findEntry(ref.Schema, ref.Table, ref.Pos); e == nil {
+			if variable := s.variable(ref); variable != nil {
+				return variable
+			}
+		}
 		owner, e := s.entry(ref.Schema, ref.Table, ref.Pos)
 		if c := e.column(ref.Name, ref.Pos); c != nil {
 			return owner.mention(*c, ref.Pos)
@@ -211,11 +219,14 @@ func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 	if owner, e := s.findEntry("", ref.Name, ref.Pos); e != nil {
 		return owner.wholeRow(e, ref.Pos)
 	}
-	for ; s != nil; s = s.parent {
-		searched = append(searched, s.entries...)
+	if e := s.variable(ref); e != nil {
+		return e
+	}
+	for owner := s; owner != nil; owner = owner.parent {
+		searched = append(searched, owner.entries...)
 	}
 	err := sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", ref.Name)
-	panic(raise(err.Suggest(ref.Name, columnNames(searched...)), ref.Pos))
+	panic(raise(err.Suggest(ref.Name, append(columnNames(searched...), s.variableNames()...)), ref.Pos))
 }
 
 func columnNames(entries ...*entry) (names []string) {

@@ -70,6 +70,9 @@ func (s *scope) assignments(old *entry, set []sql.Assignment, p *projection) (va
 			changed[slot], whole[slot] = true, target.Indexes == nil
 		}
 	}
+	if expiry := old.relation.Expiry; expiry != nil && old.relation.Columns[expiry.Slot].Stamp() {
+		values[expiry.Slot] = s.defaultOf(old.relation.Columns[expiry.Slot])
+	}
 	return values, changed
 }
 

@@ -44,6 +44,9 @@ func (r *Relation) edges() (edges []edge) {
 			edges = append(edges, newEdge(used, r.ID))
 		}
 	}
+	if r.Expiry != nil {
+		add(clock)
+	}
 	for _, column := range r.Columns {
 		add(column.Sequence)
 	}

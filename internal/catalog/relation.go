@@ -47,12 +47,15 @@ type Relation struct {
 	Target  ID      `json:"target,omitempty"` // of a rule: the stream or the table that it inserts into
 	// Remembers is set for a materialized view whose rows cannot be worked out again from its query alone.
 	Remembers bool `json:"remembers,omitempty"`
+
+	Expiry   *Expiry `json:"expiry,omitempty"`   // of a table whose rows expire
+	Variable bool    `json:"variable,omitempty"` // it is a table that has one row, and stands for a value
 }
 
 // Column is one slot of a relation's rows.
 type Column struct {
 	// Name is empty if users cannot see the column: it was dropped, or it numbers the rows of a table
-	// that has no primary key, or the copies of a row in a materialized view.
+	// that has no primary key, or the copies of a row in a materialized view, or it is a Stamp.
 	Name    string     `json:"name,omitempty"`
 	Type    value.Type `json:"type"`
 	NotNull bool       `json:"not_null,omitempty"`
@@ -69,7 +72,7 @@ type Column struct {
 // Index orders a relation's rows by a key. Every part ascends, with NULL last.
 type Index struct {
 	ID    ID          `json:"id"`
-	Name  string      `json:"name,omitempty"` // empty if it is on a hidden column
+	Name  string      `json:"name,omitempty"` // empty if users did not ask for it
 	Parts []IndexPart `json:"parts"`
 	Where *Definition `json:"where,omitempty"`
 

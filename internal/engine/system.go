@@ -19,6 +19,7 @@ type systemView struct {
 
 var systemViews = []systemView{
 	{100, catalog.HeddleSchema, "subscriptions", subscriptionColumns, (*Engine).subscriptionRows},
+	{150, catalog.HeddleSchema, "variables", variableColumns, (*Engine).variableRows},
 	{1247, catalog.PostgresSchema, "pg_type", typeColumns, (*Engine).typeRows},
 	{2615, catalog.PostgresSchema, "pg_namespace", namespaceColumns, (*Engine).namespaceRows},
 }

@@ -91,6 +91,9 @@ func (x *explainer) scan(n *plan.Scan) string {
 		method += " Backward"
 	}
 	index := cmp.Or(n.Relation.Indexes[a.Index].Name, "row order")
+	if a.Index == n.Relation.ExpiryIndex() {
+		index = "expiry order"
+	}
 	return method + " using " + index + target + list(": ", keys, func(key string) string { return key })
 }
 

@@ -54,6 +54,10 @@ func (d *draft) alter(action sql.AlterAction) error {
 		})
 	case *sql.SetType:
 		return d.setType(a)
+	case *sql.SetOptions:
+		return d.alterOptions(d.setOptions, a.Options)
+	case *sql.ResetOptions:
+		return d.alterOptions(d.resetOptions, a.Options)
 	case *sql.AddConstraint:
 		if err := d.addConstraint(a.Constraint); err != nil {
 			return err

@@ -12,7 +12,7 @@ import (
 // kindOf relies on kinds of relation having the names that SQL gives them.
 func kindOf(kind sql.ObjectKind) catalog.Kind { return catalog.Kind(strings.ToLower(string(kind))) }
 
-func describe(r *catalog.Relation) string { return string(r.Kind) + " " + r.Name }
+func describe(r *catalog.Relation) string { return string(r.Noun()) + " " + r.Name }
 
 func stillNeeded(what, by string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s because other objects depend on it", what).

@@ -47,6 +47,8 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 			return e.createTableAs(s)
 		}
 		return "CREATE TABLE", e.createTable(s)
+	case *sql.CreateVariable:
+		return "CREATE VARIABLE", e.createVariable(s)
 	case *sql.CreateIndex:
 		return "CREATE INDEX", e.createIndex(s)
 	case *sql.CreateSequence:
@@ -132,8 +134,8 @@ func (e *Editor) find(name sql.QualifiedName, kind catalog.Kind, ifExists bool) 
 		return nil, err.At(name.Pos)
 	case r.Kind == catalog.SystemView:
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system view", r.Name)
-	case kind != "" && r.Kind != kind:
-		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", r.Name, kind).WithHint("It is a %s.", r.Kind)
+	case kind != "" && r.Noun() != kind:
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", r.Name, kind).WithHint("It is a %s.", r.Noun())
 	}
 	return r, nil
 }

@@ -43,8 +43,8 @@ func (e *Editor) createIndex(s *sql.CreateIndex) error {
 	if r.Kind == catalog.Stream {
 		return noKeys("an index").At(s.Table.Pos)
 	}
-	if len(r.Indexes) == 0 {
-		return sqlerr.New(sqlerr.WrongObjectType, "cannot create an index on the %s %q", r.Kind, r.Name)
+	if len(r.Indexes) == 0 || r.Variable {
+		return sqlerr.New(sqlerr.WrongObjectType, "cannot create an index on the %s %q", r.Noun(), r.Name)
 	}
 	d := e.draft(r)
 	if err := d.checkMethod(s.Method, s.Keys); err != nil {

@@ -78,7 +78,8 @@ func (d *draft) forbid(test string, violation *sqlerr.Error) error {
 	return err
 }
 
-// verify checks the rows of a saved draft against the NOT NULL and CHECK constraints that it has gained.
+// verify checks the rows of a saved draft against the NOT NULL and CHECK constraints that it has gained,
+// and that they can still expire.
 func (d *draft) verify(was *catalog.Relation) error {
 	for slot, c := range d.Columns {
 		if c.Name == "" || !c.NotNull || slot < len(was.Columns) && was.Columns[slot].NotNull {
@@ -98,7 +99,7 @@ func (d *draft) verify(was *catalog.Relation) error {
 			return err
 		}
 	}
-	return nil
+	return d.checkExpiry()
 }
 
 func (e *Editor) truncate(s *sql.Truncate) error {

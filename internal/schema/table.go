@@ -67,14 +67,14 @@ func (e *Editor) createTable(s *sql.CreateTable) error {
 	if err := d.addConstraints(s.Constraints); err != nil {
 		return err
 	}
+	if err := d.setOptions(s.Options); err != nil {
+		return err
+	}
 	return d.save()
 }
 
 // newTable returns a table with no columns and a place for its first index, or nil if none is to be made.
 func (e *Editor) newTable(s *sql.CreateTable) (*draft, error) {
-	if err := checkStorageOptions(s.Options); err != nil {
-		return nil, err
-	}
 	r, err := e.newRelation(s.Name, catalog.Table, s.IfNotExists)
 	if r == nil {
 		return nil, err
@@ -83,10 +83,14 @@ func (e *Editor) newTable(s *sql.CreateTable) (*draft, error) {
 	return e.draft(r), nil
 }
 
-// checkStorageOptions allows those that tune PostgreSQL's pages and vacuuming. They change no result.
+// isStorageOption reports whether an option tunes PostgreSQL's pages or vacuuming, and so changes no result.
+func isStorageOption(option sql.Option) bool {
+	return option.Name == "fillfactor" || strings.HasPrefix(option.Name, "autovacuum_")
+}
+
 func checkStorageOptions(options []sql.Option) error {
 	for _, option := range options {
-		if option.Name != "fillfactor" && !strings.HasPrefix(option.Name, "autovacuum_") {
+		if !isStorageOption(option) {
 			return sqlerr.Unsupported("the option %q", option.Name).At(option.Pos)
 		}
 	}
@@ -225,6 +229,9 @@ func (e *Editor) createTableAs(s *sql.CreateTable) (tag string, err error) {
 		return "", err
 	}
 	d.keyByRowID()
+	if err := d.setOptions(s.Options); err != nil {
+		return "", err
+	}
 	if err := d.save(); err != nil || s.NoData {
 		return tag, err
 	}

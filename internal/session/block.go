@@ -106,12 +106,16 @@ func (s *Session) start() {
 }
 
 func (s *Session) commit() error {
+	before := s.txn.Logged()
 	if err := s.txn.Commit(); err != nil {
 		s.rollback()
 		return err
 	}
 	s.bound = slices.DeleteFunc(s.bound, func(p *Portal) bool { return p.hold })
 	s.finish(s.kept)
+	if position := s.txn.Logged(); position != before {
+		s.db.upkeep.follow()
+	}
 	return nil
 }
 

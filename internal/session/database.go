@@ -35,6 +35,7 @@ type Database struct {
 	spill    *spill.File      // likewise
 	manager  *txn.Manager
 	memory   *memory.Gauge
+	upkeep   *upkeep
 	sessions atomic.Int32 // so far
 
 	life  context.Context // ends with errClosed
@@ -68,6 +69,8 @@ func Open(config Config) (*Database, error) {
 	}
 	db.manager = txn.NewManager(db.engine, (*log)(db), db.memory)
 	db.life, db.end = context.WithCancelCause(context.Background())
+	db.upkeep = newUpkeep(db)
+	db.chore.Go(db.upkeep.run)
 	db.chore.Go(db.doChores)
 	return db, nil
 }

@@ -52,6 +52,8 @@ func (s *Session) perform(p *Prepared, args []value.Value, client Client) (Outco
 
 	case *sql.Set:
 		return tag("SET", s.set(statement, client))
+	case *sql.SetVariable:
+		return s.setVariable(p, args, client)
 	case *sql.Reset:
 		return tag("RESET", s.reset(statement.Name))
 	case *sql.Show:

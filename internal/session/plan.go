@@ -69,7 +69,7 @@ func (s *Session) newPlan(statement sql.Statement, params []value.Type) (*planne
 			bound, p.supplied, err = binder.CopyFrom(statement)
 			return bound, err
 		})
-	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete:
+	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete, *sql.SetVariable:
 		return s.planOnce(func(binder bind.Context, _ *planned) (*plan.Statement, error) {
 			binder.Params = params
 			return binder.Statement(statement)

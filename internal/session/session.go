@@ -77,16 +77,9 @@ func (o Outcome) AppendTag(dst []byte) []byte {
 
 // Connect starts a session. The parameters are user, database, and settings by name.
 func (db *Database) Connect(parameters map[string]string) (*Session, error) {
-	s := &Session{
-		db:       db,
-		id:       db.sessions.Add(1),
-		user:     cmp.Or(parameters["user"], "heddle"),
-		database: cmp.Or(parameters["database"], "heddle"),
-		txn:      db.manager.New(),
-		defaults: builtinSettings(),
-		prepared: map[string]*Prepared{},
-		portals:  map[string]*Portal{},
-	}
+	s := db.newSession()
+	s.id = db.sessions.Add(1)
+	s.user, s.database = cmp.Or(parameters["user"], s.user), cmp.Or(parameters["database"], s.database)
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
 		if name == "user" || name == "database" {
 			continue
@@ -98,6 +91,20 @@ func (db *Database) Connect(parameters map[string]string) (*Session, error) {
 	}
 	s.preferences = preferences{s.defaults, s.defaults}
 	return s, nil
+}
+
+func (db *Database) newSession() *Session {
+	defaults := builtinSettings()
+	return &Session{
+		db:          db,
+		user:        "heddle",
+		database:    "heddle",
+		txn:         db.manager.New(),
+		preferences: preferences{defaults, defaults},
+		defaults:    defaults,
+		prepared:    map[string]*Prepared{},
+		portals:     map[string]*Portal{},
+	}
 }
 
 // Close rolls back what is open and closes all cursors. Subscriptions that can be resumed linger.

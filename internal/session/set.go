@@ -44,6 +44,9 @@ func (s *Session) set(statement *sql.Set, client Client) error {
 }
 
 func (s *Session) assign(setting sql.Setting, local bool) error {
+	if s.namesVariable(setting.Name) {
+		return s.assignVariable(setting, local)
+	}
 	values := setting.Values
 	if values == nil {
 		return s.change(setting.Name, s.defaults.texts[setting.Name], local)

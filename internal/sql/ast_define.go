@@ -148,6 +148,7 @@ const (
 	SequenceObject         ObjectKind = "SEQUENCE"
 	SchemaObject           ObjectKind = "SCHEMA"
 	SubscriptionObject     ObjectKind = "SUBSCRIPTION"
+	VariableObject         ObjectKind = "VARIABLE"
 	StreamObject           ObjectKind = "STREAM"
 	RuleObject             ObjectKind = "RULE"
 )
@@ -228,6 +229,10 @@ type SetType struct {
 	Using     StoredExpr
 }
 
+// ResetOptions is RESET (name, ...).
+type ResetOptions struct{ Options []Option }
+
+func (*ResetOptions) isAlterAction()     {}
 func (*AddColumn) isAlterAction()        {}
 func (*DropColumn) isAlterAction()       {}
 func (*RenameColumn) isAlterAction()     {}

@@ -65,6 +65,10 @@ func (p *parser) alterAction() AlterAction {
 	case p.accept("drop"):
 		p.accept("column")
 		return &DropColumn{IfExists: p.ifExists(), Column: p.name(), Cascade: p.cascade()}
+	case p.ahead.key() == "(" && p.accept("set"):
+		return &SetOptions{p.optionList()}
+	case p.ahead.key() == "(" && p.accept("reset"):
+		return &ResetOptions{p.optionList()}
 	case !p.isPair("alter", "constraint") && p.accept("alter"):
 		p.accept("column")
 		return p.alterColumn(p.name())

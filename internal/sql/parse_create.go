@@ -2,7 +2,9 @@ package sql
 
 import "strings"
 
-var objectWords = []string{"table", "index", "view", "materialized", "sequence", "schema", "subscription", "stream", "rule"}
+var objectWords = []string{
+	"table", "index", "view", "materialized", "sequence", "schema", "subscription", "stream", "rule", "variable",
+}
 
 // lackingObjects names the kinds of object that Heddle lacks, by their first word.
 var lackingObjects = map[string]string{
@@ -61,6 +63,8 @@ func (p *parser) create() Statement {
 		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams and rules"))
 	case kind == TableObject:
 		return p.createTable()
+	case kind == VariableObject:
+		return p.createVariable()
 	case kind == IndexObject:
 		return p.createIndex(false)
 	case kind == SequenceObject:

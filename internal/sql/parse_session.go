@@ -104,6 +104,9 @@ func (p *parser) discard() Statement {
 }
 
 func (p *parser) set() Statement {
+	if p.ahead.isName() && p.accept("variable") {
+		return p.setVariable()
+	}
 	s := &Set{}
 	if key := p.ahead.key(); p.ahead.isLabel() && key != "to" && key != "authorization" && key != "characteristics" {
 		s.Local = p.acceptAny("local", "session") == "local"

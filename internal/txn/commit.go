@@ -19,6 +19,9 @@ func (t *Txn) SetClock(micros int64) { t.clock = micros }
 // Clock returns what SetClock was given, or 0.
 func (t *Txn) Clock() int64 { return t.clock }
 
+// Logged returns the position in the log of the latest commit that changed anything, or 0.
+func (t *Txn) Logged() uint64 { return t.logged }
+
 // Commit returns once the transaction is durable and visible, or has failed. It cannot be cancelled,
 // since its outcome would then be unknown.
 func (t *Txn) Commit() error {
@@ -41,6 +44,7 @@ func (t *Txn) Commit() error {
 		t.manager.forgetDropped(t.catalog)
 	}
 	t.reset()
+	t.logged = commit.position
 	return commit.err
 }
 

@@ -32,6 +32,7 @@ type Txn struct {
 
 	manager *Manager
 	owner   owner
+	logged  uint64 // the position of its latest commit
 	work
 	counted []catalog.ID // the sequences that it has moved
 
