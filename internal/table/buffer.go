@@ -31,8 +31,8 @@ func (b Buffer) Fork() Buffer { return Buffer{forkAll(b.trees)} }
 // Writes returns what makes a table show the buffer's contents, in key order.
 func (b Buffer) Writes() []Write {
 	writes := make([]Write, 0, b.Len())
-	b.trees[0].walk(Span{}, false, func(key string, e Entry) bool {
-		writes = append(writes, Write{Key: key, Row: e.Row})
+	b.trees[0].walk(Span{}, false, func(k packedKey, e Entry) bool {
+		writes = append(writes, Write{Key: k.String(), Row: e.Row})
 		return true
 	})
 	return writes
@@ -62,8 +62,9 @@ func (o *overlay) Scan(index int, span Span, reverse bool, yield func(value.Row)
 		more = more && (row == "" || yield(row))
 		return more
 	}
-	o.buffer.trees[index].walk(span, reverse, func(key string, e Entry) bool {
-		below, above := Span{span.From, key}, Span{key + "\x00", span.To}
+	o.buffer.trees[index].walk(span, reverse, func(k packedKey, e Entry) bool {
+		next := k.String() + "\x00"
+		below, above := Span{span.From, next[:len(next)-1]}, Span{next, span.To}
 		if reverse {
 			below, above = above, below
 		}

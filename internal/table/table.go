@@ -52,7 +52,7 @@ func (t *Table) Lookup(index int, key string) value.Row {
 
 // Scan implements Reader.
 func (t *Table) Scan(index int, span Span, reverse bool, yield func(value.Row) bool) {
-	t.trees[index].walk(span, reverse, func(_ string, row value.Row) bool { return yield(row) })
+	t.trees[index].walk(span, reverse, func(_ packedKey, row value.Row) bool { return yield(row) })
 }
 
 // Fork returns a copy in constant time. The two share memory until either is written.
@@ -141,9 +141,9 @@ func (t *Table) Reshape(layout Layout) error {
 }
 
 func (t *Table) build(index int, rows *tree[value.Row]) (err error) {
-	rows.walk(Span{}, false, func(primary string, row value.Row) bool {
+	rows.walk(Span{}, false, func(primary packedKey, row value.Row) bool {
 		var key Key
-		if key, err = t.keyer.Key(t.layout, index, row, primary); key.Bytes == "" {
+		if key, err = t.keyer.Key(t.layout, index, row, primary.String()); key.Bytes == "" {
 			return err == nil
 		}
 		if _, taken := t.trees[index].set(key.Bytes, row); taken {

@@ -20,12 +20,12 @@ type owner struct{ _ byte } // of non-zero size, so that each has an address of 
 // its own up to the next child's. The first child's key means nothing: it has all that come before the second.
 type node[V any] struct {
 	owner    *owner
-	keys     []string
+	keys     keyList
 	values   []V
 	children []*node[V]
 }
 
-// maxKeys makes an array of keys or rows, with the allocator's header, just fit a kilobyte.
+// maxKeys makes an array of rows, with the allocator's header, just fit a kilobyte.
 const maxKeys = 63
 
 func (t *tree[V]) fork() tree[V] {
@@ -33,42 +33,29 @@ func (t *tree[V]) fork() tree[V] {
 	return tree[V]{t.root, t.count, new(owner)}
 }
 
-func (t *tree[V]) get(key string) (v V, found bool) {
-	n := t.root
+func (t *tree[V]) get(text string) (v V, found bool) {
+	n, k := t.root, packKey(text)
 	if n == nil {
 		return v, false
 	}
 	for n.children != nil {
-		n = n.children[n.place(key)]
+		n = n.children[n.place(k)]
 	}
-	if i, found := search(n.keys, key); found {
+	if i, found := n.keys.search(0, k); found {
 		return n.values[i], true
 	}
 	return v, false
 }
 
-// search returns the place of the first key that is not less than the given one.
-func search(keys []string, key string) (int, bool) {
-	low, high := 0, len(keys)
-	for low < high {
-		if middle := (low + high) / 2; keys[middle] < key {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return low, low < len(keys) && keys[low] == key
-}
-
 // place returns which of n's values, or which of its children, a key belongs at.
-func (n *node[V]) place(key string) int {
+func (n *node[V]) place(k packedKey) int {
 	if n.children == nil {
-		i, _ := search(n.keys, key)
+		i, _ := n.keys.search(0, k)
 		return i
 	}
-	i, found := search(n.keys[1:], key)
-	if found {
-		i++
+	i, found := n.keys.search(1, k)
+	if !found {
+		i--
 	}
 	return i
 }
@@ -76,18 +63,20 @@ func (n *node[V]) place(key string) int {
 // own returns the node at a place, having copied it there if it is shared.
 func (t *tree[V]) own(place **node[V]) *node[V] {
 	if n := *place; n.owner != t.owner {
-		*place = &node[V]{t.owner, slices.Clone(n.keys), slices.Clone(n.values), slices.Clone(n.children)}
+		*place = &node[V]{t.owner, n.keys.clone(), slices.Clone(n.values), slices.Clone(n.children)}
 	}
 	return *place
 }
 
-func (t *tree[V]) set(key string, v V) (old V, replaced bool) {
+func (t *tree[V]) set(text string, v V) (old V, replaced bool) {
 	if t.root == nil {
 		t.root = &node[V]{owner: t.owner}
 	}
-	old, replaced, right := t.setUnder(t.own(&t.root), key, v, true)
+	old, replaced, right := t.setUnder(t.own(&t.root), packKey(text), v, true)
 	if right != nil {
-		t.root = &node[V]{owner: t.owner, keys: []string{"", right.keys[0]}, children: []*node[V]{t.root, right}}
+		t.root = &node[V]{owner: t.owner, children: []*node[V]{t.root, right}}
+		t.root.keys.insert(0, packedKey{})
+		t.root.keys.insert(1, right.keys.at(0))
 	}
 	if !replaced {
 		t.count++
@@ -96,37 +85,38 @@ func (t *tree[V]) set(key string, v V) (old V, replaced bool) {
 }
 
 // setUnder also returns the new right neighbour of n, if that had to split. Last says that n has none yet.
-func (t *tree[V]) setUnder(n *node[V], key string, v V, last bool) (old V, replaced bool, right *node[V]) {
+func (t *tree[V]) setUnder(n *node[V], k packedKey, v V, last bool) (old V, replaced bool, right *node[V]) {
 	if n.children == nil {
-		i, found := search(n.keys, key)
+		i, found := n.keys.search(0, k)
 		if found {
 			old, n.values[i] = n.values[i], v
 			return old, true, nil
 		}
 		n, i, right = n.makeRoom(i, last)
-		n.keys, n.values = insert(n.keys, i, key), insert(n.values, i, v)
+		n.keys.insert(i, k)
+		n.values = insert(n.values, i, v)
 		return old, false, right
 	}
-	i := n.place(key)
-	old, replaced, grown := t.setUnder(t.own(&n.children[i]), key, v, last && i == len(n.keys)-1)
+	i := n.place(k)
+	old, replaced, grown := t.setUnder(t.own(&n.children[i]), k, v, last && i == n.keys.len()-1)
 	if grown != nil {
 		n, i, right = n.makeRoom(i+1, last)
-		n.keys, n.children = insert(n.keys, i, grown.keys[0]), insert(n.children, i, grown)
+		n.keys.insert(i, grown.keys.at(0))
+		n.children = insert(n.children, i, grown)
 	}
 	return old, replaced, right
 }
 
 // makeRoom splits n if it is full, and returns where a key that belongs at i now goes.
 func (n *node[V]) makeRoom(i int, last bool) (into *node[V], at int, right *node[V]) {
-	if len(n.keys) < maxKeys {
+	if n.keys.len() < maxKeys {
 		return n, i, nil
 	}
 	cut := maxKeys / 2
 	if last && i == maxKeys {
 		cut = maxKeys
 	}
-	right = &node[V]{owner: n.owner}
-	n.keys, right.keys = split(n.keys, cut)
+	right = &node[V]{owner: n.owner, keys: n.keys.split(cut)}
 	n.values, right.values = split(n.values, cut)
 	n.children, right.children = split(n.children, cut)
 	if i > cut || cut == maxKeys {
@@ -152,11 +142,11 @@ func insert[T any](items []T, i int, item T) []T {
 	return slices.Insert(items, i, item)
 }
 
-func (t *tree[V]) delete(key string) (old V, found bool) {
-	if old, found = t.get(key); !found {
+func (t *tree[V]) delete(text string) (old V, found bool) {
+	if old, found = t.get(text); !found {
 		return old, false
 	}
-	t.deleteUnder(t.own(&t.root), key)
+	t.deleteUnder(t.own(&t.root), packKey(text))
 	for len(t.root.children) == 1 {
 		t.root = t.root.children[0]
 	}
@@ -167,15 +157,16 @@ func (t *tree[V]) delete(key string) (old V, found bool) {
 }
 
 // deleteUnder merges a node that has become small into a neighbour, if they fit with room to spare.
-func (t *tree[V]) deleteUnder(n *node[V], key string) {
-	i := n.place(key)
+func (t *tree[V]) deleteUnder(n *node[V], k packedKey) {
+	i := n.place(k)
 	if n.children == nil {
-		n.keys, n.values = slices.Delete(n.keys, i, i+1), slices.Delete(n.values, i, i+1)
+		n.keys.delete(i)
+		n.values = slices.Delete(n.values, i, i+1)
 		return
 	}
 	child := t.own(&n.children[i])
-	if t.deleteUnder(child, key); len(child.keys) == 0 {
-		n.keys, n.children = slices.Delete(n.keys, i, i+1), slices.Delete(n.children, i, i+1)
+	if t.deleteUnder(child, k); child.keys.len() == 0 {
+		n.dropChild(i)
 	} else if !t.merge(n, i) {
 		t.merge(n, i+1)
 	}
@@ -183,28 +174,36 @@ func (t *tree[V]) deleteUnder(n *node[V], key string) {
 
 // merge moves the child at i into the one before it.
 func (t *tree[V]) merge(n *node[V], i int) bool {
-	if i == 0 || i == len(n.keys) || len(n.children[i-1].keys)+len(n.children[i].keys) > maxKeys*3/4 {
+	if i == 0 || i == n.keys.len() || n.children[i-1].keys.len()+n.children[i].keys.len() > maxKeys*3/4 {
 		return false
 	}
 	left, right := t.own(&n.children[i-1]), n.children[i]
-	joint := len(left.keys)
-	left.keys, left.values = append(left.keys, right.keys...), append(left.values, right.values...)
-	if left.children = append(left.children, right.children...); left.children != nil {
-		left.keys[joint] = n.keys[i] // that child is no longer first, so its key must bound it
+	for j := range right.keys.len() {
+		k := right.keys.at(j)
+		if j == 0 && right.children != nil {
+			k = n.keys.at(i) // that child is no longer first, so its key must bound it
+		}
+		left.keys.insert(left.keys.len(), k)
 	}
-	n.keys, n.children = slices.Delete(n.keys, i, i+1), slices.Delete(n.children, i, i+1)
+	left.values, left.children = append(left.values, right.values...), append(left.children, right.children...)
+	n.dropChild(i)
 	return true
 }
 
-// walk visits a span in either direction, and reports whether visit let it get to the end.
-func (t *tree[V]) walk(span Span, reverse bool, visit func(string, V) bool) bool {
-	return t.root == nil || t.root.walk(span, reverse, visit)
+func (n *node[V]) dropChild(i int) {
+	n.keys.delete(i)
+	n.children = slices.Delete(n.children, i, i+1)
 }
 
-func (n *node[V]) walk(span Span, reverse bool, visit func(string, V) bool) bool {
-	from, to := n.place(span.From), len(n.keys)
-	if span.To != "" {
-		if to = n.place(span.To); n.children != nil {
+// walk visits a span in either direction, and reports whether visit let it get to the end.
+func (t *tree[V]) walk(span Span, reverse bool, visit func(packedKey, V) bool) bool {
+	return t.root == nil || t.root.walk(packKey(span.From), packKey(span.To), reverse, visit)
+}
+
+func (n *node[V]) walk(low, high packedKey, reverse bool, visit func(packedKey, V) bool) bool {
+	from, to := n.place(low), n.keys.len()
+	if high.head != 0 {
+		if to = n.place(high); n.children != nil {
 			to++ // the child that the end falls in may have keys before it
 		}
 	}
@@ -213,7 +212,8 @@ func (n *node[V]) walk(span Span, reverse bool, visit func(string, V) bool) bool
 		if reverse {
 			i = to - 1 - step
 		}
-		if n.children == nil && !visit(n.keys[i], n.values[i]) || n.children != nil && !n.children[i].walk(span, reverse, visit) {
+		if n.children == nil && !visit(n.keys.at(i), n.values[i]) ||
+			n.children != nil && !n.children[i].walk(low, high, reverse, visit) {
 			return false
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -12,7 +13,12 @@ import (
 func TestTreeAgreesWithAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	const keys = 8000
-	name := func(n int) string { return fmt.Sprintf("%05d", n) }
+	name := func(n int) string {
+		if n < keys/2 {
+			return fmt.Sprintf("%05d", n)
+		}
+		return fmt.Sprint(n/10, strings.Repeat("\x00", n%10)) // short and long, with the same start
+	}
 	check := func(tr *tree[int], model map[string]int) {
 		span, reverse := Span{name(random.IntN(keys) - keys/2), name(random.IntN(2 * keys))}, random.IntN(2) == 0
 		want := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return key < span.From || key >= span.To })
@@ -20,7 +26,8 @@ func TestTreeAgreesWithAMap(t *testing.T) {
 			slices.Reverse(want)
 		}
 		var got []string
-		tr.walk(span, reverse, func(key string, v int) bool {
+		tr.walk(span, reverse, func(k packedKey, v int) bool {
+			key := k.String()
 			got = append(got, key)
 			found, _ := tr.get(key)
 			return v == model[key] && found == v
@@ -61,7 +68,7 @@ func TestKeysInOrderFillTheLeaves(t *testing.T) {
 	for i := range maxKeys * maxKeys {
 		tr.set(fmt.Sprintf("%05d", i), i)
 	}
-	if leaves := tr.root.children; len(leaves) != maxKeys || leaves[0].children != nil || cap(leaves[0].keys) != maxKeys {
+	if leaves := tr.root.children; len(leaves) != maxKeys || leaves[0].children != nil || cap(leaves[0].values) != maxKeys {
 		t.Errorf("the root has %d children", len(leaves))
 	}
 }
