@@ -43,7 +43,11 @@ type Context struct {
 
 // Statement binds a query, an INSERT, an UPDATE, a DELETE or a SET VARIABLE.
 func (c Context) Statement(statement sql.Statement) (*plan.Statement, error) {
-	return c.bind(func(s *scope) result { return s.statement(statement) })
+	bound, err := c.bind(func(s *scope) result { return s.statement(statement) })
+	if insert, ok := statement.(*sql.Insert); ok && err != nil {
+		err = c.explainInsert(insert, err)
+	}
+	return bound, err
 }
 
 // Relation binds the query for the named columns of a table, a view or a subscription, or for all of them.

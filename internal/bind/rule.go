@@ -83,6 +83,31 @@ func (c Context) storedRule(r *catalog.Relation, build func(*scope, *sql.Insert)
 	})
 }
 
+// explainInsert returns a better error for an INSERT that has failed to bind, if it looks meant to go on for ever, as
+// it would in Esper: its query can be kept, but cannot run once.
+func (c Context) explainInsert(insert *sql.Insert, err error) error {
+	if insert.Query == nil {
+		return err
+	}
+	query := func(s *scope) result { return s.ruleQuery(insert) }
+	name, kept := insert.Table.QualifiedName, c
+	kept.Kept = true
+	if bound, failed := kept.bind(query); failed != nil || !plan.Remembers(bound.Root) {
+		return err
+	}
+	continuous := sqlerr.Unsupported("a continuous INSERT without a name").At(insert.Pos)
+	if _, failed := c.bind(query); failed == nil {
+		return err
+	} else if c.Catalog.Lookup(c.Path, name.Schema, name.Name) == nil {
+		return continuous.WithHint("Use CREATE STREAM %s AS SELECT ...", name)
+	}
+	return continuous.WithHint("Use CREATE RULE name AS INSERT INTO %s SELECT ...", name)
+}
+
+func (s *scope) ruleQuery(insert *sql.Insert) result {
+	return s.with(insert.With, func(s *scope) result { return s.query(insert.Query) })
+}
+
 // events returns the events that a settled result is to a derived stream or a rule: its own, or else its changes.
 func (s *scope) events(rows result, r *catalog.Relation) result {
 	given := r.Trigger != catalog.Trigger{}
@@ -110,7 +135,7 @@ func (s *scope) events(rows result, r *catalog.Relation) result {
 
 // ruleSource binds the events that a rule inserts, settled, under the names of the columns that they are for.
 func (s *scope) ruleSource(r *catalog.Relation, insert *sql.Insert) result {
-	rows := s.with(insert.With, func(s *scope) result { return s.query(insert.Query) })
+	rows := s.ruleQuery(insert)
 	target := s.insertable(insert.Table.QualifiedName, "insert into")
 	if slices.ContainsFunc(s.source.uses, func(use *catalog.Use) bool { return use.ID == target.ID }) {
 		panic(raise(catalog.Cycle(r, target, r), insert.Table.Pos))

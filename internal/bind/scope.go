@@ -222,6 +222,9 @@ func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 	if e := s.variable(ref); e != nil {
 		return e
 	}
+	if err := sql.ExplainSelector(ref.Name); err != nil {
+		panic(raise(err, ref.Pos))
+	}
 	for owner := s; owner != nil; owner = owner.parent {
 		searched = append(searched, owner.entries...)
 	}

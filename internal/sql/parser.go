@@ -60,7 +60,7 @@ func parse[T any](text string, rule func(*parser) T) (result T, err error) {
 		switch r := recover().(type) {
 		case nil:
 		case failure:
-			err = r.err
+			err = explainEPL(text, r.err)
 		default:
 			panic(r)
 		}
