@@ -96,6 +96,7 @@ type binder struct {
 	params  []*expr.Expr // one node for each $n, which its first use gives a type
 
 	subqueryNames map[*sql.Subquery]string // of their one column
+	closings      expr.ColumnSet           // the bounds of the windows that machines give as they end
 	identities
 	volatileCalls int // bound so far, as are writes: a part has one if binding it moves the count
 	writeCount    int

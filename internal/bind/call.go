@@ -34,6 +34,8 @@ func (s *scope) call(call *sql.Call) *expr.Expr {
 	case overWindow:
 		resolveWindowFunction(call, s.exprs(call.Args))
 		fail(call.Pos, sqlerr.WrongObjectType, "window function %s requires an OVER clause", call.Name)
+	case isSliceBound(call.Name):
+		return s.sliceBound(call)
 	case call.Name == "grouping":
 		return s.groupingCall(call)
 	}

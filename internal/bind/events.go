@@ -23,6 +23,11 @@ func filteredName(item sql.FromItem) *sql.Call {
 		c.Over != nil {
 		return nil
 	}
+	for _, arg := range c.Args {
+		if _, ok := arg.(*sql.TableArgument); ok {
+			return nil
+		}
+	}
 	return c
 }
 
@@ -34,26 +39,26 @@ func calledName(call *sql.Call) sql.QualifiedName {
 // a function hides any other relation.
 func (s *scope) namesRelation(call *sql.Call) bool {
 	name := calledName(call)
-	common := s.findCommonTable(name) != nil
-	var r *catalog.Relation
-	if !common && s.Catalog != nil {
-		_ = attempt(func() { r, _ = s.findRelation(name) }) // it need not be a relation
+	if s.findCommonTable(name) != nil {
+		return !isFunction(call)
 	}
-	if r == nil && !common {
-		return false
-	}
-	return r != nil && r.Kind == catalog.Stream || !isFunction(call)
+	r, _ := s.lookupRelation(name)
+	return r != nil && (r.Kind == catalog.Stream || !isFunction(call))
 }
 
 func isFunction(call *sql.Call) bool {
-	return isBuiltIn(call.Schema) && slices.Contains(function.Names(), call.Name)
+	return asSliceCall(call) != nil || isBuiltIn(call.Schema) && slices.Contains(function.Names(), call.Name)
 }
 
-// attempt returns the error that stops a part of binding, if any does.
-func attempt(bind func()) (err error) {
-	defer catch(&err)
-	bind()
-	return nil
+// blameStream, when deferred, takes a call of no function whose arguments name unknown columns for a misspelt stream.
+func (s *scope) blameStream(call *sql.Call) {
+	caught := recover()
+	if f, ok := caught.(failure); ok && call != nil && f.err.Code == sqlerr.UndefinedColumn && !isFunction(call) {
+		s.findRelation(calledName(call))
+	}
+	if caught != nil {
+		panic(caught)
+	}
 }
 
 // filteredStream binds name(filter, ...). The filters see only that item of this FROM.
@@ -189,7 +194,7 @@ func (in *machineInput) through(first ...expr.ColumnID) *plan.Temporal {
 		node.Columns = append(node.Columns, after[id])
 	}
 	for _, e := range in.entries {
-		e.lockable = lockable{}
+		e.lockable, e.padded = lockable{}, nil
 		for i, c := range e.columns {
 			e.columns[i].expr = expr.Column(after[c.expr.Column], c.expr.Type)
 			in.origins[after[c.expr.Column]].entry = e

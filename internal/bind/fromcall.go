@@ -19,6 +19,10 @@ func (s *scope) functionTable(table *sql.FunctionTable) (plan.Node, *entry) {
 	if table.ColumnTypes != nil {
 		panic(raise(sqlerr.Unsupported("a column definition list"), table.Alias.Pos))
 	}
+	if call := asSliceCall(table.Functions[0]); call != nil && len(table.Functions) == 1 {
+		return s.slicedTable(call, table)
+	}
+	defer s.blameStream(filteredName(table))
 	calls := splitUnnest(table.Functions)
 	name := cmp.Or(table.Alias.Name, s.columnName(calls[0]))
 	expand, e := &plan.Expand{}, &entry{name: name}

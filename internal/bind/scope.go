@@ -29,6 +29,7 @@ type scope struct {
 	references []reference
 	grouping
 	windowing
+	slices   *groupedSlices
 	setCalls int
 	obstacle string // to locking its rows
 }

@@ -32,7 +32,7 @@ func (s *scope) query(q *sql.Query) result {
 // selection binds the clauses of a SELECT in the order in which PostgreSQL does, which decides what error a
 // query with several gets, and then stacks them in the order in which they act.
 func (s *scope) selection(sel *sql.Select, q *sql.Query) result {
-	node := s.where(s.from(nil, sel.From), sel.Where)
+	node, sel := s.groupBySlices(s.where(s.from(nil, sel.From), sel.Where), sel)
 	s.references = s.references[:0]
 	s.declareWindows(sel.Windows)
 	out := &output{scope: s, entry: entry{columns: s.targets(selectClause, sel.Targets)}}
@@ -50,7 +50,7 @@ func (s *scope) selection(sel *sql.Select, q *sql.Query) result {
 		s.groupings[0].fail()
 	}
 	r := out.arrange(s.applyWindows(node), s.locks(q.Locking, lockable))
-	r.lockable = lockable
+	r.node, r.lockable = s.perWindow(r.node), lockable
 	return r
 }
 

@@ -138,19 +138,32 @@ func (src *source) definition(text string) *catalog.Definition {
 
 // findRelation returns the relation that a name means in this source, and the names that its slots have there.
 func (s *scope) findRelation(name sql.QualifiedName) (*catalog.Relation, []string) {
-	if s.source.stored == nil {
-		r, err := s.Catalog.Find(s.Path, name.Schema, name.Name)
-		if err != nil {
-			panic(raise(err, name.Pos))
-		}
-		return r, r.ColumnNames()
+	if r, names := s.lookupRelation(name); r != nil {
+		return r, names
 	}
-	for _, use := range s.source.stored.Uses {
-		if r := s.Catalog.Relation(use.ID); r != nil && use.Schema == name.Schema && use.Name == name.Name {
-			return r, use.Columns
+	if s.source.stored != nil || s.Catalog == nil {
+		panic(raise(sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name), 0))
+	}
+	_, err := s.Catalog.Find(s.Path, name.Schema, name.Name)
+	panic(raise(err, name.Pos))
+}
+
+// lookupRelation is findRelation for a name that may mean none.
+func (s *scope) lookupRelation(name sql.QualifiedName) (*catalog.Relation, []string) {
+	switch {
+	case s.Catalog == nil:
+	case s.source.stored == nil:
+		if r := s.Catalog.Lookup(s.Path, name.Schema, name.Name); r != nil && r.Name == name.Name {
+			return r, r.ColumnNames()
+		}
+	default:
+		for _, use := range s.source.stored.Uses {
+			if r := s.Catalog.Relation(use.ID); r != nil && use.Schema == name.Schema && use.Name == name.Name {
+				return r, use.Columns
+			}
 		}
 	}
-	panic(raise(sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name), 0))
+	return nil, nil
 }
 
 // reopen returns a scope for the text of a definition, which sees nothing of the statement around it.

@@ -68,6 +68,10 @@ func (c compiler) node(n plan.Node, need expr.ColumnSet, next step) step {
 		return c.recursive(n, next)
 	case *plan.Recall:
 		return c.recall(n, next)
+	case *plan.Temporal:
+		return c.temporal(n, next)
+	case *plan.Instant, *plan.Occur:
+		return onlyKept("a result that is given as events occur")
 	case *plan.Insert:
 		return c.insert(n, next)
 	case *plan.Update:

@@ -51,6 +51,12 @@ func (x *explainer) describe(n plan.Node) string {
 		return fmt.Sprintf("Recursive %d", n.ID)
 	case *plan.Recall:
 		return fmt.Sprintf("Recall %d", n.ID)
+	case *plan.Temporal:
+		return n.Machine.String()
+	case *plan.Instant:
+		return "Instant"
+	case *plan.Occur:
+		return "Occur"
 	case *plan.Insert:
 		return "Insert on " + n.Table.Name + conflictAction(n.OnConflict)
 	case *plan.Update:

@@ -72,6 +72,15 @@ func (p *parser) fromSource() FromItem {
 		return p.functionTable(at, enclosedList(p, p.tableFunction)...)
 	case p.isPair("pattern", "[") && !lateral:
 		return p.patternTable()
+	case p.atSlices():
+		return p.functionTable(at, p.slices())
+	case p.acceptPhrase("table", "("):
+		if !p.atSlices() {
+			panic(p.unexpected().hint("TABLE(...) in FROM holds a call of TUMBLE, HOP or SESSION."))
+		}
+		call := p.slices()
+		p.expect(")")
+		return p.functionTable(at, call)
 	case p.is("only"):
 		return p.tableRef(p.relation())
 	case lateral || p.ahead.key() == "(" || !p.token.isName():

@@ -1,0 +1,101 @@
+package temporal
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// sessionMachine is SESSION. It holds the events of each partition until a gap has passed without another.
+type sessionMachine struct {
+	grid
+	partition   []int
+	open        map[string]*session
+	agenda      ranking[*session]
+	rows, bytes int
+	key         []byte
+}
+
+type session struct {
+	ranked
+	events rowQueue
+	key    string
+}
+
+func (s *session) before(other *session) bool {
+	return s.events.newest < other.events.newest || s.events.newest == other.events.newest && s.key < other.key
+}
+
+func (m *sessionMachine) Start(_ int64, saved []value.Row, _ iter.Seq2[int, table.Change], _ *Output) {
+	for _, s := range saved {
+		m.add(s.Get(0).Int(), s.Get(1).List())
+	}
+}
+
+// Save gives a (time, row) for each event.
+func (m *sessionMachine) Save() (saved []value.Row) {
+	for _, key := range slices.Sorted(maps.Keys(m.open)) {
+		saved = saveRows(saved, &m.open[key].events)
+	}
+	return saved
+}
+
+func (m *sessionMachine) Take(now int64, _ int, changes []table.Change, _ *Output) {
+	for _, c := range changes {
+		for range c.Weight {
+			m.add(now, c.Row)
+		}
+	}
+}
+
+func (m *sessionMachine) add(at int64, row value.Row) {
+	m.key = appendSlotKey(m.key[:0], row, m.partition)
+	s := m.open[string(m.key)]
+	if s == nil {
+		s = &session{key: string(m.key)}
+		m.open[s.key] = s
+		m.bytes += paneBytes + len(s.key)
+	}
+	before := s.events.bytes
+	s.events.push(at, row)
+	m.rows, m.bytes = m.rows+1, m.bytes+s.events.bytes-before
+	m.agenda.put(s)
+}
+
+func (m *sessionMachine) end(s *session) int64 { return s.events.newest + m.size }
+
+func (m *sessionMachine) Deadline() int64 {
+	if len(m.agenda) == 0 {
+		return Never
+	}
+	return m.end(m.agenda[0])
+}
+
+func (m *sessionMachine) Wake(now int64, out *Output) {
+	for m.Deadline() <= now {
+		s := m.agenda[0]
+		for _, row := range s.events.all() {
+			out.Add(m.framed(s.events.oldest, m.end(s), row), 1)
+		}
+		m.agenda.remove(s)
+		delete(m.open, s.key)
+		m.rows, m.bytes = m.rows-s.events.rows, m.bytes-s.events.bytes-paneBytes-len(s.key)
+	}
+}
+
+func (m *sessionMachine) Rows() []table.Change { return nil }
+
+func (m *sessionMachine) Held() (items []Item) {
+	for _, key := range slices.Sorted(maps.Keys(m.open)) {
+		s := m.open[key]
+		for at, row := range s.events.all() {
+			items = append(items, Item{Row: m.framed(s.events.oldest, m.end(s), row), Since: at, Deadline: m.end(s)})
+		}
+	}
+	return items
+}
+
+func (m *sessionMachine) Size() (pending, bytes int) { return m.rows, m.bytes }
