@@ -13,23 +13,26 @@ func BenchmarkPgbench(b *testing.B) {
 	postgres := pgtest.Start(b, "fsync=on", "synchronous_commit=on", "shared_buffers=1GB", "max_wal_size=4GB")
 	heddle, pgbench := startServer(b, "--data", b.TempDir()), postgres.Program("pgbench")
 	for _, scale := range []string{"1", "10"} {
-		for _, url := range []string{heddle.url, postgres.URL} {
-			run(b, pgbench, "--initialize", "--quiet", "--scale", scale, url)
-		}
-		for _, script := range []string{"select-only", "tpcb-like"} {
-			b.Run(script+"/scale="+scale, func(b *testing.B) {
-				rate := func(url string) func() float64 {
-					return func() float64 {
-						output := run(b, pgbench, "--builtin", script, "--protocol", "prepared", "--client", "8", "--jobs", "2", "--time", "5", url)
-						return numberAfter(b, output, "tps =")
-					}
-				}
-				rates := alternate(3, rate(heddle.url), rate(postgres.URL))
-				b.ReportMetric(rates[0], "heddle-tps")
-				b.ReportMetric(rates[1], "postgres-tps")
-				b.ReportMetric(rates[0]/rates[1], "ratio")
-			})
-		}
+		b.Run("scale="+scale, func(b *testing.B) {
+			for _, url := range []string{heddle.url, postgres.URL} {
+				run(b, pgbench, "--initialize", "--quiet", "--scale", scale, url)
+			}
+			for _, script := range []string{"select-only", "tpcb-like"} {
+				b.Run(script, func(b *testing.B) {
+					rates := alternate(3, pgbenchRate(b, pgbench, script, heddle.url), pgbenchRate(b, pgbench, script, postgres.URL))
+					b.ReportMetric(rates[0], "heddle-tps")
+					b.ReportMetric(rates[1], "postgres-tps")
+					b.ReportMetric(rates[0]/rates[1], "ratio")
+				})
+			}
+		})
+	}
+}
+
+func pgbenchRate(b *testing.B, pgbench, script, url string) func() float64 {
+	return func() float64 {
+		output := run(b, pgbench, "--builtin", script, "--protocol", "prepared", "--client", "8", "--jobs", "2", "--time", "5", url)
+		return numberAfter(b, output, "tps =")
 	}
 }
 

@@ -46,8 +46,15 @@ type heldCommit struct {
 
 // NewLocal returns a feed that starts at a position, and its first reader.
 func NewLocal(name, position uint64, options Options, first First) (*Feed, *Reader) {
-	queue := &localQueue{resumable: options.Markers, conflated: options.Interval > 0, base: position}
-	f := &Feed{name: name, queue: queue, last: position, failure: first.Failure}
+	both := &struct { // in one place, since each commit visits both
+		Feed
+		local localQueue
+	}{
+		Feed{name: name, last: position, failure: first.Failure},
+		localQueue{resumable: options.Markers, conflated: options.Interval > 0, base: position},
+	}
+	f := &both.Feed
+	f.queue = &both.local
 	return f, f.attach(options, position, &firstResult{First: first})
 }
 

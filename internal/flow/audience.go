@@ -51,13 +51,13 @@ func (n *node) admit(member *node, m *selector, sel *selection, from *spec) {
 	if m.shape.members++; !sel.prepares {
 		m.passes = m.shape.passes
 	}
-	m.entry = a.members.Add(sel.condition, from.zone, member)
+	a.members.Add(&m.entry, sel.condition, from.zone, member)
 }
 
 // dismiss undoes admit.
 func (n *node) dismiss(m *selector) {
 	a := n.audience
-	a.members.Remove(m.entry)
+	a.members.Remove(&m.entry)
 	if m.shape.members--; m.shape.members == 0 {
 		delete(a.shapes, m.shape.digest)
 	}
@@ -89,7 +89,7 @@ func (a *audience) deal(g *Graph, changes []table.Change) {
 // offer returns what a member makes of the current row, which is no row if it does not select it.
 func (a *audience) offer(m *selector) (value.Row, error) {
 	s := m.shape
-	a.env.Zone, a.env.Params = s.zone, m.constants
+	a.env.Zone, a.env.Params = s.zone, m.constants.AppendValues(a.env.Params[:0])
 	if m.passes == nil {
 		m.passes = compileTest(s.test)
 	}

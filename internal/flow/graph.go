@@ -44,6 +44,10 @@ type node struct {
 	inputs []*node
 	users  int // the nodes and queries that need it
 	digest digest
+
+	// Most nodes have one input and one query. Those lists start here, so that a step has less to fetch.
+	firstInput [1]*node
+	firstQuery [1]*Kept
 }
 
 // inbox is the changes to the first input, and to the second. A union has all in the first.

@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"slices"
-
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/predicate"
 	"github.com/heddledb/heddle/internal/table"
@@ -19,7 +17,7 @@ type selection struct {
 	test      *expr.Expr // may be nil; once settled, it reads its constants as parameters
 	condition predicate.Condition
 
-	constants []value.Value
+	constants value.Row
 	prepares  bool // the test does work on a constant that it remembers, such as compiling a pattern
 	shape     digest
 }
@@ -34,28 +32,34 @@ func (s *selection) settle(within *spec) {
 			arm[i].Term = within.overSlots(arm[i].Term)
 		}
 	}
+	constants := make([]value.Value, 0, usualConstants)
 	if s.test != nil {
-		s.test = s.liftConstants(s.test)
+		s.test = s.liftConstants(s.test, &constants)
 	}
+	s.constants = value.Pack(constants...)
 }
 
-// maxSharedElements is the longest IN list that is scanned for each row, which saves a hash table of its own.
-const maxSharedElements = 32
+const (
+	// maxSharedElements is the longest IN list that is scanned for each row, which saves a hash table of its own.
+	maxSharedElements = 32
+	// usualConstants is enough for most tests.
+	usualConstants = 8
+)
 
 // liftConstants makes a parameter of each constant that a term of the test takes directly.
-func (s *selection) liftConstants(e *expr.Expr) *expr.Expr {
+func (s *selection) liftConstants(e *expr.Expr, constants *[]value.Value) *expr.Expr {
 	if e.Func == fieldFunc {
 		return e
 	}
 	return e.MapArgs(func(arg *expr.Expr) *expr.Expr {
 		switch {
 		case arg.Op == expr.OpConst:
-			s.constants = append(s.constants, arg.Value)
+			*constants = append(*constants, arg.Value)
 			s.prepares = s.prepares || e.Op == expr.OpCall ||
 				e.Op == expr.OpIn && arg == e.Args[1] && !arg.Value.IsNull() && arg.Value.List().Len() > maxSharedElements
-			return &expr.Expr{Op: expr.OpParam, Type: arg.Type, Param: len(s.constants) - 1}
+			return &expr.Expr{Op: expr.OpParam, Type: arg.Type, Param: len(*constants) - 1}
 		case e.Op == expr.OpAnd || e.Op == expr.OpOr || e.Op == expr.OpNot:
-			return s.liftConstants(arg)
+			return s.liftConstants(arg, constants)
 		}
 		return arg
 	})
@@ -66,7 +70,7 @@ func (s *selection) liftConstants(e *expr.Expr) *expr.Expr {
 const membersWorthAnIndex = 8
 
 func (s *selection) start(g *Graph, n *node, from *spec) operator {
-	m := &selector{constants: slices.Clone(s.constants)}
+	m := &selector{constants: s.constants}
 	n.inputs[0].admit(n, m, s, from)
 	if l := from.lookup; l != nil && (l.free || m.shape.members >= membersWorthAnIndex || g.nodes[l.index.digest] != nil) {
 		m.lookup, m.path, m.spans = g.acquire(l.index), l.path, l.spans
@@ -77,9 +81,9 @@ func (s *selection) start(g *Graph, n *node, from *spec) operator {
 // selector is all that is kept of a selection.
 type selector struct {
 	shape     *shape
-	constants []value.Value
+	constants value.Row
 	passes    test // the shape's, unless it prepares: then nil until a row first reaches it
-	entry     *predicate.Entry[*node]
+	entry     predicate.Entry[*node]
 
 	lookup *node // may be nil
 	path   []int
@@ -95,7 +99,7 @@ func (m *selector) read(v *view, r *reading, yield func(table.Change) bool) bool
 		input = input.narrowed(m.path, v.lookup, m.spans)
 	}
 	env, fail := m.shape.newEnv(), r.reporter(v)
-	env.Params = m.constants
+	env.Params = m.constants.AppendValues(nil)
 	passes, project := compileTest(m.shape.test), newProjection(m.shape.outputs)
 	return input.read(r, func(c table.Change) bool {
 		setRow(env, 0, c.Row)

@@ -16,9 +16,10 @@ func (g *Graph) acquire(s *spec) *node {
 }
 
 func (g *Graph) create(s *spec) *node {
-	n := &node{digest: s.digest, inputs: make([]*node, len(s.inputs))}
+	n := &node{digest: s.digest}
+	n.inputs, n.queries = n.firstInput[:0], n.firstQuery[:0]
 	for i, input := range s.inputs {
-		n.inputs[i] = g.acquire(input)
+		n.inputs = append(n.inputs, g.acquire(input))
 		n.level = max(n.level, n.inputs[i].level+1)
 	}
 	for len(g.due) <= int(n.level) {

@@ -233,7 +233,7 @@ func (s *spec) name(b []byte) []byte {
 	s.digest = digestOf(b)
 	if sel, ok := s.op.(*selection); ok {
 		sel.shape = s.digest
-		b = append(append(b[:0], sel.shape[:]...), value.Pack(sel.constants...)...)
+		b = append(append(b[:0], sel.shape[:]...), sel.constants...)
 		s.digest = digestOf(b)
 	}
 	return b

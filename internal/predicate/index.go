@@ -21,7 +21,7 @@ type Index[T any] struct {
 	key      []byte
 }
 
-// Entry is an item's place in an Index.
+// Entry is an item's place in an Index. It belongs beside what the caller reads of an item that matches.
 type Entry[T any] struct {
 	item   T
 	found  uint64 // the last probe that met it, so that meeting two of its arms counts once
@@ -43,9 +43,9 @@ type family[T any] struct {
 	buckets map[string]Intervals[uint64, *Entry[T]]
 }
 
-// Add enters an item, whose terms are to be evaluated in the given zone.
-func (x *Index[T]) Add(c Condition, zone *time.Location, item T) *Entry[T] {
-	e := &Entry[T]{item: item, places: make([]place[T], len(c))}
+// Add enters an item at e. Its terms are to be evaluated in the given zone.
+func (x *Index[T]) Add(e *Entry[T], c Condition, zone *time.Location, item T) {
+	*e = Entry[T]{item: item, places: make([]place[T], len(c))}
 	for i, arm := range c {
 		arm = arm.Key()
 		var keys []string
@@ -67,7 +67,6 @@ func (x *Index[T]) Add(c Condition, zone *time.Location, item T) *Entry[T] {
 		}
 		e.places[i] = place[T]{f, keys, span.From, x.arms}
 	}
-	return e
 }
 
 func (x *Index[T]) familyOf(key Arm, zone *time.Location) *family[T] {

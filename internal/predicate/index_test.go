@@ -79,7 +79,8 @@ func TestAnIndexFindsEachTestThatARowPassesOnce(t *testing.T) {
 	for range 2000 {
 		if i := d.IntN(len(tests)); tests[i] == nil {
 			tests[i] = d.test(3)
-			entries[i] = x.Add(Analyze(tests[i]), time.UTC, i)
+			entries[i] = new(Entry[int])
+			x.Add(entries[i], Analyze(tests[i]), time.UTC, i)
 		} else {
 			x.Remove(entries[i])
 			tests[i] = nil
@@ -107,7 +108,7 @@ func TestAnIndexFindsEachTestThatARowPassesOnce(t *testing.T) {
 func TestRangesUnderAnEqualityTakeOneProbeAndFindNoOthers(t *testing.T) {
 	var x Index[int]
 	for i := range 10_000 {
-		x.Add(Analyze(expr.And(expr.Test(expr.OpEqual, a, constant(i/100)),
+		x.Add(new(Entry[int]), Analyze(expr.And(expr.Test(expr.OpEqual, a, constant(i/100)),
 			expr.Test(expr.OpGreaterOrEqual, b, constant(i%100*10)), expr.Test(expr.OpLess, b, constant(i%100*10+20)))), time.UTC, i)
 	}
 	found := matches(&x, &expr.Env{Columns: []value.Value{{}, value.Int(42), value.Int(500)}})
@@ -122,7 +123,7 @@ func TestATermThatFailsRulesNothingOut(t *testing.T) {
 	}}}
 	var x Index[int]
 	for i := range 3 {
-		x.Add(Analyze(expr.Test(expr.OpEqual, failing, constant(i))), time.UTC, i)
+		x.Add(new(Entry[int]), Analyze(expr.Test(expr.OpEqual, failing, constant(i))), time.UTC, i)
 	}
 	if found := matches(&x, &expr.Env{}); !slices.Equal(found, []int{0, 1, 2}) {
 		t.Errorf("found %v", found)
