@@ -50,6 +50,15 @@ func (e *explanation) summary(s *spec) (title string, details []string) {
 	switch op := s.op.(type) {
 	case scanning:
 		return "Table " + op.Relation.Name, nil
+	case streaming:
+		if op.Late {
+			return "Late events of " + op.name, nil
+		}
+		return "Stream " + op.name, nil
+	case following:
+		return "View " + op.name, nil
+	case *running:
+		return op.definition.String(), nil
 	case constant:
 		return fmt.Sprintf("Values: %d rows", len(op)), nil
 	case *selection:

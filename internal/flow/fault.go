@@ -18,6 +18,33 @@ func faultOf(err error) value.Row {
 	return value.Pack(value.String(string(e.Code)), value.String(e.Message), value.String(e.Detail), value.String(e.Hint))
 }
 
+// haltOf is faultOf for a machine that has stopped for good. It is the only fault that fails a query of events. Any
+// other could never be taken back from an event, so the event is skipped instead.
+func haltOf(err error) value.Row {
+	return value.Pack(append(faultOf(err).AppendValues(nil), value.Null)...)
+}
+
+const faultSlots = 4
+
+func isHalt(fault value.Row) bool { return fault != "" && fault.Len() > faultSlots }
+
+// Skipper is a Sink that wants to know of the events that its query could not deal with.
+type Skipper interface {
+	// Skip must not call the Graph.
+	Skip(cause error)
+}
+
+// skip tells the queries that depend on n that it has left out an event.
+func (n *node) skip(cause error) {
+	for _, d := range n.downstream() {
+		for _, k := range d.queries {
+			if s, ok := k.sink.(Skipper); ok {
+				s.Skip(cause)
+			}
+		}
+	}
+}
+
 // errorOf undoes faultOf, and returns nil for no fault.
 func errorOf(fault value.Row) error {
 	if fault == "" {

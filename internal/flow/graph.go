@@ -13,11 +13,21 @@ type Graph struct {
 	// Room, if set, fails while there is no memory to spare. See Expendable.
 	Room func() error
 
-	tables  Tables
-	nodes   map[digest]*node
-	sources map[catalog.ID]*node
+	// Clock is the timeline that Attach uses.
+	Clock *Timeline
+
+	tables    Tables
+	nodes     map[digest]*node
+	sources   map[catalog.ID]*node
+	published map[catalog.ID]*node // the roots of the views that can be followed
+
+	serials uint64    // of timelines and queries, so far
+	placing placement // of the query that is being attached
 
 	steps uint64
+	epoch uint64 // see NextEpoch
+	event [1]table.Change
+	again []*node   // that take a step as soon as this one is over
 	due   [][]*node // by level
 	out   output
 	lost  []*Kept // in this step
@@ -25,11 +35,14 @@ type Graph struct {
 
 // node is an operator in a graph.
 type node struct {
-	op    operator
-	inbox inbox
-	level int32 // above that of each input
-	due   bool
-	lost  bool // for want of room, which is its failure
+	op     operator
+	inbox  inbox
+	level  int32 // above that of each input
+	due    bool
+	lost   bool // it takes no more steps; if that is for want of room, its failure says so
+	events bool // its output is events, not changes
+	tie    tie
+	runner *runner // its operator, if that is one
 
 	// pending is set until the node has been built and has caught up. Meanwhile its inbox fills.
 	pending *construction
@@ -95,7 +108,10 @@ func (o *output) fail(err error, weight int) { o.of.faults.add(faultOf(err), wei
 
 // NewGraph returns a graph with no queries.
 func NewGraph(tables Tables) *Graph {
-	return &Graph{tables: tables, nodes: map[digest]*node{}, sources: map[catalog.ID]*node{}}
+	return &Graph{
+		Clock: &Timeline{sources: map[Source]*node{}}, tables: tables, epoch: 1,
+		nodes: map[digest]*node{}, sources: map[catalog.ID]*node{}, published: map[catalog.ID]*node{},
+	}
 }
 
 // Watches reports whether Step has any use for a table's changes.
@@ -103,17 +119,33 @@ func (g *Graph) Watches(id catalog.ID) bool { return g.sources[id] != nil }
 
 // Step passes one commit's changes to the queries that they affect. It does not keep the slices.
 func (g *Graph) Step(changes []TableChanges) {
-	g.steps++
 	for _, t := range changes {
 		if n := g.sources[t.ID]; n != nil && len(t.Changes) > 0 {
 			g.emit(n, t.Changes)
 		}
 	}
-	for level, due := range g.due {
-		for _, n := range due {
-			g.run(n, g.Room)
+	g.step()
+}
+
+// NextEpoch begins the steps of another commit, for the limits on what one may cause.
+func (g *Graph) NextEpoch() { g.epoch++ }
+
+// step runs the nodes that are due, and any steps that must follow at once.
+func (g *Graph) step() {
+	for more := true; more; {
+		for level, due := range g.due {
+			if len(due) > 0 {
+				for _, n := range due {
+					g.run(n, g.Room)
+				}
+				g.due[level] = recycle(due)
+			}
 		}
-		g.due[level] = recycle(due)
+		g.steps++
+		for _, n := range g.again {
+			g.schedule(n)
+		}
+		more, g.again = len(g.again) > 0, recycle(g.again)
 	}
 	g.giveUp()
 }
@@ -135,7 +167,10 @@ func (g *Graph) run(n *node, room func() error) {
 		return
 	}
 	n.due, n.inbox = false, inbox{recycle(n.inbox[0]), recycle(n.inbox[1])}
-	changes := consolidate(g.out.changes)
+	changes := g.out.changes
+	if !n.events {
+		changes = consolidate(changes)
+	}
 	g.emit(n, changes)
 	if failed := g.updateFailure(n); failed || len(changes) > 0 {
 		failure := errorOf(n.failure)
@@ -151,7 +186,11 @@ func (g *Graph) emit(n *node, changes []table.Change) {
 		return
 	}
 	for _, e := range n.consumers {
-		e.to.inbox[e.port] = append(e.to.inbox[e.port], changes...)
+		if m := e.to.runner; m != nil {
+			m.receive(e.port, changes)
+		} else {
+			e.to.inbox[e.port] = append(e.to.inbox[e.port], changes...)
+		}
 		g.schedule(e.to)
 	}
 	if n.audience != nil {
@@ -161,9 +200,12 @@ func (g *Graph) emit(n *node, changes []table.Change) {
 
 // updateFailure reports whether n's failure has changed, and if so has those that depend on it look again.
 func (g *Graph) updateFailure(n *node) bool {
+	for ; n.events && n.faults.least.Row != "" && !isHalt(n.faults.least.Row); n.faults.dropLeast() {
+		n.skip(errorOf(n.faults.least.Row))
+	}
 	failure := n.faults.least.Row
 	for _, input := range n.inputs {
-		if failure == "" {
+		if failure == "" && (!n.events || isHalt(input.failure)) {
 			failure = input.failure
 		}
 	}
@@ -172,7 +214,9 @@ func (g *Graph) updateFailure(n *node) bool {
 	}
 	n.failure = failure
 	for _, e := range n.consumers {
-		g.schedule(e.to)
+		if g.schedule(e.to); e.to.events && failure != "" && !isHalt(failure) {
+			e.to.skip(errorOf(failure))
+		}
 	}
 	if n.audience != nil {
 		n.audience.members.All(g.schedule)

@@ -15,10 +15,11 @@ import (
 //
 // Detach ends it after any of them, and must be called if Build fails.
 type Kept struct {
-	sink  Sink
-	graph *Graph
-	root  *node // nil once detached
-	place int   // in root.queries, if there is a sink
+	sink     Sink
+	graph    *Graph
+	timeline *Timeline
+	root     *node // nil once detached
+	place    int   // in root.queries, if there is a sink
 
 	digest digest
 	order  []sortSlot
@@ -38,6 +39,11 @@ type construction struct {
 	faults bag
 }
 
+// loader is an operator that fills its own state from the views of its inputs, and completes its own view.
+type loader interface {
+	load(v *view, r *reading)
+}
+
 // plan returns the work that a new node needs, or nil if it can take steps at once.
 func (g *Graph) plan(n *node, s *spec) *construction {
 	since, waits := g.steps, false
@@ -46,7 +52,10 @@ func (g *Graph) plan(n *node, s *spec) *construction {
 			since, waits = min(since, needed.pending.since), true
 		}
 	}
-	if x, ok := n.op.(*indexer); !waits && !s.canFail && !isConsumed(n.op) && (!ok || x.own == nil) {
+	if n.runner != nil {
+		return &construction{node: n, view: g.freezeInputs(n), since: since}
+	}
+	if x, ok := n.op.(*indexer); n.events || !waits && !s.canFail && !isConsumed(n.op) && (!ok || x.own == nil) {
 		return nil
 	}
 	c := &construction{node: n, view: g.freeze(n), since: since, audit: s.canFail}
@@ -57,20 +66,36 @@ func (g *Graph) plan(n *node, s *spec) *construction {
 }
 
 // Attach joins q to the operators that it can share, and takes snapshots for building the rest.
-func (g *Graph) Attach(q *Query) *Kept {
-	k := &Kept{graph: g, root: g.acquire(q.root), digest: q.digest, order: q.order}
-	k.gather(k.root)
+func (g *Graph) Attach(q *Query) *Kept { return g.AttachOn(g.Clock, q, nil) }
+
+// AttachOn is Attach for a query on any timeline, whose machines go on from some states. Their first events wait
+// for the timeline's next Advance after Start.
+func (g *Graph) AttachOn(t *Timeline, q *Query, saved []State) *Kept {
+	g.serials++
+	t.users++
+	g.placing = placement{t, saved, g.serials}
+	k := &Kept{graph: g, timeline: t, root: g.acquire(q.root), digest: q.digest, order: q.order}
+	g.placing = placement{}
+	k.gather(k.root, nil)
 	return k
 }
 
-func (k *Kept) gather(n *node) {
-	if n.pending != nil && !slices.Contains(k.work, n.pending) {
-		for needed := range n.needs() {
-			k.gather(needed)
-		}
+// gather finds the work beneath a node. An operator on events is never pending, though its inputs may be.
+func (k *Kept) gather(n *node, seen []*node) []*node {
+	if n.pending == nil && n.tie != ofQuery || slices.Contains(seen, n) {
+		return seen
+	}
+	for needed := range n.needs() {
+		seen = k.gather(needed, seen)
+	}
+	if n.pending != nil {
 		k.work = append(k.work, n.pending)
 	}
+	return append(seen, n)
 }
+
+// Timeline is the one that k was attached on.
+func (k *Kept) Timeline() *Timeline { return k.timeline }
 
 // Built reports whether Build has nothing to do.
 func (k *Kept) Built() bool { return len(k.work) == 0 }
@@ -93,7 +118,7 @@ func (c *construction) build(check func() error) error {
 		return nil
 	}
 	r := &reading{check: check, audited: c.view}
-	if x, ok := c.view.op.(*indexer); ok {
+	if x, ok := c.view.op.(loader); ok {
 		x.load(c.view, r)
 	} else if c.audit {
 		c.view.read(r, func(table.Change) bool { return true })
@@ -110,15 +135,29 @@ func (k *Kept) Start(sink Sink) *Result {
 		room = nil
 	}
 	for _, c := range k.work {
-		if n := c.node; n.pending != nil {
+		if n := c.node; n.pending != nil && !n.events {
 			n.pending, n.inbox = nil, inbox{consolidate(n.inbox[0]), consolidate(n.inbox[1])}
 			n.faults.merge(c.faults)
 			k.graph.run(n, room)
 		}
 	}
+	if k.root.tie == ofQuery {
+		k.startEvents()
+	}
 	k.work, k.sink, k.place = nil, sink, len(k.root.queries)
 	k.root.queries = append(k.root.queries, k)
 	return k.Result()
+}
+
+// startEvents has the machines that give events catch up in a later step, when there is a sink to give them to.
+func (k *Kept) startEvents() {
+	k.graph.step() // of the query's own operators that catching up has made due
+	for _, c := range k.work {
+		if n := c.node; n.pending != nil {
+			n.pending = nil
+			k.timeline.timers.set(n.runner, Dawn)
+		}
+	}
 }
 
 // Result returns the result as of now. The query must have been started.
@@ -148,5 +187,6 @@ func (k *Kept) Detach() {
 		k.root.queries = slices.Delete(queries, last, last+1)
 	}
 	k.graph.release(k.root)
+	k.timeline.users--
 	k.root, k.sink, k.work = nil, nil, nil
 }

@@ -37,7 +37,7 @@ func (l *lowering) lookupIn(s *spec, c predicate.Condition, path []int) (best *l
 		return newLookup(s, c, path)
 	case *indexing:
 		switch s.inputs[0].op.(type) {
-		case *aggregation, *limiting, *windowing, *recursion:
+		case *aggregation, *limiting, *windowing, *recursion, following:
 		default:
 			return beneath(0)
 		}

@@ -20,6 +20,7 @@ type lowering struct {
 	scope   *scope        // of the correlated subquery that is being lowered, if any
 	working *spec         // of the recursive term that is being lowered, if any
 	tops    map[*plan.Window]top
+	sources []Source
 	nodes   int
 	err     error // the first; lowering goes on, and its result is thrown away
 }
@@ -60,7 +61,18 @@ func (l *lowering) lower(n plan.Node) *relation {
 	}
 	switch n := n.(type) {
 	case *plan.Scan:
+		if plan.Events(n) {
+			return l.stream(n)
+		}
 		return l.scan(n)
+	case *plan.Temporal:
+		return l.temporal(n)
+	case *plan.Instant:
+		return l.instant(n)
+	case *plan.Occur:
+		return l.occur(n)
+	case *plan.Follow:
+		return l.follow(n)
 	case *plan.Values:
 		return l.values(n)
 	case *plan.Expand:

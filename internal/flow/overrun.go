@@ -68,13 +68,19 @@ func isExpendable(sink Sink) bool {
 // lose stops n and all that depends on it from taking steps and from being shared. They last until their
 // queries are detached.
 func (g *Graph) lose(n *node, cause error) {
-	for _, d := range n.downstream() {
-		if !d.lost {
-			d.lost, d.failure, d.inbox = true, faultOf(cause), inbox{}
-			delete(g.nodes, d.digest)
-			g.lost = append(g.lost, d.queries...)
-		}
+	for _, d := range g.strand(n) {
+		d.failure, g.lost = faultOf(cause), append(g.lost, d.queries...)
 	}
+}
+
+// strand is the part of lose that tells nobody. It returns the nodes that it stopped.
+func (g *Graph) strand(n *node) []*node {
+	stopped := slices.DeleteFunc(n.downstream(), func(d *node) bool { return d.lost })
+	for _, d := range stopped {
+		d.lost, d.inbox = true, inbox{}
+		delete(g.nodes, d.digest)
+	}
+	return stopped
 }
 
 // giveUp ends the started queries that have been lost.

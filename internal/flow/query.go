@@ -19,6 +19,10 @@ type Query struct {
 	order   []sortSlot
 	digest  digest
 	columns []value.Field // by ColumnID, for EXPLAIN
+
+	events   bool
+	sources  []Source
+	machines []heir // by place
 }
 
 // Prepare plans the keeping of a bound query. It touches no shared state, and leaves s as it is.
@@ -26,7 +30,11 @@ func Prepare(s *plan.Statement, params []value.Value, zone *time.Location) (*Que
 	if len(s.Writes) > 0 {
 		return nil, sqlerr.Unsupported("keeping a query that writes or locks rows")
 	}
-	s = rewrite.Logical(s, zone)
+	events := plan.Events(s.Root)
+	s, err := rewrite.Kept(s, zone)
+	if err != nil {
+		return nil, err
+	}
 	l := &lowering{params: params, zone: zone, columns: slices.Clip(s.Columns)}
 	r := l.lower(s.Root)
 	outputs := l.resolveColumns(r, s.Output)
@@ -37,7 +45,7 @@ func Prepare(s *plan.Statement, params []value.Value, zone *time.Location) (*Que
 		outputs = append(outputs, e)
 		return len(outputs) - 1
 	}
-	q := &Query{}
+	q := &Query{events: events}
 	if r.key != nil {
 		q.key = make([]int, len(r.key))
 	}
@@ -48,11 +56,17 @@ func Prepare(s *plan.Statement, params []value.Value, zone *time.Location) (*Que
 		q.order = append(q.order, sortSlot{slotFor(p.expr), p.direction})
 	}
 	q.root = l.selection(r, projected, l.computing(outputs))
-	q.columns = l.columns
+	q.columns, q.sources = l.columns, l.sources
 	if l.err != nil {
 		return nil, l.err
 	}
-	settle(q.root, zone)
+	for _, s := range settle(q.root, zone) {
+		if op, ok := s.op.(*running); ok && op.traits.Kin != "" &&
+			!slices.Contains(q.machines, heir{op.place, s.kin}) {
+			q.machines = append(q.machines, heir{op.place, s.kin})
+		}
+	}
+	slices.SortFunc(q.machines, func(a, b heir) int { return a.place - b.place })
 	q.name(len(s.Output))
 	return q, nil
 }
@@ -75,6 +89,18 @@ func (q *Query) name(visible int) {
 // Key is the slots that identify a row of the result, whose rows are the visible columns and then hidden
 // ones. It is empty if there is at most one row, and nil if rows have no identity. Its values may be NULL.
 func (q *Query) Key() []int { return q.key }
+
+// Events reports whether the query gives events, and not a relation.
+func (q *Query) Events() bool { return q.events }
+
+// Sources returns the streams that it reads itself, and not by way of a view that it follows.
+func (q *Query) Sources() []Source { return q.sources }
+
+// Timed reports whether it depends on the time or on a stream.
+func (q *Query) Timed() bool { return q.root.tie != ofGraph }
+
+// Remembers reports whether starting it anew would lose events or state.
+func (q *Query) Remembers() bool { return q.events || len(q.machines) > 0 }
 
 // Width is the number of slots in a row of the result, hidden ones included.
 func (q *Query) Width() int { return len(q.root.columns) }

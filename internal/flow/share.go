@@ -1,13 +1,36 @@
 package flow
 
 import (
+	"encoding/binary"
 	"iter"
 	"slices"
+
+	"github.com/heddledb/heddle/internal/temporal"
 )
+
+// placement is where a query is attached.
+type placement struct {
+	Timeline *Timeline
+	Saved    []State
+	serial   uint64
+}
+
+// digestOf returns what names a spec's node among all in the graph.
+func (p *placement) digestOf(s *spec) digest {
+	d := s.digest
+	if s.tie != ofGraph {
+		serial := p.serial
+		if s.tie == ofTimeline {
+			serial = p.Timeline.serial
+		}
+		binary.LittleEndian.PutUint64(d[:], binary.LittleEndian.Uint64(d[:])^serial)
+	}
+	return d
+}
 
 // acquire returns the node of a spec with one more user, and makes it if there is none.
 func (g *Graph) acquire(s *spec) *node {
-	n := g.nodes[s.digest]
+	n := g.nodes[g.placing.digestOf(s)]
 	if n == nil {
 		n = g.create(s)
 	}
@@ -16,17 +39,24 @@ func (g *Graph) acquire(s *spec) *node {
 }
 
 func (g *Graph) create(s *spec) *node {
-	n := &node{digest: s.digest}
+	n := &node{digest: g.placing.digestOf(s), events: s.events, tie: s.tie}
 	n.inputs, n.queries = n.firstInput[:0], n.firstQuery[:0]
-	for i, input := range s.inputs {
+	for _, input := range s.inputs {
 		n.inputs = append(n.inputs, g.acquire(input))
-		n.level = max(n.level, n.inputs[i].level+1)
+	}
+	if f, ok := s.op.(following); ok {
+		n.inputs = append(n.inputs, g.published[f.view])
+		n.inputs[0].users++
+	}
+	for _, input := range n.inputs {
+		n.level = max(n.level, input.level+1)
 	}
 	for len(g.due) <= int(n.level) {
 		g.due = append(g.due, nil)
 	}
-	g.nodes[s.digest] = n
+	g.nodes[n.digest] = n
 	n.op = s.op.start(g, n, s)
+	n.runner, _ = n.op.(*runner)
 	if _, dealt := n.op.(*selector); !dealt {
 		_, pooled := n.op.(union)
 		for port, input := range n.inputs {
@@ -50,9 +80,14 @@ func (g *Graph) release(n *node) {
 	if !n.lost {
 		delete(g.nodes, n.digest)
 	}
+	if m := n.runner; m != nil {
+		m.timeline.timers.set(m, temporal.Never)
+	}
 	switch op := n.op.(type) {
 	case *source:
 		delete(g.sources, op.id)
+	case *inlet:
+		delete(op.timeline.sources, op.Source)
 	case *selector:
 		n.inputs[0].dismiss(op)
 	default:

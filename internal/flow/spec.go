@@ -39,7 +39,10 @@ type spec struct {
 	shown   []*expr.Expr // the operation's expressions as they were, for EXPLAIN
 	outputs []*expr.Expr // by slot; nil unless its layout is carried or projected
 	canFail bool         // it may have faults of its own
+	events  bool
+	tie     tie
 	digest  digest
+	kin     digest // see kinship
 }
 
 // layout is how a spec's rows are made up.
@@ -91,7 +94,8 @@ func computingSpec(op operation, l layout, computed []plan.Computed, inputs ...*
 }
 
 // settle finishes the specs of a query: each gives only the columns that are needed, and has its digest.
-func settle(root *spec, zone *time.Location) {
+// It returns them all.
+func settle(root *spec, zone *time.Location) []*spec {
 	list := root.appendInputsFirst(make([]*spec, 0, 4))
 	root.needed = root.has
 	for _, s := range slices.Backward(list) {
@@ -101,8 +105,10 @@ func settle(root *spec, zone *time.Location) {
 	for _, s := range list {
 		s.zone = zone
 		s.assignSlots()
+		s.classify()
 		buffer = s.name(buffer[:0])
 	}
+	return list
 }
 
 func (s *spec) appendInputsFirst(list []*spec) []*spec {
@@ -136,8 +142,11 @@ func (s *spec) prune() {
 	for _, c := range s.computed {
 		needed = needed.Union(c.Expr.Columns())
 	}
+	_, whole := s.op.(*running)
 	for _, input := range s.inputs {
-		input.needed = input.needed.Union(needed)
+		if input.needed = input.needed.Union(needed); whole {
+			input.needed = input.has
+		}
 	}
 }
 

@@ -34,16 +34,21 @@ func isConsumed(op any) bool {
 }
 
 func (g *Graph) freeze(n *node) *view {
-	if n.pending != nil {
+	if n.events {
+		return noRows
+	} else if n.pending != nil {
 		return n.pending.view
 	}
 	v := &view{op: n.op}
 	switch op := n.op.(type) {
 	case *source:
 		v.rows = tableIndex{g.tables.Snapshot(op.id), 0}
+	case *runner:
+		v.rows = listed(op.machine.Rows())
+		return v
 	case *indexer:
 		v.rows = op.snapshot()
-		if input := n.inputs[0]; input.pending == nil && isConsumed(input.op) {
+		if input := n.inputs[0]; input.pending == nil && (isConsumed(input.op) || op.standsIn) {
 			return v
 		}
 	case *selector:
@@ -54,6 +59,17 @@ func (g *Graph) freeze(n *node) *view {
 	v.inputs = make([]*view, len(n.inputs))
 	for i, input := range n.inputs {
 		v.inputs[i] = g.freeze(input)
+	}
+	return v
+}
+
+// freezeInputs returns the view from which a new machine is loaded.
+func (g *Graph) freezeInputs(n *node) *view {
+	v := &view{op: n.op, inputs: make([]*view, len(n.inputs))}
+	for i, input := range n.inputs {
+		if v.inputs[i] = g.freeze(input); input.events && n.runner.traits.Recalls {
+			v.inputs[i] = g.history(input)
+		}
 	}
 	return v
 }
@@ -92,6 +108,7 @@ type reading struct {
 	check func() error
 	rows  int
 	err   error // from check
+	time  int64 // of the latest event read from a stream's history
 
 	audited *view // whose faults are wanted, if any
 	faults  bag

@@ -16,6 +16,7 @@ type Temporal struct {
 	Inputs  []Arm
 	Columns []expr.ColumnID
 	Machine temporal.Definition
+	Place   int // among the statement's machines, from 1, once a rewrite has numbered them
 }
 
 // Instant makes a relation of events: they are its rows for the one step in which they occur.

@@ -133,7 +133,7 @@ func clone(n Node) Node {
 	case *Recursive:
 		return &Recursive{n.ID, n.Start.clone(), n.Step.clone(), n.Columns, n.Distinct}
 	case *Temporal:
-		return &Temporal{cloneEach(n.Inputs, Arm.clone), n.Columns, n.Machine}
+		return &Temporal{cloneEach(n.Inputs, Arm.clone), n.Columns, n.Machine, n.Place}
 	case *Instant:
 		return copyOf(n)
 	case *Occur:

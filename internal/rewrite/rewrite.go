@@ -40,9 +40,7 @@ var physical = []rewrite{
 func Logical(s *plan.Statement, zone *time.Location) *plan.Statement {
 	r := newRewriter(s)
 	r.zone = zone
-	for i := range logical {
-		r.apply(logical[i : i+1])
-	}
+	r.applyEach(logical)
 	return &r.statement
 }
 
@@ -63,6 +61,11 @@ type rewriter struct {
 	nested bool           // there are subqueries
 	output expr.ColumnSet // of the statement
 	wanted expr.ColumnSet // of the tree that is being rewritten
+
+	// Of a query that is to be kept:
+	remembers bool // as plan.Remembers has it
+	places    int  // of machines, so far
+	err       error
 }
 
 func newRewriter(s *plan.Statement) *rewriter {
@@ -71,6 +74,13 @@ func newRewriter(s *plan.Statement) *rewriter {
 		plan.Exprs(n, func(e *expr.Expr) { r.nested = r.nested || e.HasSubquery() })
 	})
 	return r
+}
+
+// applyEach finishes one rewrite on the whole statement before it begins the next.
+func (r *rewriter) applyEach(rewrites []rewrite) {
+	for i := range rewrites {
+		r.apply(rewrites[i : i+1])
+	}
 }
 
 func (r *rewriter) apply(rewrites []rewrite) {

@@ -1,0 +1,221 @@
+package flow
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/temporal"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// running gives a temporal.Machine its inputs and the time: a window, a pattern or the like.
+//
+// State and cost: the machine's. It belongs to one query, since what it holds depends on when it began.
+type running struct {
+	definition temporal.Definition
+	traits     temporal.Traits
+	setting    temporal.Setting
+	place      int
+	fields     []value.Field // of its rows, but for hidden slots
+}
+
+func (r *running) String() string {
+	return fmt.Sprint(r.place, " ", r.definition, " ", r.setting.Hidden)
+}
+
+func (*running) visit(func(**expr.Expr)) {}
+
+func (r *running) start(g *Graph, n *node, s *spec) operator {
+	m := &runner{running: r, kin: s.kin, graph: g, node: n, timeline: g.placing.Timeline, due: temporal.Never}
+	m.machine, _ = r.definition.New(r.setting) // lowering has tried it
+	m.now = m.timeline.now
+	if i := slices.IndexFunc(g.placing.Saved, func(state State) bool { return state.Place == r.place }); i >= 0 {
+		state := g.placing.Saved[i]
+		m.saved, m.now, m.halt = append([]value.Row{}, state.Rows...), max(m.now, state.Now), state.Halt
+	}
+	return m
+}
+
+type runner struct {
+	*running
+	machine  temporal.Machine
+	kin      digest
+	graph    *Graph
+	node     *node
+	timeline *Timeline
+
+	now   int64 // the latest that it has been told
+	due   int64 // unless this is Never, it is at index among the timeline's timers
+	index int
+	halt  value.Row // the fault that has stopped it
+	out   temporal.Output
+
+	// What it has been sent and has yet to take.
+	changes []table.Change
+	parcels []parcel
+
+	// Until it has begun:
+	begun   bool
+	saved   []value.Row
+	present [][]table.Change // by input
+
+	wakes, epoch uint64 // how often it may yet be woken in that epoch
+}
+
+// parcel is one step of one input.
+type parcel struct {
+	input, from, to int
+	now             int64
+	step            uint64
+}
+
+// receive stands in for the inbox, which has too few ports and knows no time.
+func (m *runner) receive(input int, changes []table.Change) {
+	if m.halt == "" {
+		from := len(m.changes)
+		m.changes = append(m.changes, changes...)
+		m.parcels = append(m.parcels, parcel{input, from, len(m.changes), m.timeline.now, m.graph.steps})
+	}
+}
+
+// load starts a new machine from the views of its inputs, and completes its own.
+func (m *runner) load(v *view, r *reading) {
+	m.present = make([][]table.Change, len(v.inputs))
+	for input, rows := range v.inputs {
+		if !m.node.inputs[input].events {
+			rows.read(r, func(c table.Change) bool { m.present[input] = append(m.present[input], c); return true })
+		}
+	}
+	if until := m.now; m.traits.Recalls && m.saved == nil && len(v.inputs) == 1 && m.node.inputs[0].events {
+		m.recall(v.inputs[0], r)
+		m.advance(until)
+	}
+	// What gives events may count from its start, and so waits until its timeline knows the time.
+	if !m.begun && (m.now != Dawn || !m.traits.Events) {
+		m.begin()
+	}
+	if v.rows = listed(nil); !m.traits.Events {
+		m.out.Changes, v.rows = nil, listed(m.machine.Rows())
+	}
+}
+
+func (m *runner) begin() {
+	m.machine.Start(m.now, m.saved, func(yield func(int, table.Change) bool) {
+		for input, rows := range m.present {
+			for _, c := range rows {
+				if !yield(input, c) {
+					return
+				}
+			}
+		}
+	}, &m.out)
+	m.begun, m.saved, m.present = true, nil, nil
+}
+
+// recall gives the machine a stream's history, and throws away what it makes of that on the way.
+func (m *runner) recall(history *view, r *reading) {
+	history.read(r, func(c table.Change) bool {
+		if !m.begun {
+			m.now = r.time
+			m.begin()
+		}
+		m.take(r.time, 0, []table.Change{c})
+		m.out = temporal.Output{Changes: m.out.Changes[:0], Halt: m.out.Halt}
+		return m.out.Halt == nil
+	})
+}
+
+func (m *runner) take(now int64, input int, changes []table.Change) {
+	if m.advance(now); m.out.Halt == nil {
+		m.machine.Take(m.now, input, changes, &m.out)
+	}
+}
+
+// maxWakes is how often one commit may wake a machine, besides once for each thing that it holds. A short period and
+// a clock that leaps would otherwise hold up every writer for hours.
+const maxWakes = 10_000_000
+
+// advance wakes the machine for each deadline up to a time.
+func (m *runner) advance(until int64) {
+	for m.begun && m.out.Halt == nil {
+		deadline := m.machine.Deadline()
+		if deadline > until {
+			break
+		}
+		m.now = max(m.now, deadline)
+		m.machine.Wake(m.now, &m.out)
+	}
+	m.now = max(m.now, until)
+}
+
+// ration counts a step with no input against maxWakes.
+func (m *runner) ration() {
+	if m.epoch != m.graph.epoch {
+		pending, _ := m.machine.Size()
+		m.wakes, m.epoch = maxWakes+uint64(pending), m.graph.epoch
+	}
+	if m.wakes--; m.wakes == 0 {
+		m.out.Halt = sqlerr.New(sqlerr.ProgramLimitExceeded,
+			"time has leapt so far that %s would fire more than %d timers at once", m.definition, maxWakes)
+	}
+}
+
+func (m *runner) step(_ inbox, out *output) {
+	if m.halt != "" || !m.begun && m.timeline.now == Dawn {
+		m.arm()
+		return
+	}
+	if !m.begun {
+		m.now = m.timeline.now
+		m.begin()
+	}
+	if len(m.parcels) > 1 {
+		slices.SortStableFunc(m.parcels, func(a, b parcel) int { return cmp.Or(cmp.Compare(a.step, b.step), a.input-b.input) })
+	} else if len(m.parcels) == 0 {
+		m.ration()
+	}
+	for _, p := range m.parcels {
+		m.take(p.now, p.input, m.changes[p.from:p.to])
+	}
+	m.advance(m.timeline.now)
+	m.changes, m.parcels = recycle(m.changes), recycle(m.parcels)
+
+	out.changes = append(out.changes, m.out.Changes...)
+	for _, err := range m.out.Skipped {
+		m.node.skip(err)
+	}
+	if m.out.Halt != nil {
+		m.halt = haltOf(m.out.Halt)
+	}
+	m.out = temporal.Output{Changes: recycle(m.out.Changes)}
+	m.arm()
+}
+
+// arm sets the machine's timer, or its failure.
+func (m *runner) arm() {
+	due := Dawn
+	if m.halt != "" {
+		due, m.node.faults = temporal.Never, bag{least: table.Change{Row: m.halt, Weight: 1}}
+	} else if m.begun {
+		due = m.machine.Deadline()
+	}
+	m.timeline.timers.set(m, due)
+}
+
+func (*runner) read(v *view, r *reading, yield func(table.Change) bool) bool { return v.scan(r, yield) }
+
+func (m *runner) memoryBytes() int {
+	_, bytes := m.machine.Size()
+	return bytes
+}
+
+// listed is a copy of some rows, which can only be read whole.
+type listed []table.Change
+
+func (l listed) scan(_ table.Span, yield func(table.Change) bool) bool {
+	return !slices.ContainsFunc(l, func(c table.Change) bool { return !yield(c) })
+}

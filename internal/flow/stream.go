@@ -1,0 +1,57 @@
+package flow
+
+import (
+	"fmt"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// streaming reads a stream. It has no state, and its events are those that Send is given.
+type streaming struct {
+	Source
+	name string
+}
+
+func (s streaming) String() string { return fmt.Sprint("Stream ", s.Source) }
+
+func (streaming) visit(func(**expr.Expr)) {}
+
+func (s streaming) start(g *Graph, n *node, _ *spec) operator {
+	g.placing.Timeline.sources[s.Source] = n
+	return &inlet{s.Source, g.placing.Timeline}
+}
+
+type inlet struct {
+	Source
+	timeline *Timeline
+}
+
+func (*inlet) step(inbox, *output) {}
+
+// read yields the stream's history, and tells the reading when each event was.
+func (*inlet) read(v *view, r *reading, yield func(table.Change) bool) bool {
+	return v.scan(r, func(c table.Change) bool {
+		r.time = c.Row.Get(catalog.EventTimeSlot).Int()
+		return yield(c)
+	})
+}
+
+// history returns a view of the events that a node would have given for what its stream retains. Only filters and
+// computed columns can be replayed: above anything else there is none.
+func (g *Graph) history(n *node) *view {
+	switch op := n.op.(type) {
+	case *inlet:
+		if !op.Late {
+			past := table.Between(nil, value.AppendKey(nil, value.Int(op.timeline.now)))
+			return &view{op: op, rows: tableIndex{g.tables.Snapshot(op.Stream), 0}, spans: []table.Span{past}}
+		}
+	case *selector, *expander:
+		return &view{op: op, inputs: []*view{g.history(n.inputs[0])}}
+	}
+	return noRows
+}
+
+var noRows = &view{op: constant(nil)}
