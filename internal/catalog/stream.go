@@ -39,3 +39,6 @@ func (r *Relation) Feeds() ID {
 	}
 	return r.Target
 }
+
+// Stored reports whether r has rows in the log: it is a table, or a stream with its history.
+func (r *Relation) Stored() bool { return r.Kind == Table || r.Kind == Stream }

@@ -16,7 +16,8 @@ import (
 )
 
 // A checkpoint holds what cannot be recomputed. It is the engine's position as 8 bytes, and then commits
-// that rebuild the state from nothing, each after its length as 8 bytes. Views are not in it.
+// that rebuild the state from nothing, each after its length as 8 bytes. Views are not in it, but for
+// the state of their machines.
 
 // chunkBytes is about the size of each of those commits, which bounds the memory that either end needs.
 const chunkBytes = 256 << 10
@@ -25,6 +26,7 @@ type checkpoint struct {
 	*Snapshot
 	head   Commit // all but the rows and the queues
 	queues map[catalog.ID]savedQueue
+	events []Saved
 }
 
 type savedQueue struct {
@@ -32,12 +34,12 @@ type savedQueue struct {
 	segments     []feed.Segment
 }
 
-// Checkpoint captures the state, in time that does not depend on the number of rows. Writing it out does
+// Checkpoint captures the state, in time that does not depend on the number of rows in tables. Writing it out does
 // not hold up the engine.
 func (e *Engine) Checkpoint() (io.WriterTo, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	c := &checkpoint{Snapshot: e.snapshotAll(), queues: map[catalog.ID]savedQueue{}}
+	c := &checkpoint{Snapshot: e.snapshotAll(), queues: map[catalog.ID]savedQueue{}, events: e.saveEvents()}
 	c.head = Commit{Clock: e.clock, Steps: []Step{{Catalog: e.Catalog().Contents()}}}
 	for id, d := range e.durables {
 		acknowledged, segments := d.queue.Save()
@@ -54,12 +56,14 @@ func (c *checkpoint) WriteTo(w io.Writer) (int64, error) {
 	out.write(binary.LittleEndian.AppendUint64(nil, c.Position))
 	out.commit(&c.head)
 	for _, r := range c.head.Steps[0].Catalog.Put {
-		switch r.Kind {
-		case catalog.Table:
+		if r.Stored() {
 			out.rows(r.ID, c.tables[r.ID].rows)
-		case catalog.Subscription:
-			out.queue(r.ID, c.queues[r.ID])
+		} else if q, ok := c.queues[r.ID]; ok {
+			out.queue(r.ID, q)
 		}
+	}
+	for _, saved := range c.events {
+		out.saved(saved)
 	}
 	return out.written, out.err
 }
@@ -111,6 +115,17 @@ func (c *chunkWriter) queue(id catalog.ID, q savedQueue) {
 	}
 }
 
+func (c *chunkWriter) saved(s Saved) {
+	for rest, more := s.Rows, true; more; more = len(rest) > 0 {
+		count := 0
+		for size := 0; count < len(rest) && size < chunkBytes; count++ {
+			size += len(rest[count])
+		}
+		s.Rows, rest = rest[:count], rest[count:]
+		c.commit(&Commit{Steps: []Step{{Saved: &s}}})
+	}
+}
+
 func (e *Engine) load(id catalog.ID, q *Queued) {
 	if e.durables[id] == nil {
 		e.newDurable(e.Catalog().Relation(id), q.Acknowledged)
@@ -148,5 +163,12 @@ func (e *Engine) Restore(checkpoint io.Reader) error {
 			return err
 		}
 	}
-	return e.keepNamed(before)
+	e.graph.Advance(e.graph.Clock, e.clock)
+	if err := e.keepNamed(before); err != nil {
+		return err
+	}
+	e.finishKeeping()
+	e.advance(e.clock)
+	e.rest()
+	return nil
 }

@@ -17,6 +17,14 @@ type Commit struct {
 	Clock  int64 // in microseconds since 1970; the engine's clock moves there unless it is later already
 	Steps  []Step
 	Counts []Count
+	Events []Event // in order, after the steps
+}
+
+// Event is a row sent to a stream or, with no stream, a move of the manual clock between two such.
+type Event struct {
+	Stream catalog.ID
+	Row    value.Row
+	Clock  int64
 }
 
 // Step is a change of the catalog, or one thing done to the relation in Table. The zero Step does nothing.
@@ -27,6 +35,8 @@ type Step struct {
 	Writes      []table.Write // each key once
 	Acknowledge uint64        // a position of a durable subscription
 	Queued      *Queued       // only in a checkpoint
+	Saved       *Saved        // likewise
+	CutOff      bool          // a stream has lost its last source
 }
 
 // Queued is a part of a durable subscription's queue.
@@ -54,6 +64,10 @@ const (
 	tagAcknowledge = 'A' // subscription, position
 	tagQueued      = 'Q' // subscription, acknowledged, last, records
 	tagCount       = 'N' // sequence, last, given
+	tagEvent       = 'V' // stream, row
+	tagClock       = 'T' // clock
+	tagCutOff      = 'D' // stream
+	tagSaved       = 'S' // kind, head, count, rows
 )
 
 // Encode returns the commit as it is stored.
@@ -64,6 +78,9 @@ func (c *Commit) Encode() ([]byte, error) {
 		for _, w := range step.Writes {
 			size += len(w.Row) + 2
 		}
+	}
+	for _, event := range c.Events {
+		size += len(event.Row) + 8
 	}
 	b := binary.AppendVarint(binary.AppendUvarint(make([]byte, 0, size), commitFormat), c.Clock)
 	for _, step := range c.Steps {
@@ -84,6 +101,21 @@ func (c *Commit) Encode() ([]byte, error) {
 			q := step.Queued
 			b = appendNumbers(b, tagQueued, uint64(step.Table), q.Acknowledged, q.Last, uint64(len(q.Records)))
 			b = append(b, q.Records...)
+		case step.CutOff:
+			b = appendNumbers(b, tagCutOff, uint64(step.Table))
+		case step.Saved != nil:
+			b = appendString(appendNumbers(b, tagSaved, uint64(step.Saved.Kind)), string(step.Saved.Head))
+			b = appendNumbers(b, uint64(len(step.Saved.Rows)))
+			for _, row := range step.Saved.Rows {
+				b = appendString(b, string(row))
+			}
+		}
+	}
+	for _, event := range c.Events {
+		if event.Stream == 0 {
+			b = binary.AppendVarint(append(b, tagClock), event.Clock)
+		} else {
+			b = appendString(appendNumbers(b, tagEvent, uint64(event.Stream)), string(event.Row))
 		}
 	}
 	for _, count := range c.Counts {
@@ -140,6 +172,14 @@ func Decode(b []byte) (*Commit, error) {
 		case tagQueued:
 			id := catalog.ID(d.unsigned())
 			c.Steps = append(c.Steps, Step{Table: id, Queued: &Queued{d.unsigned(), d.unsigned(), d.bytes()}})
+		case tagEvent:
+			c.Events = append(c.Events, Event{Stream: catalog.ID(d.unsigned()), Row: value.Row(d.bytes())})
+		case tagClock:
+			c.Events = append(c.Events, Event{Clock: d.signed()})
+		case tagCutOff:
+			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), CutOff: true})
+		case tagSaved:
+			c.Steps = append(c.Steps, Step{Saved: &Saved{byte(d.unsigned()), value.Row(d.bytes()), d.rows()}})
 		case tagCount:
 			c.Counts = append(c.Counts, Count{catalog.ID(d.unsigned()), d.signed(), d.signed() != 0})
 		default:
@@ -211,4 +251,12 @@ func (d *decoder) writes() []table.Write {
 		}
 	}
 	return writes
+}
+
+func (d *decoder) rows() []value.Row {
+	rows := make([]value.Row, d.length())
+	for i := range rows {
+		rows[i] = value.Row(d.bytes())
+	}
+	return rows
 }

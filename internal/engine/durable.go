@@ -24,8 +24,6 @@ type durable struct {
 	sorted   []table.Change
 }
 
-const never = math.MaxInt64
-
 // keepDurable starts a subscription that is new or has just been loaded, or notes its new definition.
 func (e *Engine) keepDurable(r *catalog.Relation) error {
 	d := e.durables[r.ID]
@@ -37,18 +35,16 @@ func (e *Engine) keepDurable(r *catalog.Relation) error {
 	if d.shape != nil {
 		return nil
 	}
-	q, fields, err := Prepare(e.Catalog(), r.Query, nil, nil)
+	q, fields, err := PrepareNamed(e.Catalog(), r)
 	if err != nil {
 		return err
 	}
 	var result *flow.Result
 	d.Fields, d.shape = fields, &feed.Shape{Width: len(fields), Key: q.Key()}
-	if d.kept, result, err = e.start(q, d); err != nil {
+	if d.kept, result, err = e.start(q, d, true, e.inheritance(r.ID, q)); err != nil {
 		return err
 	}
-	if loaded {
-		d.queue.Fail(result.Failure)
-	} else {
+	if d.queue.Describe(q.Events(), result.Failure); !loaded {
 		d.begin(result, false)
 	}
 	return nil
@@ -77,8 +73,13 @@ func (d *durable) begin(result *flow.Result, reset bool) {
 	d.queue.Start(d.step(rows, result.Failure), reset)
 }
 
-// Receive implements flow.Sink. It sorts the changes, whose order would depend on how the query is kept.
+// Receive implements flow.Sink. It sorts changes, whose order would depend on how the query is kept.
 func (d *durable) Receive(changes []table.Change, failure error) {
+	if d.feed.Events() {
+		d.feed.Push(d.step(changes, failure))
+		d.schedule()
+		return
+	}
 	d.sorted = append(d.sorted, changes...)
 	slices.SortFunc(d.sorted, func(a, b table.Change) int {
 		return cmp.Or(value.Compare(value.List(a.Row), value.List(b.Row)), cmp.Compare(a.Row, b.Row))
@@ -90,6 +91,9 @@ func (d *durable) Receive(changes []table.Change, failure error) {
 	d.sorted = d.sorted[:0]
 	d.schedule()
 }
+
+// Skip implements flow.Skipper.
+func (d *durable) Skip(cause error) { d.engine.noteError(ruleName{name: d.relation.Name}, cause) }
 
 func (d *durable) acknowledge(position uint64) error {
 	defer d.schedule() // without the reset at its head, the queue may be over its size
@@ -113,6 +117,8 @@ func (d *durable) expiry() int64 {
 	}
 }
 
+var errExpired = sqlerr.New(sqlerr.ProgramLimitExceeded, "the queue has passed its max_lag or max_queue, and its events are lost")
+
 // expire replaces each queue that is past its limits with a reset and a fresh result.
 func (e *Engine) expire() {
 	if e.clock <= e.deadline {
@@ -122,7 +128,9 @@ func (e *Engine) expire() {
 	for _, id := range slices.Sorted(maps.Keys(e.durables)) {
 		d := e.durables[id]
 		if e.clock > d.expiry() {
-			d.begin(d.kept.Result(), true)
+			if d.begin(d.kept.Result(), true); d.feed.Events() {
+				d.Skip(errExpired)
+			}
 		}
 		d.schedule()
 	}

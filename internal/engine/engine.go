@@ -14,6 +14,7 @@ import (
 	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
 )
 
 // Config is what an engine needs from the world. None of it affects logged state.
@@ -23,6 +24,7 @@ type Config struct {
 	ManualClock bool             // the log's clock is not that one
 	Spill       *spill.File      // for long queues; may be nil
 	Room        func() error     // fails while kept queries have no memory to grow into; may be nil
+	Alarm       func()           // is told, under the lock, that Wake has become earlier; may be nil
 }
 
 // Engine is safe for concurrent use. It applies one commit at a time.
@@ -39,7 +41,19 @@ type Engine struct {
 
 	graph   *flow.Graph
 	changed changeSet
-	stepped time.Time // when the present step began; zero until somebody asks
+	stepped time.Time // when the present work began; zero until somebody asks
+
+	streams    map[catalog.ID]*stream
+	retaining  []*stream   // those that may have history
+	timelines  []*timeline // oldest first
+	rules      map[catalog.ID]*rule
+	tableRules atomic.Pointer[[]tableRule]
+	emitted    []emission
+	bequests   map[catalog.ID]bequest // during a restore, or a commit that changes the catalog
+	wake       atomic.Int64
+	errors     []value.Row // of heddle.rule_errors
+	errorCount int
+	values     []value.Value // scratch
 
 	views         map[catalog.ID]*view
 	subscriptions map[uint64]*subscription                  // by the name of their feed
@@ -71,6 +85,9 @@ func New(config Config) *Engine {
 		config:        config,
 		counts:        map[catalog.ID]Count{},
 		tables:        map[catalog.ID]*stored{},
+		streams:       map[catalog.ID]*stream{},
+		rules:         map[catalog.ID]*rule{},
+		bequests:      map[catalog.ID]bequest{},
 		views:         map[catalog.ID]*view{},
 		subscriptions: map[uint64]*subscription{},
 		users:         map[catalog.ID]map[*subscription]struct{}{},
@@ -79,6 +96,7 @@ func New(config Config) *Engine {
 	}
 	e.graph = flow.NewGraph((*liveTables)(e))
 	e.graph.Room = config.Room
+	e.wake.Store(never)
 	e.catalog.Store(catalog.New(e.createSystemViews()...))
 	return e
 }
@@ -121,8 +139,16 @@ func (e *Engine) Apply(c *Commit) error {
 	return e.locked(func() error { return e.apply(c) })
 }
 
+// apply fires the timers that are due, takes the net change to tables as one step, and then each event as one.
 func (e *Engine) apply(c *Commit) error {
-	e.position++
+	e.position, e.stepped = e.position+1, time.Time{}
+	e.graph.NextEpoch()
+	for _, step := range c.Steps {
+		if s := e.streams[step.Table]; step.CutOff && s != nil { // first, or the outage would count as quiet
+			s.hear(e.clock, true)
+		}
+	}
+	e.advance(c.Clock)
 	before, after := e.Catalog(), c.catalogAfter(e.Catalog())
 	var suspended []*subscription
 	if after != before {
@@ -138,21 +164,25 @@ func (e *Engine) apply(c *Commit) error {
 			return err
 		}
 		e.reviveSome(suspended)
+		e.finishKeeping()
 	}
+	e.relay()
+	e.advance(e.clock) // what has just started may have something to say
+	e.occur(c.Events)
 	e.expire()
+	e.rest()
 	return nil
 }
 
 // step passes the tables' changes to the kept queries.
 func (e *Engine) step() {
-	e.stepped = time.Time{}
 	if changes := e.changed.net(); len(changes) > 0 {
 		e.graph.Step(changes)
 	}
 	e.changed.reset()
 }
 
-// now reads the clock at most once a step.
+// now reads the clock at most once a commit.
 func (e *Engine) now() time.Time {
 	if e.stepped.IsZero() {
 		e.stepped = e.config.Now()

@@ -8,6 +8,7 @@ import (
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -21,13 +22,29 @@ func Binder(c *catalog.Catalog) bind.Context {
 func Prepare(
 	c *catalog.Catalog, d *catalog.Definition, types []value.Type, params []value.Value,
 ) (*flow.Query, []value.Field, error) {
-	zone, err := value.LoadZone(d.Zone)
-	if err != nil {
-		return nil, nil, err
-	}
 	binder := Binder(c)
 	binder.Params = types
 	statement, err := binder.Query(d)
+	if err != nil {
+		return nil, nil, err
+	}
+	return prepare(statement, params, d.Zone)
+}
+
+// PrepareNamed is Prepare for a view, a subscription, a derived stream or a rule.
+func PrepareNamed(c *catalog.Catalog, r *catalog.Relation) (*flow.Query, []value.Field, error) {
+	if r.Feeds() == 0 {
+		return Prepare(c, r.Query, nil, nil)
+	}
+	statement, err := Binder(c).Rule(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	return prepare(statement, nil, r.Query.Zone)
+}
+
+func prepare(statement *plan.Statement, params []value.Value, zoneName string) (*flow.Query, []value.Field, error) {
+	zone, err := value.LoadZone(zoneName)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -35,31 +52,76 @@ func Prepare(
 	return q, statement.Fields, err
 }
 
-// keepNamed brings the views and durable subscriptions into line with a new catalog. Their queries were
+// keepNamed brings the named queries into line with a new catalog, each after those that it reads. They were
 // checked when they were defined.
-func (e *Engine) keepNamed(before *catalog.Catalog) (err error) {
-	for _, r := range e.Catalog().Relations() {
-		switch changed := before.Relation(r.ID) != r; {
-		case r.Kind == catalog.MaterializedView && (changed || e.views[r.ID] == nil):
-			err = e.keepView(r)
-		case r.Kind == catalog.Subscription && changed:
-			err = e.keepDurable(r)
+func (e *Engine) keepNamed(before *catalog.Catalog) error {
+	kept := map[catalog.ID]bool{}
+	var keep func(r *catalog.Relation) error
+	keep = func(r *catalog.Relation) error {
+		if r.Query == nil || kept[r.ID] || e.keptOf(r.ID) != nil && before.Relation(r.ID) == r {
+			return nil
 		}
-		if err != nil {
+		kept[r.ID] = true
+		for _, use := range r.Query.Uses {
+			if err := keep(e.Catalog().Relation(use.ID)); err != nil {
+				return err
+			}
+		}
+		if err := e.keepOne(r); err != nil {
 			return fmt.Errorf("cannot keep %s %q: %w", r.Kind, r.Name, err)
+		}
+		return nil
+	}
+	for _, r := range e.Catalog().Relations() {
+		if err := keep(r); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+func (e *Engine) keepOne(r *catalog.Relation) error {
+	switch {
+	case r.Kind == catalog.View:
+		return nil
+	case r.Kind == catalog.MaterializedView:
+		return e.keepView(r)
+	case e.streams[r.Feeds()] != nil:
+		return e.keepRule(r)
+	}
+	return e.keepDurable(r)
+}
+
+// finishKeeping follows keepNamed, once every query that goes on has taken its state.
+func (e *Engine) finishKeeping() {
+	clear(e.bequests)
+	e.listTableRules()
+	e.retaining = nil
+	for _, s := range e.streams {
+		if s.relation.Timing.Retention > 0 || s.rows.Len() > 0 {
+			e.retaining = append(e.retaining, s)
+		}
+	}
+}
+
+// attach puts a query on its timeline.
+func (e *Engine) attach(q *flow.Query, logged bool, saved []flow.State) *flow.Kept {
+	if t := e.timelineOf(q, logged); t != nil {
+		return e.graph.AttachOn(t.Timeline, q, saved)
+	}
+	return e.graph.AttachOn(e.graph.Clock, q, saved)
+}
+
 // start attaches a query without letting go of the lock, as a logged one must be at its exact position.
 // It fails only for want of memory, and only if the sink is expendable.
-func (e *Engine) start(q *flow.Query, sink flow.Sink) (kept *flow.Kept, result *flow.Result, err error) {
+func (e *Engine) start(
+	q *flow.Query, sink flow.Sink, logged bool, saved []flow.State,
+) (kept *flow.Kept, result *flow.Result, err error) {
 	check := unchecked
 	if _, ok := sink.(flow.Expendable); ok {
 		check = e.config.Room
 	}
-	kept = e.graph.Attach(q)
+	kept = e.attach(q, logged, saved)
 	if err = kept.Build(check); err == nil {
 		result = kept.Start(sink)
 		err = kept.Err()
@@ -100,7 +162,7 @@ func upsetUse(use catalog.Use, was, is *catalog.Relation) bool {
 	case was == nil || is == nil:
 		return true
 	case was.Query != nil:
-		return !was.Query.Equal(is.Query)
+		return !was.Query.Equal(is.Query) || was.Trigger != is.Trigger
 	}
 	return was.Indexes[0].ID != is.Indexes[0].ID || slices.ContainsFunc(use.Read, func(slot int) bool {
 		return is.Columns[slot].Name == "" || is.Columns[slot].Type != was.Columns[slot].Type

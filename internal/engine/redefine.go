@@ -24,15 +24,24 @@ const promptRevivals = 64
 type suspension struct {
 	result  *flow.Result     // that the reader will have had
 	catalog *catalog.Catalog // the last that it ran under
+	states  []flow.State
+	timed   bool // it would miss events or timers if it waited
 }
 
 func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
-	e.suspendViews(before, after)
 	suspended := e.upsetSubscriptions(before, after)
 	for _, s := range suspended {
-		s.suspension.Store(&suspension{s.kept.Result(), before})
+		s.suspension.Store(&suspension{s.kept.Result(), before, s.kept.Save(), s.kept.Timed()})
 		s.kept.Detach()
 		s.kept = nil
+	}
+	for _, was := range before.Relations() {
+		if kept := e.keptOf(was.ID); kept != nil && redefined(was, before, after) {
+			e.graph.Withdraw(was.ID)
+			e.bequeath(was.ID, kept)
+			delete(e.views, was.ID)
+			delete(e.rules, was.ID)
+		}
 	}
 	return suspended
 }
@@ -71,16 +80,19 @@ func wholeUse(r *catalog.Relation) catalog.Use {
 	return use
 }
 
-// redefined reports whether a view or a durable subscription is dropped, replaced or upset.
+// redefined reports whether a named query is dropped, replaced or upset. A rule also follows the
+// columns of its target.
 func redefined(was *catalog.Relation, before, after *catalog.Catalog) bool {
 	is := after.Relation(was.ID)
-	return is == nil || !is.Query.Equal(was.Query) || upset(was.Query, before, after)
+	return is == nil || !is.Query.Equal(was.Query) || is.Trigger != was.Trigger || is.Target != was.Target ||
+		before.Relation(was.Target) != after.Relation(was.Target) || upset(was.Query, before, after)
 }
 
-// reviveSome revives the durable subscriptions, whose queues are logged state, and the oldest of the others.
+// reviveSome revives the durable subscriptions, whose queues are logged state, those that cannot wait, and the oldest
+// of the others.
 func (e *Engine) reviveSome(suspended []*subscription) {
 	for i, s := range suspended {
-		if i < promptRevivals || s.durable() != nil {
+		if i < promptRevivals || s.durable() != nil || s.suspension.Load().timed {
 			e.revive(s)
 		} else {
 			e.suspended = append(e.suspended, s)
@@ -94,6 +106,8 @@ func (e *Engine) reviveNow(s *subscription) {
 		_ = e.locked(func() error { // a bug ends the feed, which tells the reader
 			e.stepped = time.Time{}
 			e.revive(s)
+			e.advance(e.clock)
+			e.rest()
 			return nil
 		})
 	}
@@ -109,7 +123,7 @@ func (e *Engine) revive(s *subscription) {
 	var result *flow.Result
 	q, err := e.prepareAgain(s, was.catalog)
 	if err == nil {
-		s.kept, result, err = e.start(q, s.sink)
+		s.kept, result, err = e.start(q, s.sink, s.durable() != nil, q.Inherit(was.states))
 	}
 	if err != nil {
 		s.feed.End(err)
@@ -145,6 +159,11 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 	if d := s.durable(); d != nil && e.Catalog().Relation(d.relation.ID) == nil {
 		return nil, ended("%q was dropped", d.relation.Name)
 	}
+	if d := s.durable(); d != nil && d.relation.Kind == catalog.Rule {
+		q, fields, err := PrepareNamed(e.Catalog(), d.relation)
+		s.Fields = fields
+		return q, err
+	}
 	for _, use := range s.Definition.Uses {
 		is := e.Catalog().Relation(use.ID)
 		if is == nil {
@@ -163,6 +182,9 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 	}
 	if !value.SameTypes(fields, s.Fields) {
 		return nil, ended("the types of its columns have changed")
+	}
+	if q.Events() != s.feed.Events() {
+		return nil, ended("it has changed between events and a relation")
 	}
 	return q, nil
 }

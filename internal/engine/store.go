@@ -37,6 +37,8 @@ func (e *Engine) store(c *Commit) error {
 			err = e.durables[step.Table].acknowledge(step.Acknowledge)
 		case step.Queued != nil:
 			e.load(step.Table, step.Queued)
+		case step.Saved != nil:
+			err = e.loadEvents(step.Saved)
 		}
 		if err != nil {
 			return err
@@ -49,9 +51,10 @@ func (e *Engine) define(change *catalog.Change) error {
 	for _, id := range change.Drop {
 		delete(e.tables, id)
 		delete(e.counts, id)
+		delete(e.streams, id)
 	}
 	for _, r := range change.Put {
-		if r.Kind != catalog.Table {
+		if !r.Stored() {
 			continue
 		}
 		layout, err := LayoutOf(r)
@@ -65,7 +68,9 @@ func (e *Engine) define(change *catalog.Change) error {
 		if err := t.rows.Reshape(layout); err != nil {
 			return err
 		}
-		t.relation = r
+		if t.relation = r; r.Kind == catalog.Stream && e.streams[r.ID] == nil {
+			e.streams[r.ID] = &stream{stored: t, watermark: flow.Dawn, heard: e.clock}
+		}
 	}
 	return nil
 }

@@ -5,10 +5,12 @@ import (
 	"reflect"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -57,6 +59,10 @@ type subscription struct {
 	suspension atomic.Pointer[suspension] // set under the lock, for as long as kept is nil
 }
 
+var errCannotResume = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
+	"cannot resume at that position: the events since, or the state of the query's windows and patterns, are gone").
+	WithHint("Use CREATE SUBSCRIPTION, which keeps them while no reader is connected.")
+
 // Subscribe starts or resumes a subscription. Its first result and its changes meet with no gap or overlap,
 // and commits go on while its state is built. It may return catalog.ErrStale, or an error from check.
 func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
@@ -75,6 +81,8 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	}
 	if reader := e.resume(r); reader != nil {
 		return reader, nil
+	} else if r.After != nil && r.Prepared.Remembers() {
+		return nil, errCannotResume
 	}
 	kept, err := e.build(r, check)
 	if err != nil {
@@ -90,7 +98,7 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 		kept.Detach()
 		return nil, err
 	}
-	first := feed.First{Reset: r.After != nil, Failure: result.Failure}
+	first := feed.First{Reset: r.After != nil, Failure: result.Failure, Events: r.Prepared.Events()}
 	if r.Snapshot || first.Reset {
 		first.Rows = result.Rows
 	}
@@ -102,6 +110,11 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 			e.users[use.ID] = map[*subscription]struct{}{}
 		}
 		e.users[use.ID][s] = struct{}{}
+	}
+	if r.Prepared.Timed() { // the logged queries have nothing due, so this moves only the new one
+		e.stepped = time.Time{}
+		e.advance(e.clock)
+		e.rest()
 	}
 	return reader, nil
 }
@@ -135,7 +148,7 @@ func (s *subscription) durable() *durable {
 
 // build attaches a query, and lets go of the lock while its operators are filled.
 func (e *Engine) build(r *Request, check func() error) (built *flow.Kept, err error) {
-	kept := e.graph.Attach(r.Prepared)
+	kept := e.attach(r.Prepared, false, nil)
 	if kept.Built() {
 		return kept, nil
 	}
@@ -187,6 +200,9 @@ func (s plain) GiveUp(cause error) {
 	s.feed.End(cause)
 	s.engine.unsubscribe(s.subscription)
 }
+
+// Skip implements flow.Skipper.
+func (s plain) Skip(cause error) { s.engine.noteError(ruleName{subscription: s.number}, cause) }
 
 // Receive implements flow.Sink.
 func (s plain) Receive(changes []table.Change, failure error) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/table"
@@ -19,6 +20,11 @@ type systemView struct {
 
 var systemViews = []systemView{
 	{100, catalog.HeddleSchema, "subscriptions", subscriptionColumns, (*Engine).subscriptionRows},
+	{102, catalog.HeddleSchema, "streams", streamColumns, (*Engine).streamRows},
+	{104, catalog.HeddleSchema, "rules", ruleColumns, (*Engine).ruleRows},
+	{106, catalog.HeddleSchema, "rule_errors", errorColumns, (*Engine).errorRows},
+	{108, catalog.HeddleSchema, "window_contents", windowColumns, (*Engine).windowRows},
+	{110, catalog.HeddleSchema, "partial_matches", matchColumns, (*Engine).matchRows},
 	{150, catalog.HeddleSchema, "variables", variableColumns, (*Engine).variableRows},
 	{1247, catalog.PostgresSchema, "pg_type", typeColumns, (*Engine).typeRows},
 	{2615, catalog.PostgresSchema, "pg_namespace", namespaceColumns, (*Engine).namespaceRows},
@@ -52,6 +58,7 @@ func (e *Engine) Refresh(id catalog.ID) {
 	defer e.refreshing.Unlock()
 	writes := writesBetween(e.Snapshot([]catalog.ID{id}).tables[id].rows, systemViews[i].rows(e))
 	inTurns(e, writes, func(turn []table.Write) error {
+		e.stepped = time.Time{}
 		defer e.step()
 		return e.write(e.tables[id], turn)
 	})

@@ -28,50 +28,53 @@ func (e *Engine) keepView(r *catalog.Relation) error {
 		v.relation = r
 		return v.rows.Reshape(layout)
 	}
-	q, _, err := Prepare(e.Catalog(), r.Query, nil, nil)
+	q, _, err := PrepareNamed(e.Catalog(), r)
 	if err != nil {
 		return err
 	}
 	v := &view{stored: &stored{relation: r, rows: table.New(layout)}, engine: e}
 	e.views[r.ID], e.tables[r.ID] = v, v.stored
 	if err := v.fill(q); err != nil {
-		v.GiveUp(err)
+		expendableView{v}.GiveUp(err)
 	}
 	return nil
 }
 
 // fill starts the view's query and stores its result. It fails only for want of memory.
 func (v *view) fill(q *flow.Query) error {
-	kept, result, err := v.engine.start(q, v)
+	e := v.engine
+	sink, check := flow.Sink(expendableView{v}), e.config.Room
+	if v.relation.Remembers || q.Remembers() { // it could not be built again
+		sink, check = v, unchecked
+	}
+	kept, result, err := e.start(q, sink, true, e.inheritance(v.relation.ID, q))
 	if err != nil {
 		return err
 	}
-	for row, err := range result.Rows(v.engine.config.Room) {
+	for row, err := range result.Rows(check) {
 		if err != nil {
 			kept.Detach()
 			return err
 		}
 		v.add(row)
 	}
-	v.kept, v.failure = kept, result.Failure
+	if v.kept, v.failure = kept, result.Failure; v.relation.Remembers {
+		e.graph.Publish(v.relation.ID, kept)
+	}
 	return nil
 }
 
+// Skip implements flow.Skipper.
+func (v *view) Skip(cause error) { v.engine.noteError(ruleName{name: v.relation.Name}, cause) }
+
+// expendableView is the sink of a view that depends only on tables.
+type expendableView struct{ *view }
+
 // GiveUp implements flow.Expendable. The view's readers get the error until a change of the catalog starts it anew.
-func (v *view) GiveUp(cause error) {
+func (v expendableView) GiveUp(cause error) {
 	v.rows = table.New(v.rows.Layout())
 	v.failure = sqlerr.From(cause).WithHint("The view was too large to keep. Any change of a definition tries it again.")
 	delete(v.engine.views, v.relation.ID)
-}
-
-// suspendViews stops the views that a change of the catalog drops or redefines.
-func (e *Engine) suspendViews(before, after *catalog.Catalog) {
-	for _, was := range before.Relations() {
-		if v := e.views[was.ID]; v != nil && redefined(was, before, after) {
-			v.kept.Detach()
-			delete(e.views, was.ID)
-		}
-	}
 }
 
 // Receive implements flow.Sink.

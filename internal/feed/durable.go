@@ -79,11 +79,11 @@ func (d *Durable) Load(last uint64, data []byte) {
 	d.extend(last, slices.Clone(data))
 }
 
-// Fail notes the failure, if any, of the query whose queue has just been loaded.
-func (d *Durable) Fail(failure error) {
+// Describe says whether the query of a new or just loaded queue gives events, and notes its failure, if any.
+func (d *Durable) Describe(events bool, failure error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.failure = failure
+	d.events, d.failure = events, failure
 }
 
 // Restart returns a reader that gets a result of its own, as of the last commit, and what follows that.

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +12,8 @@ import (
 
 // Feed is the changes of one result, on their way to one reader at a time. It is safe for concurrent use.
 type Feed struct {
-	name uint64
+	name   uint64
+	events bool // which never cancel or conflate; set before any is pushed
 
 	mu      sync.Mutex
 	queue   queue
@@ -74,12 +76,21 @@ type Status struct {
 
 var errTakenOver = sqlerr.New(sqlerr.ObjectInUse, "another reader has taken this subscription over")
 
+var errTooSlow = sqlerr.New(sqlerr.ProgramLimitExceeded,
+	"the subscription has ended: its reader fell more than %d MB of events behind", maxEventBytes>>20).
+	WithHint("Use CREATE SUBSCRIPTION, whose queue spills to disk.")
+
 // Push adds a step, whose changes it copies. It takes constant time for each, whatever the reader does.
 func (f *Feed) Push(s Step) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(s.Changes) == 0 && (s.Failure == nil) == (f.failure == nil) {
 		f.failure = s.Failure // which of several errors is told may differ between runs, so it is not queued
+		return
+	}
+	if local, ok := f.queue.(*localQueue); ok && f.events && (f.ended != nil || local.waitingBytes > maxEventBytes) {
+		f.ended = cmp.Or(f.ended, error(errTooSlow))
+		f.signal()
 		return
 	}
 	f.add(s, commit{})
@@ -98,7 +109,7 @@ func (f *Feed) add(s Step, c commit) {
 	f.last = max(s.Position, f.last+1) // a result can change between positions, as a system view's does
 	f.failure = s.Failure
 	f.commits++
-	c.position, c.arrived, c.shape, c.changes, c.failing = f.last, s.Time, s.Shape, s.Changes, s.Failure != nil
+	c.position, c.arrived, c.shape, c.changes, c.failing = f.last, s.Time, s.Shape, s.Changes, s.Failure != nil && !f.events
 	f.queue.push(c)
 	f.signal()
 }
@@ -111,9 +122,10 @@ func (f *Feed) End(cause error) {
 	f.signal()
 }
 
-// failing returns the error that holds the reader up for now. The caller holds the lock.
+// failing returns the error that holds the reader up for now, once it has had any events from before. The caller
+// holds the lock.
 func (f *Feed) failing() error {
-	if f.ended != nil {
+	if r := f.reader; f.ended != nil || f.events && (r.position < f.last || len(r.entries) > 0) {
 		return nil
 	}
 	return f.failure
@@ -130,6 +142,9 @@ func (f *Feed) Status() Status {
 	}
 	return s
 }
+
+// Events reports whether the feed is of events, and not of the changes to a relation.
+func (f *Feed) Events() bool { return f.events }
 
 // Name is what tells this feed's positions from those of others.
 func (f *Feed) Name() uint64 { return f.name }

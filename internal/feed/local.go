@@ -12,6 +12,9 @@ const (
 	// it, a queue holds at most the old and the new version of each row of the result.
 	maxQueueBytes = 4 << 20
 
+	// maxEventBytes is how far a reader of events, which cannot be summed, may fall behind before it is cut off.
+	maxEventBytes = 64 << 20
+
 	// Linger is how long a reader has to come back after losing its connection.
 	Linger = 30 * time.Second
 	// maxHistoryBytes bounds the commits that are kept for that although they were sent. It is more than
@@ -25,6 +28,7 @@ const (
 // localQueue is the queue of a plain subscription, in memory.
 type localQueue struct {
 	resumable bool // it keeps commits after they are taken
+	events    bool // it never sums
 	conflated bool // it always sums the commits that are waiting
 
 	// The commits are a list, so that adding one makes one object and moves none.
@@ -50,8 +54,8 @@ func NewLocal(name, position uint64, options Options, first First) (*Feed, *Read
 		Feed
 		local localQueue
 	}{
-		Feed{name: name, last: position, failure: first.Failure},
-		localQueue{resumable: options.Markers, conflated: options.Interval > 0, base: position},
+		Feed{name: name, events: first.Events, last: position, failure: first.Failure},
+		localQueue{events: first.Events, resumable: options.Markers, conflated: options.Interval > 0, base: position},
 	}
 	f := &both.Feed
 	f.queue = &both.local
@@ -69,7 +73,7 @@ func (q *localQueue) push(c commit) {
 	held := &heldCommit{commit: c}
 	switch {
 	case c.deferred != nil:
-	case q.conflated || q.waitingBytes > maxQueueBytes:
+	case !q.events && (q.conflated || q.waitingBytes > maxQueueBytes):
 		q.net, held.changes = new(table.Net), nil
 		q.net.Add(c.changes...)
 	default:

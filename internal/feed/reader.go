@@ -19,6 +19,7 @@ type Options struct {
 // First is what a reader gets before any change.
 type First struct {
 	Reset   bool // it is told to forget what it had
+	Events  bool // they are what follows, and not changes
 	Failure error
 	// Rows gives the first result, calling check now and then. If it is nil there is none.
 	Rows func(check func() error) iter.Seq2[value.Row, error]
@@ -108,7 +109,7 @@ func (r *Reader) end() error {
 	if r.position < r.feed.last {
 		return nil
 	}
-	return r.feed.ended
+	return cmp.Or(r.feed.ended, r.obstacle())
 }
 
 // pop returns the next item in hand. An idle reader holds no space for them.
@@ -151,7 +152,7 @@ func (r *Reader) loadFirst() error {
 		}
 	}
 	r.first = nil
-	if r.options.Markers && first.Failure == nil { // else it is whole only after the commit that mends it
+	if r.options.Markers && (first.Failure == nil || r.feed.events) { // else it is whole only after the commit that mends it
 		r.entries = append(r.entries, entry{op: Commit, copies: 1})
 	}
 	return nil
@@ -183,10 +184,14 @@ func (r *Reader) load(now time.Time, horizon uint64) error {
 func (r *Reader) addToSum(c commit) commit {
 	if r.sum == nil {
 		r.sum = &sum{commit: c}
+		r.sum.changes = nil
 	}
-	r.sum.absorb(c)
-	r.sum.net.Add(c.changes...)
-	r.sum.changes = r.sum.net.Changes()
+	if r.sum.absorb(c); r.feed.events {
+		r.sum.changes = append(r.sum.changes, c.changes...)
+	} else {
+		r.sum.net.Add(c.changes...)
+		r.sum.changes = r.sum.net.Changes()
+	}
 	return r.sum.commit
 }
 

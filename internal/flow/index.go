@@ -80,8 +80,6 @@ type indexer struct {
 	keyer   keyer
 	end     expr.Eval // of upTo
 	own     store     // nil while a table's index serves
-	// standsIn says that it has been loaded from a view that it follows, whose windows would be costly to copy again.
-	standsIn bool
 
 	// If the input is a table:
 	tables   Tables
@@ -156,7 +154,7 @@ func (x *indexer) load(v *view, r *reading) {
 }
 
 func (x *indexer) step(in inbox, out *output) {
-	if _, x.standsIn = out.of.inputs[0].op.(following); !x.follow() && x.own != nil {
+	if !x.follow() && x.own != nil {
 		for _, c := range in[0] {
 			x.insert(c)
 		}

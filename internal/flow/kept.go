@@ -165,6 +165,12 @@ func (k *Kept) Result() *Result {
 	return &Result{Failure: errorOf(k.root.failure), view: k.graph.freeze(k.root), order: k.order}
 }
 
+// Failure is that of a started query, as of now.
+func (k *Kept) Failure() error { return errorOf(k.root.failure) }
+
+// Timed reports whether k is attached, and depends on the time or on a stream.
+func (k *Kept) Timed() bool { return k.root != nil && k.root.tie != ofGraph }
+
 // Keeps reports whether k was attached as a query that is the Same as q.
 func (k *Kept) Keeps(q *Query) bool { return k.digest == q.digest }
 

@@ -95,12 +95,12 @@ func (k *Kept) Discards(q *Query) (lost []Holding) {
 	return lost
 }
 
-// Inspect returns what each machine of a started query holds, with the items themselves if they are wanted.
-func (k *Kept) Inspect(items bool) (all []Holding) {
+// Inspect returns what each machine of a started query holds, with its items if there is a way to get them.
+func (k *Kept) Inspect(items func(temporal.Machine) []temporal.Item) (all []Holding) {
 	for _, m := range k.machines() {
 		if m.traits.Kin != "" && m.begun {
-			if all = append(all, m.holding()); items {
-				all[len(all)-1].Items = m.machine.Held()
+			if all = append(all, m.holding()); items != nil {
+				all[len(all)-1].Items = items(m.machine)
 			}
 		}
 	}

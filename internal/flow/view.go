@@ -48,7 +48,8 @@ func (g *Graph) freeze(n *node) *view {
 		return v
 	case *indexer:
 		v.rows = op.snapshot()
-		if input := n.inputs[0]; input.pending == nil && (isConsumed(input.op) || op.standsIn) {
+		input := n.inputs[0]
+		if _, follows := input.op.(following); input.pending == nil && (follows || isConsumed(input.op)) {
 			return v
 		}
 	case *selector:

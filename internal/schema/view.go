@@ -103,7 +103,10 @@ func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 	if was == nil {
 		return nil
 	}
-	return e.checkDependents(was)
+	if err := e.checkDependents(was); err != nil {
+		return err
+	}
+	return e.checkDiscards(was, d.Relation, discard)
 }
 
 func (d *draft) sameAs(was *catalog.Relation) bool {
@@ -157,11 +160,7 @@ func (e *Editor) checkQuery(r *catalog.Relation) error {
 	if err := e.checkKind(r); err != nil {
 		return err
 	}
-	if r.Feeds() != 0 {
-		_, err := e.binder().Rule(r)
-		return err
-	}
-	_, _, err := engine.Prepare(e.catalog(), r.Query, nil, nil)
+	_, _, err := engine.PrepareNamed(e.catalog(), r)
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/replica"
@@ -37,6 +38,8 @@ type Database struct {
 	memory   *memory.Gauge
 	upkeep   *upkeep
 	sessions atomic.Int32 // so far
+	sources  sources
+	alarm    chan struct{}
 
 	life  context.Context // ends with errClosed
 	end   context.CancelCauseFunc
@@ -52,14 +55,14 @@ const chorePeriod = time.Second
 func Open(config Config) (*Database, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.Storage.Logger = config.Logger
-	db := &Database{config: config}
+	db := &Database{config: config, sources: sources{counts: map[catalog.ID]int{}}, alarm: make(chan struct{}, 1)}
 	if config.Storage.Dir != "" && config.Storage.FS == nil {
 		db.spill = spill.In(config.Storage.Dir)
 	}
 	db.memory = memory.NewGauge(config.MaxMemory)
 	db.engine = engine.New(engine.Config{
 		Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill,
-		Room: db.memory.Work,
+		Room: db.memory.Work, Alarm: db.ring,
 	})
 	if config.Storage.Dir != "" {
 		var err error
@@ -69,9 +72,13 @@ func Open(config Config) (*Database, error) {
 	}
 	db.manager = txn.NewManager(db.engine, (*log)(db), db.memory)
 	db.life, db.end = context.WithCancelCause(context.Background())
+	_ = db.cutOff(db.engine.EventTimeStreams()) // a log that takes nothing can still be read
 	db.upkeep = newUpkeep(db)
 	db.chore.Go(db.upkeep.run)
 	db.chore.Go(db.doChores)
+	if !config.ManualClock {
+		db.chore.Go(db.fireTimers)
+	}
 	return db, nil
 }
 

@@ -26,6 +26,7 @@ type planned struct {
 	definition *catalog.Definition // if it is
 	durable    *catalog.Relation   // if it is that of a durable subscription
 	supplied   []value.Field       // of COPY FROM
+	fed        []catalog.ID        // the streams with event time that it writes
 }
 
 // viewChoice is whether a materialized view was bound as its query.
@@ -91,6 +92,11 @@ func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statemen
 	}
 	p.statement = rewrite.Physical(logical, s.db.engine.Len)
 	p.program = query.Compile(p.statement)
+	for _, id := range p.statement.Writes {
+		if r := p.catalog.Relation(id); r != nil && r.Timing.Slot != 0 {
+			p.fed = append(p.fed, id)
+		}
+	}
 	return p, nil
 }
 
@@ -140,6 +146,9 @@ func (s *Session) enter(statement *txn.Statement, p *planned, single bool) error
 		if err := s.checkWritable("a statement that writes or locks rows"); err != nil {
 			return err
 		}
+	}
+	for _, id := range p.fed {
+		s.feed(id)
 	}
 	for _, id := range p.statement.Reads {
 		if id < catalog.FirstUserID {

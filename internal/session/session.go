@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
@@ -36,6 +37,8 @@ type Session struct {
 	prepared map[string]*Prepared
 	portals  map[string]*Portal // those with names, cursors included
 	unnamed  Portal
+
+	feeds []catalog.ID // the streams that it is a source of
 
 	// Of the statement that is running.
 	ctx           context.Context
@@ -114,6 +117,7 @@ func (s *Session) Close() {
 		p.abandon()
 	}
 	clear(s.portals)
+	s.stopFeeding()
 }
 
 // ID numbers the session among the database's, as pg_backend_pid does.

@@ -95,6 +95,11 @@ func (s *Session) subscribe(p *Prepared, args []value.Value) (live *Subscription
 		if err := s.db.memory.Store(subscriptionBytes); err != nil {
 			return err
 		}
+		if request.Prepared.Timed() && !s.db.config.ManualClock { // it starts at the log's time, which may be old
+			if err := s.db.record(engine.Step{}); err != nil {
+				return err
+			}
+		}
 		live.reader, err = s.db.engine.Subscribe(request, s.check)
 		live.Fields = request.Fields
 		return err

@@ -13,10 +13,19 @@ import (
 // Record adds a step that needs no lock to the commit.
 func (t *Txn) Record(step engine.Step) { t.steps = append(t.steps, step) }
 
-// SetClock makes the commit move the engine's clock.
-func (t *Txn) SetClock(micros int64) { t.clock = micros }
+// SetClock makes the commit move the engine's clock, after the events that it has so far.
+func (t *Txn) SetClock(micros int64) {
+	if t.clock = micros; len(t.events) > 0 {
+		t.events = append(t.events, engine.Event{Clock: micros})
+	} else {
+		t.firstClock = micros
+	}
+}
 
-// Clock returns what SetClock was given, or 0.
+// Engine returns the committed state.
+func (t *Txn) Engine() *engine.Engine { return t.manager.engine }
+
+// Clock returns what SetClock was last given, or 0.
 func (t *Txn) Clock() int64 { return t.clock }
 
 // Logged returns the position in the log of the latest commit that changed anything, or 0.
@@ -56,11 +65,11 @@ func (t *Txn) outcome() *engine.Commit {
 			steps = append(steps, engine.Step{Table: id, Writes: d.buffer.Writes()})
 		}
 	}
-	if len(steps) == 0 && len(t.counted) == 0 && t.clock == 0 {
+	if len(steps) == 0 && len(t.counted) == 0 && t.clock == 0 && len(t.events) == 0 {
 		return nil
 	}
 	slices.SortFunc(steps[len(t.steps):], func(a, b engine.Step) int { return cmp.Compare(a.Table, b.Table) })
-	return &engine.Commit{Clock: t.clock, Steps: steps}
+	return &engine.Commit{Clock: t.firstClock, Steps: steps, Events: t.events}
 }
 
 // enter gives a commit its place in the log. If it is not applied at once, its keys are handed over to

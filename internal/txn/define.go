@@ -59,7 +59,7 @@ func (t *Txn) lockTable(ctx context.Context, id catalog.ID, m mode, wait plan.Wa
 // not fit it.
 func (t *Txn) Define(ctx context.Context, change *catalog.Change) error {
 	for _, id := range change.Drop {
-		if t.catalog.Relation(id).Kind == catalog.Table {
+		if t.catalog.Relation(id).Stored() {
 			if err := t.LockTable(ctx, id, plan.Block); err != nil {
 				return err
 			}
@@ -67,7 +67,7 @@ func (t *Txn) Define(ctx context.Context, change *catalog.Change) error {
 		}
 	}
 	for _, r := range change.Put {
-		if r.Kind == catalog.Table {
+		if r.Stored() {
 			if err := t.reshape(ctx, r); err != nil {
 				return err
 			}

@@ -48,7 +48,9 @@ type work struct {
 	steps   []engine.Step    // in order, all before the drafts' buffered writes
 	catalog *catalog.Catalog // nil until it locks the catalog
 	drafts  map[catalog.ID]*draft
-	clock   int64 // that it advances the engine to, or 0
+	events  []engine.Event
+
+	clock, firstClock int64 // that it advances the engine to in the end, and before all else; or 0
 }
 
 // draft is a table that a transaction has locked for writing.
@@ -148,6 +150,7 @@ const reusedHolds = 256
 
 func (w work) fork() work {
 	w.steps = w.steps[:len(w.steps):len(w.steps)]
+	w.events = slices.Clip(w.events)
 	w.drafts = maps.Clone(w.drafts)
 	for id, d := range w.drafts {
 		fork := *d

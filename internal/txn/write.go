@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
@@ -89,6 +90,10 @@ func (s *Statement) Write(id catalog.ID, before, after value.Row) error {
 		}
 	}
 	d := s.txn.drafts[id]
+	if d.relation.Kind == catalog.Stream {
+		s.txn.events = append(s.txn.events, engine.Event{Stream: id, Row: after})
+		return nil
+	}
 	var oldPrimary, newPrimary string
 	for index := range d.layout {
 		from, err := s.key(d, index, before, oldPrimary)

@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// rule sends a query's events to a stream: it is a derived stream, or a continuous INSERT into another. One that
+// inserts into a table needs locks, and so is a durable queue that a transaction empties.
+type rule struct {
+	engine   *Engine
+	relation *catalog.Relation
+	kept     *flow.Kept
+	width    int // of its events, without any hidden columns
+	given    int64
+	failure  error
+}
+
+// emission is an event that a rule has given and its stream has yet to take.
+type emission struct {
+	rule *rule
+	row  value.Row
+	at   int64
+}
+
+// keepRule starts a rule that is new or was suspended, or notes its new name.
+func (e *Engine) keepRule(r *catalog.Relation) error {
+	if running := e.rules[r.ID]; running != nil {
+		running.relation = r
+		return nil
+	}
+	q, fields, err := PrepareNamed(e.Catalog(), r)
+	if err != nil {
+		return err
+	}
+	if r.Derived() {
+		e.streams[r.ID].producer = e.timelineOf(q, true)
+	}
+	u := &rule{engine: e, relation: r, width: len(fields)}
+	kept, result, err := e.start(q, u, true, e.inheritance(r.ID, q))
+	if err == nil {
+		u.kept, u.failure, e.rules[r.ID] = kept, result.Failure, u
+	}
+	return err
+}
+
+// Receive implements flow.Sink.
+func (u *rule) Receive(events []table.Change, failure error) {
+	e := u.engine
+	if failure != nil && u.failure == nil {
+		u.Skip(failure)
+	}
+	u.failure = failure
+	for _, event := range events {
+		e.values = append(e.values[:0], make([]value.Value, catalog.FirstEventSlot)...)
+		for slot := range u.width {
+			e.values = append(e.values, event.Row.Get(slot))
+		}
+		row := value.Pack(e.values...)
+		for range event.Weight {
+			u.given, e.emitted = u.given+1, append(e.emitted, emission{u, row, u.kept.Timeline().Now()})
+		}
+	}
+}
+
+// Skip implements flow.Skipper.
+func (u *rule) Skip(cause error) { u.engine.noteError(ruleName{name: u.relation.Name}, cause) }
+
+// relay gives the events of rules to their streams, and those that they cause, which end as there is no cycle.
+// The events of one step go in the order in which their rules were made.
+func (e *Engine) relay() {
+	if len(e.emitted) == 0 {
+		return
+	}
+	for next, sorted := 0, 0; next < len(e.emitted); next++ {
+		slices.SortStableFunc(e.emitted[sorted:], func(a, b emission) int {
+			return cmp.Compare(a.rule.relation.ID, b.rule.relation.ID)
+		})
+		sorted = len(e.emitted)
+		event := e.emitted[next]
+		e.send(e.streams[event.rule.relation.Feeds()], event.row, event.at)
+	}
+	if clear(e.emitted); cap(e.emitted) > reusedChanges {
+		e.emitted = nil
+	}
+	e.emitted = e.emitted[:0]
+}
+
+// Backlog returns the rules into tables whose queues have events that are not acknowledged, oldest first.
+func (e *Engine) Backlog() (ids []catalog.ID) {
+	queues := e.tableRules.Load()
+	if queues == nil {
+		return nil
+	}
+	for _, rule := range *queues {
+		if acknowledged, last := rule.queue.Progress(); acknowledged < last {
+			ids = append(ids, rule.id)
+		}
+	}
+	return ids
+}
+
+// tableRule is what Backlog needs of a rule into a table, without the lock.
+type tableRule struct {
+	id    catalog.ID
+	queue *feed.Durable
+}
+
+func (e *Engine) listTableRules() {
+	var list []tableRule
+	for id, d := range e.durables {
+		if d.relation.Kind == catalog.Rule {
+			list = append(list, tableRule{id, d.queue})
+		}
+	}
+	slices.SortFunc(list, func(a, b tableRule) int { return cmp.Compare(a.id, b.id) })
+	e.tableRules.Store(&list)
+}
+
+// Skip records that a rule into a table has had to leave out an event.
+func (e *Engine) Skip(rule catalog.ID, cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if d := e.durables[rule]; d != nil {
+		d.Skip(cause)
+	}
+}

@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/function"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/temporal"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// The system views that say why a rule has or has not fired.
+var (
+	streamColumns = []catalog.Column{
+		column("id", value.Int8), column("name", value.Text), column("events", value.Int8), column("late", value.Int8),
+		column("retained", value.Int8), column("watermark", value.TimestampTZ), column("state", value.Text),
+	}
+	ruleColumns = withRule(
+		column("kind", value.Text), column("query", value.Text), column("state", value.Text), column("error", value.Text),
+		column("time", value.TimestampTZ), column("waits_for", value.Text), column("held_events", value.Int8),
+		column("pending", value.Int8), column("memory_bytes", value.Int8),
+	)
+	errorColumns  = withRule(column("time", value.TimestampTZ), column("code", value.Text), column("message", value.Text))
+	windowColumns = withRule(
+		column("place", value.Int4), column("operator", value.Text), column("event", value.JSONB),
+		column("since", value.TimestampTZ), column("deadline", value.TimestampTZ),
+	)
+	matchColumns = append(slices.Clone(windowColumns), column("awaits", value.Text))
+)
+
+func withRule(columns ...catalog.Column) []catalog.Column {
+	return append([]catalog.Column{column("id", value.Int8), column("rule", value.Text), column("subscription", value.Int8)},
+		columns...)
+}
+
+// ruleName is a named query, or the number of a plain subscription in heddle.subscriptions.
+type ruleName struct {
+	name         string
+	subscription uint64
+}
+
+func (n ruleName) row(id int, rest ...value.Value) value.Row {
+	row := []value.Value{value.Int(int64(id)), value.String(n.name), value.Null}
+	if n.name == "" {
+		row[1], row[2] = value.Null, value.Int(int64(n.subscription))
+	}
+	return value.Pack(append(row, rest...)...)
+}
+
+func timestamp(at int64) value.Value {
+	if at == flow.Dawn {
+		return value.Null
+	}
+	return temporal.Timestamp(at)
+}
+
+func (e *Engine) streamRows() (rows []value.Row) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
+		s, state := e.streams[id], "active"
+		watermark, quiet := s.progress(e.clock)
+		if quiet {
+			state = "quiet"
+		} else if s.cutOff {
+			state = "disconnected"
+		}
+		rows = append(rows, value.Pack(value.Int(int64(id)), value.String(s.relation.Name), value.Int(s.events),
+			value.Int(s.late), value.Int(int64(s.rows.Len())), timestamp(watermark), value.String(state)))
+	}
+	return rows
+}
+
+// maxRuleErrors is how many of the latest errors are remembered. They are this node's, and not in the log.
+const maxRuleErrors = 1000
+
+func (e *Engine) noteError(of ruleName, cause error) {
+	err := sqlerr.From(cause)
+	e.errorCount++
+	row := of.row(e.errorCount, timestamp(e.clock), value.String(string(err.Code)), value.String(err.Message))
+	e.errors = append(e.errors[max(0, len(e.errors)+1-maxRuleErrors):], row)
+}
+
+func (e *Engine) errorRows() []value.Row {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return slices.Clone(e.errors)
+}
+
+// timedQuery is a kept query that depends on streams or the time.
+type timedQuery struct {
+	ruleName
+	kind catalog.Kind
+	sql  string
+	kept *flow.Kept
+}
+
+// eachTimed passes f the named ones, oldest first, and then the plain subscriptions. It holds the lock for each.
+func (e *Engine) eachTimed(f func(timedQuery)) {
+	var all []timedQuery
+	e.mu.RLock()
+	for _, s := range e.subscriptions {
+		if s.durable() == nil && s.kept != nil && s.kept.Timed() {
+			all = append(all, timedQuery{ruleName{subscription: s.number}, catalog.Subscription, s.Definition.SQL, s.kept})
+		}
+	}
+	for _, r := range e.Catalog().Relations() {
+		if kept := e.keptOf(r.ID); kept != nil && kept.Timed() {
+			all = append(all, timedQuery{ruleName{name: r.Name}, r.Kind, r.Query.SQL, kept})
+		}
+	}
+	e.mu.RUnlock()
+	slices.SortStableFunc(all, func(a, b timedQuery) int { return cmp.Compare(a.subscription, b.subscription) })
+	for _, q := range all {
+		_ = e.locked(func() error { // Err reports it
+			if q.kept.Timed() { // and so still attached
+				f(q)
+			}
+			return nil
+		})
+	}
+}
+
+func (e *Engine) ruleRows() (rows []value.Row) {
+	e.eachTimed(func(q timedQuery) {
+		state, failure, slowest, held, pending := "running", value.Null, value.Null, 0, 0
+		if err := q.kept.Failure(); err != nil {
+			state, failure = "failing", value.String(sqlerr.From(err).Message)
+		}
+		if i := slices.IndexFunc(e.timelines, func(t *timeline) bool { return t.Timeline == q.kept.Timeline() }); i >= 0 {
+			slowest, held = e.timelines[i].slowest(e.clock), e.timelines[i].waiting.Len()
+		}
+		for _, h := range q.kept.Inspect(nil) {
+			pending += h.Pending
+		}
+		rows = append(rows, q.row(len(rows)+1, value.String(string(q.kind)), value.String(q.sql), value.String(state),
+			failure, timestamp(q.kept.Timeline().Now()), slowest, value.Int(int64(held)), value.Int(int64(pending)),
+			value.Int(int64(q.kept.MemoryBytes()))))
+	})
+	return rows
+}
+
+// slowest returns the name of the stream that holds t back, or NULL if they are all quiet.
+func (t *timeline) slowest(clock int64) value.Value {
+	for i, s := range t.streams {
+		if watermark, quiet := s.progress(clock); !quiet && !t.sources[i].Late && watermark <= t.Now() {
+			return value.String(s.relation.Name)
+		}
+	}
+	return value.Null
+}
+
+func (e *Engine) windowRows() []value.Row { return e.heldRows(false) }
+func (e *Engine) matchRows() []value.Row  { return e.heldRows(true) }
+
+// heldRows returns the partial matches of all queries, or else the other things that their machines hold.
+func (e *Engine) heldRows(matches bool) (rows []value.Row) {
+	var names []ruleName
+	var holdings [][]flow.Holding
+	e.eachTimed(func(q timedQuery) {
+		names, holdings = append(names, q.ruleName), append(holdings, q.kept.Inspect(temporal.Machine.Held))
+	})
+	for i, name := range names {
+		for _, h := range holdings[i] {
+			toJSON := jsonOf(h.Fields)
+			for _, item := range h.Items {
+				if item.Awaits != "" == matches {
+					slots := []value.Value{value.Int(int64(h.Place)), value.String(h.Machine), toJSON(item.Row),
+						timestamp(item.Since), timestamp(item.Deadline), value.String(item.Awaits)}
+					rows = append(rows, name.row(len(rows)+1, slots...))
+				}
+			}
+		}
+	}
+	return rows
+}
+
+// jsonOf returns what turns a row into an object of its named columns.
+func jsonOf(fields []value.Field) func(value.Row) value.Value {
+	var columns []*expr.Expr
+	var names []string
+	for slot, field := range fields {
+		if field.Name != "" {
+			columns, names = append(columns, expr.Column(expr.ColumnID(slot), field.Type)), append(names, field.Name)
+		}
+	}
+	record, _ := function.Record(columns, names) // both take any types
+	object, _ := function.Call("to_jsonb", []*expr.Expr{record})
+	eval, env := expr.Compile(object, nil), &expr.Env{Columns: make([]value.Value, len(fields)), Zone: time.UTC}
+	return func(row value.Row) value.Value {
+		for slot := 0; slot < len(fields) && row != ""; slot++ {
+			env.Columns[slot] = row.Get(slot)
+		}
+		v, _ := eval(env) // too large a one is NULL
+		return v
+	}
+}

@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// Saved is a part of the state of events in a checkpoint. A long one is cut into several with the same head.
+type Saved struct {
+	Kind byte
+	Head value.Row
+	Rows []value.Row
+}
+
+// The kinds of Saved, with the slots of their heads.
+const (
+	savedStream   = 's' // stream, events, late ones, watermark, heard, cut off
+	savedTimeline = 't' // now, events held so far, and each source's stream and lateness; rows: time, number, source, event
+	savedMachine  = 'm' // relation, place, now, halt; rows: the machine's own
+)
+
+func packInts(numbers ...int64) []value.Value {
+	values := make([]value.Value, len(numbers))
+	for i, n := range numbers {
+		values[i] = value.Int(n)
+	}
+	return values
+}
+
+// saveEvents copies the state of streams, of logged timelines and of the machines of named queries.
+func (e *Engine) saveEvents() (all []Saved) {
+	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
+		s := e.streams[id]
+		head := packInts(int64(id), s.events, s.late, s.watermark, s.heard, value.Boolean(s.cutOff).Int())
+		all = append(all, Saved{Kind: savedStream, Head: value.Pack(head...)})
+	}
+	for _, t := range e.timelines {
+		if t.logged {
+			all = append(all, t.save())
+		}
+	}
+	for _, r := range e.Catalog().Relations() {
+		if kept := e.keptOf(r.ID); kept != nil {
+			for _, state := range kept.Save() {
+				head := append(packInts(int64(r.ID), int64(state.Place), state.Now), value.String(string(state.Halt)))
+				all = append(all, Saved{savedMachine, value.Pack(head...), state.Rows})
+			}
+		}
+	}
+	return all
+}
+
+func (t *timeline) save() Saved {
+	head := packInts(t.Now(), t.held)
+	for _, source := range t.sources {
+		head = append(head, value.Int(int64(source.Stream)), value.Boolean(source.Late))
+	}
+	saved := Saved{Kind: savedTimeline, Head: value.Pack(head...)}
+	t.waiting.Scan(func(event heldEvent) bool {
+		slots := append(packInts(event.at, event.number, int64(event.source)), value.List(event.row))
+		saved.Rows = append(saved.Rows, value.Pack(slots...))
+		return true
+	})
+	return saved
+}
+
+func (e *Engine) loadEvents(saved *Saved) error {
+	number := func(slot int) int64 { return saved.Head.Get(slot).Int() }
+	switch saved.Kind {
+	case savedStream:
+		s := e.streams[catalog.ID(number(0))]
+		s.events, s.late, s.watermark, s.heard, s.cutOff = number(1), number(2), number(3), number(4), number(5) != 0
+	case savedTimeline:
+		var sources []flow.Source
+		for slot := 2; slot < saved.Head.Len(); slot += 2 {
+			sources = append(sources, flow.Source{Stream: catalog.ID(number(slot)), Late: number(slot+1) != 0})
+		}
+		if n := len(e.timelines); n == 0 || !slices.Equal(e.timelines[n-1].sources, sources) {
+			t := e.newTimeline(sources, true)
+			t.Timeline, t.held = e.graph.NewTimeline(number(0)), number(1)
+		}
+		for _, row := range saved.Rows {
+			event := heldEvent{row.Get(0).Int(), row.Get(1).Int(), int(row.Get(2).Int()), row.Get(3).List()}
+			e.timelines[len(e.timelines)-1].waiting.Set(event)
+		}
+	case savedMachine:
+		id, place := catalog.ID(number(0)), int(number(1))
+		states := e.bequests[id].states
+		if n := len(states); n == 0 || states[n-1].Place != place {
+			states = append(states, flow.State{Place: place, Now: number(2), Halt: value.Row(saved.Head.Get(3).Str())})
+		}
+		last := &states[len(states)-1]
+		last.Rows, e.bequests[id] = append(last.Rows, saved.Rows...), bequest{states: states}
+	default:
+		return fmt.Errorf("unknown kind of saved state %q", saved.Kind)
+	}
+	return nil
+}
+
+// bequest is the state that a named query is to start from.
+type bequest struct {
+	states   []flow.State
+	replaced bool // it is from an earlier definition, and not from a checkpoint of this one
+}
+
+// bequeath stops a named query, and keeps its state for whatever has its ID after the commit.
+func (e *Engine) bequeath(id catalog.ID, kept *flow.Kept) {
+	e.bequests[id] = bequest{kept.Save(), true}
+	kept.Detach()
+}
+
+func (e *Engine) inheritance(id catalog.ID, q *flow.Query) []flow.State {
+	b := e.bequests[id]
+	if b.replaced {
+		return q.Inherit(b.states)
+	}
+	return b.states
+}
+
+// keptOf returns the query of a view, a durable subscription, a derived stream or a rule, or nil.
+func (e *Engine) keptOf(id catalog.ID) *flow.Kept {
+	if v := e.views[id]; v != nil {
+		return v.kept
+	} else if d := e.durables[id]; d != nil {
+		return d.kept
+	} else if u := e.rules[id]; u != nil {
+		return u.kept
+	}
+	return nil
+}
+
+// Discards returns what the named query with an ID holds now that q could not take over.
+func (e *Engine) Discards(id catalog.ID, q *flow.Query) []flow.Holding {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if kept := e.keptOf(id); kept != nil {
+		return kept.Discards(q)
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/temporal"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// stream is the logged state of a stream. Its table is the history that it retains.
+type stream struct {
+	*stored
+	events, late int64 // so far
+
+	// If its events say when they happened:
+	watermark int64 // an event before it is late; it is as of heard
+	heard     int64 // when the last event arrived, or else when the stream was made
+	cutOff    bool  // its sources have disconnected, so their silence says nothing
+
+	producer *timeline   // of a derived stream whose query runs on event time
+	readers  []*timeline // besides the clock's
+}
+
+func (s *stream) hasEventTime() bool { return s.relation.Timing.Slot != 0 || s.producer != nil }
+
+// quietFrom is when a stream's own time starts to go on with the clock.
+func (s *stream) quietFrom() int64 {
+	if idle := s.relation.Timing.Idle; idle > 0 && !s.cutOff {
+		return s.heard + idle.Microseconds()
+	}
+	return never
+}
+
+// progress returns the time before which a stream will have no more events, and whether that is only because it
+// is quiet.
+func (s *stream) progress(clock int64) (watermark int64, quiet bool) {
+	switch {
+	case s.producer != nil:
+		return s.producer.Now(), s.producer.quiet
+	case !s.hasEventTime():
+		return clock, false
+	case clock < s.quietFrom():
+		return s.watermark, false
+	case s.watermark == flow.Dawn:
+		return flow.Dawn, true
+	}
+	return s.watermark + clock - s.heard, true
+}
+
+// hear fixes the watermark where it has got to, and counts the stream's silence from now.
+func (s *stream) hear(clock int64, cutOff bool) {
+	s.watermark, _ = s.progress(clock)
+	s.heard, s.cutOff = clock, cutOff
+}
+
+// send takes in an event. That of a derived stream has the time of its query.
+func (e *Engine) send(s *stream, event value.Row, at int64) {
+	clock, from := e.graph.Clock.Now(), flow.Source{Stream: s.relation.ID}
+	if s.producer == nil {
+		at = clock
+	}
+	if timing := &s.relation.Timing; timing.Slot != 0 {
+		at = max(temporal.TimeOf(event.Get(timing.Slot), s.relation.Columns[timing.Slot].Type), flow.Dawn+1)
+		s.hear(clock, false)
+		from.Late, s.watermark = at < s.watermark, max(s.watermark, at-timing.Lateness.Microseconds())
+	}
+	if s.events++; s.relation.Timing.Retention > 0 {
+		e.values = event.AppendValues(e.values[:0])
+		e.values[catalog.EventTimeSlot], e.values[catalog.EventNumberSlot] = value.Int(at), value.Int(s.events)
+		_, _ = s.rows.Apply(table.Write{Row: value.Pack(e.values...)}) // its key is plain columns
+	}
+	if from.Late {
+		s.late, at = s.late+1, clock
+	}
+	for _, t := range s.readers {
+		t.hold(from, event, at)
+	}
+	if from.Late || !s.hasEventTime() {
+		e.graph.Send(e.graph.Clock, from, event)
+	}
+}
+
+// forgetDelay lets history outlast its retention on an idle server, so that forgetting takes few commits.
+const forgetDelay = value.MicrosPerSecond
+
+// forget drops the history that has passed its retention, and returns when on the clock to look again.
+func (s *stream) forget(clock int64) int64 {
+	now, _ := s.progress(clock)
+	retention := s.relation.Timing.Retention.Microseconds()
+	for s.rows.Len() > 0 {
+		var oldest value.Row
+		s.rows.Scan(0, table.Span{}, false, func(row value.Row) bool { oldest = row; return false })
+		at := oldest.Get(catalog.EventTimeSlot)
+		if due := at.Int() + retention; retention > 0 && due > now {
+			return s.wakeFor(due+forgetDelay, clock)
+		}
+		key := value.AppendKey(value.AppendKey(nil, at), oldest.Get(catalog.EventNumberSlot))
+		_, _ = s.rows.Apply(table.Write{Key: string(key)})
+	}
+	return never
+}
+
+// wakeFor returns the next time on the clock at which, with no more events, a stream may have reached a time of its own.
+func (s *stream) wakeFor(due, clock int64) int64 {
+	switch quiet := s.quietFrom(); {
+	case s.producer != nil:
+		return s.producer.wakeFor(due, clock)
+	case !s.hasEventTime():
+		return later(due, clock)
+	case quiet > clock:
+		return quiet
+	case s.watermark == flow.Dawn:
+		return never
+	}
+	return later(s.heard+due-s.watermark, clock)
+}
+
+// later returns a time if it is after the clock, else never.
+func later(at, clock int64) int64 {
+	if at <= clock {
+		return never
+	}
+	return at
+}
+
+// EventTimeStreams returns the streams that have been sent events with a time of their own, and are not cut off.
+func (e *Engine) EventTimeStreams() (ids []catalog.ID) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	for _, r := range e.Catalog().Relations() {
+		if s := e.streams[r.ID]; s != nil && r.Timing.Slot != 0 && s.events > 0 && !s.cutOff {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// timeline is the time of the queries that read one set of streams, some of which have event time. It holds their
+// events back, in order, until the slowest has passed them. All other queries are on the log's clock.
+//
+// Logged queries share none with local ones, on which what it holds would otherwise depend.
+type timeline struct {
+	*flow.Timeline
+	logged  bool
+	sources []flow.Source // sorted
+	streams []*stream     // for each
+	quiet   bool          // so are all its streams
+
+	waiting *btree.BTreeG[heldEvent]
+	held    int64 // so far
+}
+
+type heldEvent struct {
+	at, number int64
+	source     int
+	row        value.Row
+}
+
+func (a heldEvent) precedes(b heldEvent) bool {
+	return a.at < b.at || a.at == b.at && a.number < b.number
+}
+
+func compareSources(a, b flow.Source) int {
+	return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(value.Boolean(a.Late).Int(), value.Boolean(b.Late).Int()))
+}
+
+// timelineOf returns the timeline for a query, or nil if it is on the log's clock.
+func (e *Engine) timelineOf(q *flow.Query, logged bool) *timeline {
+	if !slices.ContainsFunc(q.Sources(), func(s flow.Source) bool { return !s.Late && e.streams[s.Stream].hasEventTime() }) {
+		return nil
+	}
+	sources := slices.SortedFunc(slices.Values(q.Sources()), compareSources)
+	for _, t := range e.timelines {
+		if t.logged == logged && slices.Equal(t.sources, sources) {
+			return t
+		}
+	}
+	t := e.newTimeline(sources, logged)
+	t.Timeline = e.graph.NewTimeline(t.target(e.graph.Clock.Now()))
+	for i, s := range t.streams { // what is retained and still ahead of it has yet to happen
+		ahead := table.Span{From: string(value.AppendKey(nil, value.Int(t.Now()+1)))}
+		s.rows.Scan(0, ahead, false, func(row value.Row) bool {
+			t.hold(flow.Source{Stream: sources[i].Stream}, row, row.Get(catalog.EventTimeSlot).Int())
+			return !sources[i].Late
+		})
+	}
+	return t
+}
+
+func (e *Engine) newTimeline(sources []flow.Source, logged bool) *timeline {
+	t := &timeline{logged: logged, sources: sources}
+	t.waiting = btree.NewBTreeGOptions(heldEvent.precedes, btree.Options{NoLocks: true})
+	for _, source := range sources {
+		s := e.streams[source.Stream]
+		if t.streams = append(t.streams, s); !slices.Contains(s.readers, t) {
+			s.readers = append(s.readers, t)
+		}
+	}
+	e.timelines = append(e.timelines, t)
+	return t
+}
+
+// dropIdleTimelines frees those that no query is on.
+func (e *Engine) dropIdleTimelines() {
+	e.timelines = slices.DeleteFunc(e.timelines, func(t *timeline) bool {
+		for i := 0; i < len(t.streams) && !t.InUse(); i++ {
+			t.streams[i].readers = slices.DeleteFunc(t.streams[i].readers, func(other *timeline) bool { return other == t })
+		}
+		return !t.InUse()
+	})
+}
+
+// hold queues an event, if it is from one of t's sources.
+func (t *timeline) hold(from flow.Source, event value.Row, at int64) {
+	if source := slices.Index(t.sources, from); source >= 0 {
+		t.held++
+		t.waiting.Set(heldEvent{at, t.held, source, event})
+	}
+}
+
+// target returns how far t may go: as far as the slowest of its streams. One that is quiet holds up no other, and
+// once they all are, the furthest leads.
+func (t *timeline) target(clock int64) int64 {
+	slowest, furthest := int64(math.MaxInt64), flow.Dawn
+	for i, s := range t.streams {
+		watermark, quiet := s.progress(clock)
+		if t.sources[i].Late {
+			continue
+		} else if !quiet {
+			slowest = min(slowest, watermark)
+		}
+		furthest = max(furthest, watermark)
+	}
+	t.quiet = slowest == math.MaxInt64
+	return min(slowest, furthest)
+}
+
+// wakeFor returns the next time on the clock at which, with no more events, t may have reached a time of its own.
+func (t *timeline) wakeFor(due, clock int64) int64 {
+	wake := int64(never)
+	for _, s := range t.streams {
+		wake = min(wake, s.wakeFor(due, clock))
+	}
+	return wake
+}
+
+// next is the time of t's first event or timer.
+func (t *timeline) next() int64 {
+	if first, ok := t.waiting.Min(); ok {
+		return min(first.at, t.Deadline())
+	}
+	return t.Deadline()
+}
+
+// catchUp brings a timeline to its target, and reports whether that has changed anything. An event from a stream
+// that was quiet may be behind it already, and then happens now.
+func (e *Engine) catchUp(t *timeline) (moved bool) {
+	was, wasQuiet := t.Now(), t.quiet
+	target := max(t.target(e.graph.Clock.Now()), was)
+	for ; ; moved = true {
+		first, ok := t.waiting.Min()
+		if !ok || first.at > target {
+			if !e.graph.Advance(t.Timeline, target) {
+				return moved || t.Now() != was || t.quiet != wasQuiet
+			}
+		} else if !e.graph.Advance(t.Timeline, first.at) {
+			t.waiting.PopMin()
+			e.graph.Send(t.Timeline, t.sources[first.source], first.row)
+		}
+		e.relay()
+	}
+}
