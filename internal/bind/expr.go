@@ -39,6 +39,11 @@ func (s *scope) exprs(list []sql.Expr) []*expr.Expr {
 }
 
 func (s *scope) expr(e sql.Expr) *expr.Expr {
+	if s.intercept != nil {
+		if bound := s.intercept(e); bound != nil {
+			return bound
+		}
+	}
 	switch e := e.(type) {
 	case *sql.Literal:
 		return literal(e)

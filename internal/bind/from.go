@@ -50,6 +50,8 @@ func (s *scope) fromItem(item sql.FromItem) (plan.Node, []*entry) {
 		return s.windowed(item)
 	case *sql.PatternTable:
 		return s.patternTable(item)
+	case *sql.Recognize:
+		node, e = s.recognize(item)
 	case *sql.TableRef:
 		node, e = s.tableRef(item)
 	case *sql.DerivedTable:

@@ -25,6 +25,9 @@ type scope struct {
 	recurs  bool         // its FROM reads the rows of a recursion
 	clause  clause
 
+	// intercept, if set, is offered each expression first, and returns nil for those that mean what they always do.
+	intercept func(sql.Expr) *expr.Expr
+
 	// What the expressions bound so far have used of this scope.
 	references []reference
 	grouping

@@ -20,11 +20,11 @@ func (s *scope) query(q *sql.Query) result {
 	return s.with(q.With, func(s *scope) result {
 		switch body := q.Body.(type) {
 		case *sql.Select:
-			return s.child().selection(body, q)
+			return s.child().selection(body, q).atRate(q.Output)
 		case *sql.Values:
-			return s.child().ordered(s.child().values(body), q)
+			return s.child().ordered(s.child().values(body), q).atRate(q.Output)
 		default:
-			return s.child().ordered(s.child().setOperation(body.(*sql.SetOperation)), q)
+			return s.child().ordered(s.child().setOperation(body.(*sql.SetOperation)), q).atRate(q.Output)
 		}
 	})
 }

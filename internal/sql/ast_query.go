@@ -10,6 +10,7 @@ type Query struct {
 	Offset   Expr
 	WithTies bool
 	Locking  []Locking
+	Output   *OutputRate
 }
 
 // QueryBody is a *Select, *Values or *SetOperation. TABLE t arrives as SELECT * FROM t.

@@ -59,7 +59,7 @@ func (p *parser) join(left FromItem) FromItem {
 	return join
 }
 
-func (p *parser) fromOperand() FromItem { return p.windowed(p.fromSource()) }
+func (p *parser) fromOperand() FromItem { return p.recognized(p.windowed(p.fromSource())) }
 
 func (p *parser) fromSource() FromItem {
 	at, lateral := p.here(), p.accept("lateral")
@@ -178,7 +178,7 @@ func (p *parser) functionTable(at Node, functions ...Expr) FromItem {
 
 // bareAlias parses an alias without columns, if one comes next.
 func (p *parser) bareAlias() Alias {
-	if !p.accept("as") && !p.token.isName() {
+	if p.atRecognize() || p.atOutput() || !p.accept("as") && !p.token.isName() {
 		return Alias{}
 	}
 	name := p.name()

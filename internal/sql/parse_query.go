@@ -35,7 +35,10 @@ func (p *parser) continueQuery(start Node, first *Query) *Query {
 		})
 	}
 	end := p.passedEnd
-	if p.closingClauses(q); p.passedEnd != end {
+	p.outputRate(q)
+	p.closingClauses(q)
+	p.outputRate(q)
+	if p.passedEnd != end {
 		q.Text = p.since(start)
 	}
 	return q
@@ -150,7 +153,7 @@ func (p *parser) target() Target {
 		return Target{Expr: &Star{Node: at}}
 	}
 	target := Target{Expr: p.expr()}
-	if p.accept("as") || p.token.isLabel() && !p.token.needsAs {
+	if p.accept("as") || p.token.isLabel() && !p.token.needsAs && !p.atOutput() {
 		target.Alias = p.label().Text
 	}
 	return target

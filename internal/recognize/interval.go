@@ -1,0 +1,158 @@
+package recognize
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/temporal"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// match is a complete match.
+type match struct {
+	path
+	last   int64 // the number of a row
+	closed bool  // the pattern allows it no more rows
+
+	// While it waits for its interval:
+	key    string
+	rows   []value.Row // nil while it is open, as its partition then has them
+	serial int64
+	place  int // in the schedule
+}
+
+func (m *match) rowsIn(p *partition) []value.Row {
+	if m.rows != nil {
+		return m.rows
+	}
+	return p.between(m.first, m.last)
+}
+
+// compareMatches orders those that wait. All wait equally long from their first rows.
+func compareMatches(a, b *match) int {
+	return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.first, b.first), cmp.Compare(a.serial, b.serial))
+}
+
+// schedule is a heap of the matches that wait.
+type schedule struct {
+	matches []*match
+	serial  int64
+}
+
+func (s *schedule) Len() int           { return len(s.matches) }
+func (s *schedule) Less(i, j int) bool { return compareMatches(s.matches[i], s.matches[j]) < 0 }
+
+func (s *schedule) Swap(i, j int) {
+	s.matches[i], s.matches[j] = s.matches[j], s.matches[i]
+	s.matches[i].place, s.matches[j].place = i, j
+}
+
+func (s *schedule) Push(item any) {
+	m := item.(*match)
+	s.serial++
+	m.serial, m.place, s.matches = s.serial, len(s.matches), append(s.matches, m)
+}
+
+func (s *schedule) Pop() any {
+	last := len(s.matches) - 1
+	m := s.matches[last]
+	s.matches = slices.Delete(s.matches, last, last+1)
+	return m
+}
+
+// delay has the matches that a row has completed wait, and gives those that need wait no longer. As in Esper, no
+// attempt is skipped, so that a match can grow while it waits.
+func (m *machine) delay(p *partition, now int64, out *temporal.Output) {
+	var ready []*match
+	for i := range m.complete {
+		found := &m.complete[i]
+		place := p.openAfter(found.first)
+		if place > 0 && p.open[place-1].first == found.first && !m.AllMatches {
+			place--
+			m.cancel(p.open[place])
+			p.open = slices.Delete(p.open, place, place+1)
+		}
+		if found.since+m.period <= now || m.Terminated && found.closed {
+			ready = append(ready, found)
+			continue
+		}
+		waiting := *found
+		waiting.key = string(m.key)
+		m.wait(&waiting)
+		p.open = slices.Insert(p.open, place, &waiting)
+	}
+	p.open = slices.DeleteFunc(p.open, func(open *match) bool {
+		_, growing := p.attemptsFrom(open.first)
+		switch {
+		case growing:
+		case m.Terminated:
+			m.cancel(open)
+			ready = append(ready, open)
+		default:
+			m.detach(open, p)
+		}
+		return !growing
+	})
+	slices.SortStableFunc(ready, func(a, b *match) int { return cmp.Compare(a.first, b.first) })
+	var given int64
+	for _, found := range ready {
+		given = m.release(found, p, given, out)
+	}
+}
+
+// release gives a match, unless it is skipped for one that has just been given, which ended at a row. It returns the
+// row at which the latest to be given ended.
+func (m *machine) release(found *match, p *partition, given int64, out *temporal.Output) int64 {
+	if m.exclusive() && found.first <= given {
+		return given
+	}
+	m.give(found, p, out)
+	return found.last
+}
+
+func (m *machine) wait(found *match) {
+	heap.Push(&m.waiting, found)
+	m.held.runs += int(found.count)
+	m.held.countRows(found.rows, 1)
+}
+
+func (m *machine) cancel(found *match) {
+	heap.Remove(&m.waiting, found.place)
+	m.held.runs -= int(found.count)
+	m.held.countRows(found.rows, -1)
+}
+
+// detach gives a match its own list of rows, so that its partition need not keep the rows that come after them.
+func (m *machine) detach(found *match, p *partition) {
+	if m.held.rows > m.limit {
+		return // the machine is about to halt
+	}
+	found.rows = slices.Clone(found.rowsIn(p))
+	if last := &found.rows[len(found.rows)-1]; found.last == p.latest() {
+		*last = own(*last)
+	}
+	m.held.countRows(found.rows, 1)
+}
+
+func (m *machine) Deadline() int64 {
+	if len(m.waiting.matches) == 0 {
+		return temporal.Never
+	}
+	return m.waiting.matches[0].since + m.period
+}
+
+func (m *machine) Wake(now int64, out *temporal.Output) {
+	for due := m.Deadline(); due <= now; due = m.Deadline() {
+		given := map[string]int64{}
+		for m.Deadline() == due {
+			found := m.waiting.matches[0]
+			m.cancel(found)
+			p := m.partitions[found.key]
+			given[found.key] = m.release(found, p, given[found.key], out)
+			if found.rows == nil {
+				p.open[0], p.open = nil, p.open[1:] // they fall due in their order
+			}
+		}
+	}
+}
