@@ -106,6 +106,20 @@ func (e *Engine) Backlog() (ids []catalog.ID) {
 	return ids
 }
 
+// QueuedSince reports whether a rule into a table has yet to write events from the commit at a position, or a later one.
+func (e *Engine) QueuedSince(position uint64) bool {
+	queues := e.tableRules.Load()
+	if queues == nil || len(*queues) == 0 {
+		return false
+	}
+	e.mu.RLock() // a commit acknowledges one rule's events before it queues those that they cause
+	defer e.mu.RUnlock()
+	return slices.ContainsFunc(*e.tableRules.Load(), func(rule tableRule) bool {
+		acknowledged, last := rule.queue.Progress()
+		return acknowledged < last && last >= position
+	})
+}
+
 // tableRule is what Backlog needs of a rule into a table, without the lock.
 type tableRule struct {
 	id    catalog.ID

@@ -114,7 +114,7 @@ func (s *Session) commit() error {
 	s.bound = slices.DeleteFunc(s.bound, func(p *Portal) bool { return p.hold })
 	s.finish(s.kept)
 	if position := s.txn.Logged(); position != before {
-		s.db.upkeep.follow()
+		s.db.upkeep.follow(position)
 	}
 	return nil
 }

@@ -28,11 +28,16 @@ func (s *Session) readDurable(r *catalog.Relation, request *engine.Request) (*en
 	return s.db.engine.Read(r.ID, request.Options, request.After, s.id)
 }
 
-// record commits a step in a transaction of its own.
+// record commits a step in a transaction of its own. Timers may fire with it, and their rules are left to the
+// background.
 func (db *Database) record(step engine.Step) error {
 	t := db.manager.New()
 	t.Record(step)
-	return t.Commit()
+	err := t.Commit()
+	if err == nil && db.engine.QueuedSince(t.Logged()) {
+		db.upkeep.poke()
+	}
+	return err
 }
 
 func acknowledgeOptions(statement *sql.Acknowledge) []sql.Option {

@@ -3,6 +3,8 @@ package session
 import (
 	"sync"
 	"time"
+
+	"github.com/heddledb/heddle/internal/catalog"
 )
 
 const (
@@ -14,20 +16,24 @@ const (
 	roundPause = 10 * time.Millisecond
 )
 
-// upkeep does the writing that commits and the clock call for, in ordinary transactions. What is due is read
-// from the engine each time and never remembered, so a restart loses none of it.
+// upkeep does the writing that commits and the clock call for, in ordinary transactions: it deletes rows that have
+// expired, and stores the events of rules into tables. What is due is read from the engine each time and never
+// remembered, so a restart loses none of it.
 //
 // A session sees to what its own commit calls for before it replies. The rest is left to the background.
 type upkeep struct {
 	db   *Database
 	wake chan struct{}
 
-	turn    sync.Mutex // held by whoever does the work, and guards what follows
-	session *Session
+	turn     sync.Mutex // held by whoever does the work, and guards what follows
+	receiver *receiver
+	stalled  map[catalog.ID]bool // the rules that persist has taken over
 }
 
 func newUpkeep(db *Database) *upkeep {
-	return &upkeep{db: db, wake: make(chan struct{}, 1), session: db.ownSession(patience)}
+	return &upkeep{
+		db: db, wake: make(chan struct{}, 1), receiver: db.newReceiver(patience), stalled: map[catalog.ID]bool{},
+	}
 }
 
 // ownSession returns a session for the database's own use, which waits only so long for a lock.
@@ -37,10 +43,12 @@ func (db *Database) ownSession(lockTimeout time.Duration) *Session {
 	return s
 }
 
-// follow is called after a session's commit, which holds no lock any more.
-func (u *upkeep) follow() {
+// follow is called after a session's commit, which holds no lock any more. Whoever has the turn does the work of
+// all that are waiting for it, so they share its syncs.
+func (u *upkeep) follow(position uint64) {
 	expiring, manual := len(u.db.engine.Catalog().Expiring()) > 0, u.db.config.ManualClock
-	if expiring && (!manual || u.work(manual) != forEver) {
+	due := expiring && manual || u.db.engine.QueuedSince(position)
+	if due && u.work(manual) != forEver || expiring && !manual {
 		u.poke()
 	}
 }
@@ -53,7 +61,7 @@ func (u *upkeep) poke() {
 	}
 }
 
-// run is the background. It ends with the database.
+// run is the background. It ends with the database, but not before whoever has the turn, who may start a chore.
 func (u *upkeep) run() {
 	for u.db.life.Err() == nil {
 		if wait := u.work(true); wait > 0 {
@@ -61,6 +69,9 @@ func (u *upkeep) run() {
 			u.db.sleep(wait-roundPause, u.wake)
 		}
 	}
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	u.receiver.Close()
 }
 
 // work does a round of what is due, and returns how long it is until more may be. The manual clock stands still
@@ -68,12 +79,16 @@ func (u *upkeep) run() {
 func (u *upkeep) work(expiry bool) time.Duration {
 	u.turn.Lock()
 	defer u.turn.Unlock()
-	for u.db.life.Err() == nil {
-		wait := forEver
+	for u.db.Err() == nil {
+		expired := forEver
 		if expiry {
-			wait = u.session.expire()
+			expired = u.receiver.expire()
 		}
-		if !u.db.config.ManualClock || wait > 0 {
+		wrote, drained := u.drain()
+		if wrote && expiry { // a new row may be the next to expire
+			expired = 0
+		}
+		if wait := min(expired, drained); wait > 0 || !u.db.config.ManualClock {
 			return wait
 		}
 	}

@@ -1,0 +1,166 @@
+package session
+
+import (
+	"io"
+	"slices"
+	"time"
+
+	"github.com/heddledb/heddle/internal/bind"
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// receiver writes the events that are queued for rules into their tables. It acknowledges them in the same
+// transaction, so each takes effect once, whenever there is a crash. A rule has one receiver at a time.
+type receiver struct {
+	*Session
+	plans   map[catalog.ID]*planned
+	planned *catalog.Catalog // that the plans were made under
+	skipped []skip           // in the present transaction
+}
+
+// skip is an event that a rule's table has refused.
+type skip struct {
+	rule  catalog.ID
+	cause error
+}
+
+// batch is the events of some whole commits, from the head of a queue.
+type batch struct {
+	events   []value.Row
+	position uint64 // of the last of the commits
+	full     bool   // it ends at its limit, and there may be more
+}
+
+func (db *Database) newReceiver(lockTimeout time.Duration) *receiver {
+	return &receiver{Session: db.ownSession(lockTimeout), plans: map[catalog.ID]*planned{}}
+}
+
+// commitAll runs work that receives, and reports the events that it skipped once they are gone for good.
+func (r *receiver) commitAll(work func() error) error {
+	defer func() { r.skipped = nil }()
+	if err := r.transact(work); err != nil {
+		return err
+	}
+	for _, s := range r.skipped {
+		r.db.engine.Skip(s.rule, s.cause)
+	}
+	return nil
+}
+
+// receive adds a batch of a rule's events to the transaction. After an error it has added nothing.
+func (r *receiver) receive(rule catalog.ID, limit int) (full bool, err error) {
+	b, err := r.read(rule, limit)
+	if b.position == 0 {
+		return false, err
+	}
+	start, skipped := r.txn.Savepoint(), len(r.skipped)
+	for i := 0; i < len(b.events) && err == nil; i++ {
+		err = r.insert(rule, b.events[i])
+	}
+	if err != nil && !passing(err) { // only now is a savepoint for each event worth its cost
+		r.txn.RollbackTo(start)
+		err = r.insertOrSkip(rule, b.events)
+	}
+	if err != nil {
+		r.txn.RollbackTo(start)
+		r.skipped = r.skipped[:skipped]
+		return false, err
+	}
+	r.txn.Record(engine.Step{Table: rule, Acknowledge: b.position})
+	return b.full, nil
+}
+
+// read returns the commits at the head of a rule's queue, until they have limit events. It has an error only if
+// it has no commit. A reset in the queue is one without events, and the engine has reported what was lost.
+func (r *receiver) read(rule catalog.ID, limit int) (b batch, err error) {
+	reader, err := r.db.engine.Read(rule, feed.Options{Markers: true}, nil, r.id)
+	if err != nil {
+		if r.txn.Catalog().Relation(rule) == nil {
+			return b, nil
+		}
+		return b, err
+	}
+	defer reader.Close(false)
+	var last string
+	err = reader.Read(time.Now(), func(item feed.Item) bool {
+		if item.Op == feed.Insert {
+			b.events = append(b.events, item.Row)
+		} else if item.Op == feed.Commit {
+			last, b.full = item.Position, len(b.events) >= limit
+		}
+		return !b.full
+	})
+	if last == "" {
+		return batch{}, err
+	}
+	position, err := feed.ParsePosition(last)
+	b.position = position.Commit
+	return b, err
+}
+
+func (r *receiver) insertOrSkip(rule catalog.ID, events []value.Row) error {
+	for _, event := range events {
+		before := r.txn.Savepoint()
+		if err := r.insert(rule, event); err != nil && passing(err) {
+			return err
+		} else if err != nil {
+			r.txn.RollbackTo(before)
+			r.skipped = append(r.skipped, skip{rule, err})
+		}
+	}
+	return nil
+}
+
+// insert makes each event a statement of its own, so that ON CONFLICT may update a row for one after another.
+func (r *receiver) insert(rule catalog.ID, event value.Row) (err error) {
+	defer r.contain(&err)
+	p, err := r.plan(rule)
+	if err != nil {
+		return err
+	}
+	if err := r.enter(&r.statement, p, false); err != nil {
+		return err
+	}
+	supplied := false
+	_, err = r.finishRun(p, nil, func(values []value.Value) error {
+		if supplied {
+			return io.EOF
+		}
+		for slot := range values {
+			values[slot] = event.Get(slot)
+		}
+		supplied = true
+		return nil
+	}, nil)
+	return err
+}
+
+func (r *receiver) plan(rule catalog.ID) (*planned, error) {
+	if c := r.txn.Catalog(); c != r.planned {
+		clear(r.plans)
+		r.planned = c
+	}
+	if p := r.plans[rule]; p != nil && r.current(p) {
+		return p, nil
+	}
+	p, err := r.planOnce(func(binder bind.Context, _ *planned) (*plan.Statement, error) {
+		if relation := binder.Catalog.Relation(rule); relation != nil {
+			return binder.RuleInsert(relation)
+		}
+		return nil, catalog.ErrStale
+	})
+	r.plans[rule] = p
+	return p, err
+}
+
+// passing reports whether an error is of the moment, and no fault of the event that met it: a conflict, a lack
+// of space, a shutdown or a failing disk.
+func passing(err error) bool {
+	code := sqlerr.From(err).Code
+	return code == sqlerr.LockNotAvailable || slices.Contains([]sqlerr.Code{"40", "53", "57", "58"}, code[:2])
+}
