@@ -18,6 +18,9 @@ func (r *Reader) Read(now time.Time, yield func(feed.Item) bool) error {
 	return r.Reader.Read(now, yield)
 }
 
+// Number is the subscription's in the system views.
+func (r *Reader) Number() uint64 { return r.of.number }
+
 // Close ends the reading. The subscription is freed at once, unless it is to linger for a reader that
 // may come back.
 func (r *Reader) Close(linger bool) {

@@ -78,6 +78,12 @@ func (s *Session) discard(what string) error {
 	return s.closeCursors("")
 }
 
+// Catalog returns the definitions as the session sees them.
+func (s *Session) Catalog() *catalog.Catalog { return s.txn.Catalog() }
+
+// Find returns the relation that a name means to the session.
+func (s *Session) Find(name sql.QualifiedName) (*catalog.Relation, error) { return s.find(name) }
+
 func (s *Session) find(name sql.QualifiedName) (*catalog.Relation, error) {
 	r, err := s.txn.Catalog().Find(s.searchPath(), name.Schema, name.Name)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -29,6 +30,24 @@ func (s *Session) expire() time.Duration {
 		wait = min(wait, e.wait)
 	}
 	return wait
+}
+
+// nextExpiry returns when the first row is due, in microseconds since 1970.
+func (db *Database) nextExpiry() int64 {
+	next := int64(temporal.Never)
+	for _, r := range db.engine.Catalog().Expiring() {
+		rows, err := db.engine.Snapshot([]catalog.ID{r.ID}).Table(r)
+		if err != nil { // it has just been dropped or altered
+			continue
+		}
+		rows.Scan(r.ExpiryIndex(), table.Span{}, false, func(row value.Row) bool {
+			if at := row.Get(r.Expiry.Slot); !at.IsNull() && !at.InfiniteTimestamp() {
+				next = min(next, at.Instant().Add(r.Expiry.TTL).UnixMicro())
+			}
+			return false
+		})
+	}
+	return next
 }
 
 // expiry is one transaction that deletes rows. If none is due it locks and commits nothing.

@@ -176,6 +176,9 @@ func (u *Subscription) Read(yield func(feed.Item) bool) error {
 	return u.reader.Read(time.Now(), yield)
 }
 
+// Number is the subscription's in the system views.
+func (u *Subscription) Number() uint64 { return u.reader.Number() }
+
 // Wait returns true when it is worth calling Read, or false once the timeout, which may be nil, has fired.
 func (u *Subscription) Wait(ctx context.Context, timeout <-chan time.Time) (bool, error) {
 	signal, due := u.reader.Pending()
