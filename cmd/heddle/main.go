@@ -26,6 +26,7 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run a server."`
 	SQL     sqlCommand     `cmd:"" help:"Run SQL on a server: typed, or from -c, -f or standard input."`
 	Watch   watchCommand   `cmd:"" help:"Follow a query: a live table on a terminal, JSON Lines in a pipe."`
+	Run     runCommand     `cmd:"" help:"Replay files of events through rules, with no server, and print the matches."`
 	Demo    demoCommand    `cmd:"" help:"Show 100 live queries over 1,000 trades a second."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

@@ -57,14 +57,14 @@ func (j *jsonLines) appendRow(line []byte, columns [][]byte) []byte {
 		if columns[i] == nil {
 			line = append(line, "null"...)
 		} else {
-			line = appendValue(line, string(columns[i]), remote.Type(field.DataTypeOID))
+			line = AppendJSON(line, string(columns[i]), remote.Type(field.DataTypeOID))
 		}
 	}
 	return append(line, '}')
 }
 
-// appendValue appends the JSON for the text of a value. What JSON has no form for, such as NaN, is a string.
-func appendValue(line []byte, text string, t value.Type) []byte {
+// AppendJSON appends the JSON for the text of a value. What JSON has no form for, such as NaN, is a string.
+func AppendJSON(line []byte, text string, t value.Type) []byte {
 	switch {
 	case t.Array:
 		if texts, err := value.ParseText(text, value.Text.Type().ArrayOf(), time.UTC); err == nil {
@@ -93,7 +93,7 @@ func appendArray(line []byte, texts value.Row, element value.Type) []byte {
 		if text := texts.Get(i); text.IsNull() {
 			line = append(line, "null"...)
 		} else {
-			line = appendValue(line, text.Str(), element)
+			line = AppendJSON(line, text.Str(), element)
 		}
 	}
 	return append(line, ']')
