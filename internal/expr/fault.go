@@ -39,6 +39,9 @@ func Unless(fault, e *Expr) *Expr {
 	return &Expr{Op: OpCall, Type: e.Type, Func: unless, Args: []*Expr{fault, e}}
 }
 
+// IsUnless reports whether Unless made e.
+func (e *Expr) IsUnless() bool { return e.Func == unless }
+
 var unless = &Func{Name: "unless", Compile: func(_ *Expr, args []Eval) Eval {
 	return func(env *Env) (value.Value, error) {
 		if fault, _ := args[0](env); !fault.IsNull() {

@@ -133,7 +133,7 @@ func (a *aggregator) add(c table.Change) bool {
 	for _, v := range a.by.values {
 		a.key = value.AppendKey(a.key, v)
 	}
-	fault := faultValue(err)
+	fault := expr.FaultValue(err)
 	if err != nil {
 		a.key = value.AppendKey(a.key, fault)
 	}
@@ -152,7 +152,7 @@ func (a *aggregator) add(c table.Change) bool {
 			if g.faults == nil {
 				g.faults = make([]bag, len(a.calls))
 			}
-			g.faults[i].add(faultOf(err), c.Weight)
+			g.faults[i].add(expr.FaultOf(err), c.Weight)
 		}
 	}
 	return true
@@ -188,12 +188,12 @@ func (a *aggregator) rowOf(g *group) value.Row {
 	for i, accumulator := range g.accumulators {
 		result, err := accumulator.Result(a.env)
 		if g.faults != nil && g.faults[i].least.Row != "" {
-			err = errorOf(g.faults[i].least.Row)
+			err = expr.ErrorOf(g.faults[i].least.Row)
 		}
 		if err != nil {
 			result = value.Null
 		}
-		a.values = append(a.values, result, faultValue(err))
+		a.values = append(a.values, result, expr.FaultValue(err))
 	}
 	return value.Pack(a.values...)
 }

@@ -75,7 +75,7 @@ func (a *audience) deal(g *Graph, changes []table.Change) {
 			row, err := a.offer(n.op.(*selector))
 			switch {
 			case err != nil:
-				n.faults.add(faultOf(err), c.Weight)
+				n.faults.add(expr.FaultOf(err), c.Weight)
 			case row != "":
 				n.inbox[0] = append(n.inbox[0], table.Change{Row: row, Weight: c.Weight})
 			default:

@@ -143,7 +143,7 @@ func (e *explanation) format(x *expr.Expr) string {
 
 // simplify hides the checks for faults.
 func (e *explanation) simplify(x *expr.Expr) *expr.Expr {
-	if x.Func == unlessFunc {
+	if x.IsUnless() {
 		return expr.Rewrite(x.Args[1], e.simplify)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -104,7 +105,7 @@ func (o *output) take(c table.Change) bool {
 	return o.fits()
 }
 
-func (o *output) fail(err error, weight int) { o.of.faults.add(faultOf(err), weight) }
+func (o *output) fail(err error, weight int) { o.of.faults.add(expr.FaultOf(err), weight) }
 
 // NewGraph returns a graph with no queries.
 func NewGraph(tables Tables) *Graph {
@@ -173,7 +174,7 @@ func (g *Graph) run(n *node, room func() error) {
 	}
 	g.emit(n, changes)
 	if failed := g.updateFailure(n); failed || len(changes) > 0 {
-		failure := errorOf(n.failure)
+		failure := expr.ErrorOf(n.failure)
 		for _, k := range n.queries {
 			k.sink.Receive(changes, failure)
 		}
@@ -201,7 +202,7 @@ func (g *Graph) emit(n *node, changes []table.Change) {
 // updateFailure reports whether n's failure has changed, and if so has those that depend on it look again.
 func (g *Graph) updateFailure(n *node) bool {
 	for ; n.events && n.faults.least.Row != "" && !isHalt(n.faults.least.Row); n.faults.dropLeast() {
-		n.skip(errorOf(n.faults.least.Row))
+		n.skip(expr.ErrorOf(n.faults.least.Row))
 	}
 	failure := n.faults.least.Row
 	for _, input := range n.inputs {
@@ -215,7 +216,7 @@ func (g *Graph) updateFailure(n *node) bool {
 	n.failure = failure
 	for _, e := range n.consumers {
 		if g.schedule(e.to); e.to.events && failure != "" && !isHalt(failure) {
-			e.to.skip(errorOf(failure))
+			e.to.skip(expr.ErrorOf(failure))
 		}
 	}
 	if n.audience != nil {

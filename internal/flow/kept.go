@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/table"
 )
 
@@ -162,11 +163,11 @@ func (k *Kept) startEvents() {
 
 // Result returns the result as of now. The query must have been started.
 func (k *Kept) Result() *Result {
-	return &Result{Failure: errorOf(k.root.failure), view: k.graph.freeze(k.root), order: k.order}
+	return &Result{Failure: expr.ErrorOf(k.root.failure), view: k.graph.freeze(k.root), order: k.order}
 }
 
 // Failure is that of a started query, as of now.
-func (k *Kept) Failure() error { return errorOf(k.root.failure) }
+func (k *Kept) Failure() error { return expr.ErrorOf(k.root.failure) }
 
 // Timed reports whether k is attached, and depends on the time or on a stream.
 func (k *Kept) Timed() bool { return k.root != nil && k.root.tie != ofGraph }

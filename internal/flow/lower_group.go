@@ -50,13 +50,13 @@ func (l *lowering) group(r *relation, by []*expr.Expr, calls []aggregateCall, sc
 	fault := column("fault", recordType)
 	for i, e := range op.keys {
 		if e.CanFail() {
-			keys[i], grouped.tests = unless(fault, stored[i]), []*expr.Expr{unless(fault, always)}
+			keys[i], grouped.tests = expr.Unless(fault, stored[i]), []*expr.Expr{expr.Unless(fault, always)}
 		}
 	}
 	for _, c := range calls {
 		result, fault := column(c.fn.Name, c.fn.Type), column("fault", recordType)
-		if !neverFails(c.fn) || c.filter.CanFail() || slices.ContainsFunc(c.args, (*expr.Expr).CanFail) {
-			result = unless(fault, result)
+		if c.fn.CanFail() || c.filter.CanFail() || slices.ContainsFunc(c.args, (*expr.Expr).CanFail) {
+			result = expr.Unless(fault, result)
 		}
 		results = append(results, result)
 	}

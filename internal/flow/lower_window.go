@@ -146,7 +146,7 @@ func (l *lowering) frame(r *relation, n *plan.Window, calls []plan.WindowCall) {
 		result := l.newColumn(l.columns[c.Column].Name, l.columns[c.Column].Type)
 		computed = append(computed, plan.Computed{Column: result.Column, Expr: field(wholeRow(1), i, value.Type{})})
 		if slices.ContainsFunc(calls, windowCallCanFail) {
-			result = unless(fault, result)
+			result = expr.Unless(fault, result)
 		}
 		r.define(c.Column, result)
 	}
@@ -155,6 +155,6 @@ func (l *lowering) frame(r *relation, n *plan.Window, calls []plan.WindowCall) {
 }
 
 func windowCallCanFail(c plan.WindowCall) bool {
-	return c.Aggregate != nil && !neverFails(c.Aggregate) || c.Name == "ntile" || c.Name == "nth_value" ||
+	return c.Aggregate != nil && c.Aggregate.CanFail() || c.Name == "ntile" || c.Name == "nth_value" ||
 		c.Frame.Start.Offset != nil || c.Frame.End.Offset != nil
 }

@@ -1,6 +1,10 @@
 package flow
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/expr"
+)
 
 // A write is logged before the graph sees it, so it cannot be refused for what a join multiplies it into. If
 // there is no room for an operator's output, the queries that depend on it are given up instead.
@@ -69,7 +73,7 @@ func isExpendable(sink Sink) bool {
 // queries are detached.
 func (g *Graph) lose(n *node, cause error) {
 	for _, d := range g.strand(n) {
-		d.failure, g.lost = faultOf(cause), append(g.lost, d.queries...)
+		d.failure, g.lost = expr.FaultOf(cause), append(g.lost, d.queries...)
 	}
 }
 
@@ -98,5 +102,5 @@ func (k *Kept) Err() error {
 	if !k.root.lost {
 		return nil
 	}
-	return errorOf(k.root.failure)
+	return expr.ErrorOf(k.root.failure)
 }

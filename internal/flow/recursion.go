@@ -162,7 +162,7 @@ func (c *recursor) report(faults *bag) {
 	}
 	c.fault = c.kept.root.failure
 	if err := c.rounds.excess(); err != nil {
-		c.fault = faultOf(err)
+		c.fault = expr.FaultOf(err)
 	}
 	if c.fault != "" {
 		faults.add(c.fault, 1)

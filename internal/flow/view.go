@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -127,7 +128,7 @@ func (r *reading) proceed() bool {
 func (r *reading) reporter(v *view) func(err error, weight int) {
 	return func(err error, weight int) {
 		if v == r.audited {
-			r.faults.add(faultOf(err), weight)
+			r.faults.add(expr.FaultOf(err), weight)
 		}
 	}
 }

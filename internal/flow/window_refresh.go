@@ -3,6 +3,7 @@ package flow
 import (
 	"slices"
 
+	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -53,14 +54,14 @@ func (w *windower) evaluate(p *partition, s stretch, out *output) (moved bool) {
 		if i == from-1 {
 			stored, fresh = items[i].results.AppendValues(nil), slices.Clone(results)
 		} else if i >= from && i < to {
-			values = append(append(values[:0], results...), faultValue(w.failure()))
+			values = append(append(values[:0], results...), expr.FaultValue(w.failure()))
 			w.reach.carry(values, stored, fresh)
 			moved = w.update(items[i], value.Pack(values...), out)
 		}
 		return nil
 	})
 	if err != nil {
-		spoilt := value.Pack(append(make([]value.Value, len(w.failures)), faultValue(err))...)
+		spoilt := value.Pack(append(make([]value.Value, len(w.failures)), expr.FaultValue(err))...)
 		for _, it := range items[from:to] {
 			w.update(it, spoilt, out)
 		}

@@ -12,6 +12,7 @@ import (
 // rewrites, so that neither the state nor its place depends on the planner.
 var (
 	beforeLogical = []rewrite{
+		(*rewriter).runAggregates,
 		(*rewriter).numberMachines,
 	}
 	afterLogical = []rewrite{
