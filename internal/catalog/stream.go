@@ -17,8 +17,13 @@ type Timing struct {
 	// Slot is that of the column that says when an event happened. If it is 0, events happen when they arrive.
 	Slot     int           `json:"slot,omitempty"`
 	Lateness time.Duration `json:"lateness_nanos,omitempty"`
-	Idle     time.Duration `json:"idle_nanos,omitempty"` // after which its time goes on without events; 0 is never
+	Idle     time.Duration `json:"idle_nanos,omitempty"`      // after which its time goes on without events; 0 is never
+	MaxAhead time.Duration `json:"max_ahead_nanos,omitempty"` // of the clock that an event may be; 0 is any time
+	MaxBytes int           `json:"max_bytes,omitempty"`       // of its events that may wait for a slower stream; 0 is DefaultMaxHeld
 }
+
+// DefaultMaxHeld is some millions of events: hours of most outages, in memory that most servers can spare.
+const DefaultMaxHeld = 1 << 30
 
 // Trigger says which changes to a relation become events of a derived stream or a rule.
 // The zero Trigger is for a query that gives events itself.

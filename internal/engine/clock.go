@@ -5,11 +5,29 @@ import "github.com/heddledb/heddle/internal/temporal"
 const never = temporal.Never
 
 // advance moves the log's clock, unless it is there already, and fires each timer on the way at its own instant.
+// It stops wherever a logged timeline may move, so that one leap does the same as many small ones.
 func (e *Engine) advance(to int64) {
-	for e.clock = max(e.clock, to); e.graph.Advance(e.graph.Clock, e.clock); {
+	clock := e.graph.Clock
+	for e.clock = max(e.clock, to); ; {
+		stop := min(e.clock, e.nextMove(true))
+		for len(e.emitted) == 0 && e.graph.Advance(clock, stop) {
+		}
 		e.relay()
+		if e.settle(); clock.Now() == e.clock && clock.Deadline() > e.clock {
+			return
+		}
 	}
-	e.settle()
+}
+
+// nextMove returns when on the clock, with no more events, a timeline may next reach an event or a timer.
+func (e *Engine) nextMove(onlyLogged bool) int64 {
+	wake := int64(never)
+	for _, t := range e.timelines {
+		if due := t.next(); due != never && (t.logged || !onlyLogged) {
+			wake = min(wake, t.wakeFor(due, e.graph.Clock.Now()))
+		}
+	}
+	return wake
 }
 
 // settle brings every timeline as far as it may go. One can move another, by way of a rule.
@@ -41,12 +59,7 @@ func (e *Engine) occur(events []Event) {
 
 // rest ends some work: it forgets old history, and works out when there will be more to do.
 func (e *Engine) rest() {
-	wake := e.graph.Clock.Deadline()
-	for _, t := range e.timelines {
-		if due := t.next(); due != never {
-			wake = min(wake, t.wakeFor(due, e.clock))
-		}
-	}
+	wake := min(e.graph.Clock.Deadline(), e.nextMove(false))
 	for _, s := range e.retaining {
 		wake = min(wake, s.forget(e.clock))
 	}

@@ -36,7 +36,9 @@ type Step struct {
 	Acknowledge uint64        // a position of a durable subscription
 	Queued      *Queued       // only in a checkpoint
 	Saved       *Saved        // likewise
-	CutOff      bool          // a stream has lost its last source
+	Connected   bool          // a stream has a source
+	CutOff      bool          // it has lost its last
+	Outage      bool          // no source of any stream could be heard since the last commit
 }
 
 // Queued is a part of a durable subscription's queue.
@@ -66,7 +68,9 @@ const (
 	tagCount       = 'N' // sequence, last, given
 	tagEvent       = 'V' // stream, row
 	tagClock       = 'T' // clock
+	tagConnected   = 'K' // stream
 	tagCutOff      = 'D' // stream
+	tagOutage      = 'O'
 	tagSaved       = 'S' // kind, head, count, rows
 )
 
@@ -101,6 +105,10 @@ func (c *Commit) Encode() ([]byte, error) {
 			q := step.Queued
 			b = appendNumbers(b, tagQueued, uint64(step.Table), q.Acknowledged, q.Last, uint64(len(q.Records)))
 			b = append(b, q.Records...)
+		case step.Connected:
+			b = appendNumbers(b, tagConnected, uint64(step.Table))
+		case step.Outage:
+			b = append(b, tagOutage)
 		case step.CutOff:
 			b = appendNumbers(b, tagCutOff, uint64(step.Table))
 		case step.Saved != nil:
@@ -176,6 +184,10 @@ func Decode(b []byte) (*Commit, error) {
 			c.Events = append(c.Events, Event{Stream: catalog.ID(d.unsigned()), Row: value.Row(d.bytes())})
 		case tagClock:
 			c.Events = append(c.Events, Event{Clock: d.signed()})
+		case tagConnected:
+			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Connected: true})
+		case tagOutage:
+			c.Steps = append(c.Steps, Step{Outage: true})
 		case tagCutOff:
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), CutOff: true})
 		case tagSaved:

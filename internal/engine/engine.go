@@ -45,7 +45,8 @@ type Engine struct {
 
 	streams    map[catalog.ID]*stream
 	retaining  []*stream   // those that may have history
-	timelines  []*timeline // oldest first
+	ranked     []*stream   // all, each after those that feed it
+	timelines  []*timeline // likewise
 	rules      map[catalog.ID]*rule
 	tableRules atomic.Pointer[[]tableRule]
 	emitted    []emission
@@ -143,11 +144,7 @@ func (e *Engine) Apply(c *Commit) error {
 func (e *Engine) apply(c *Commit) error {
 	e.position, e.stepped = e.position+1, time.Time{}
 	e.graph.NextEpoch()
-	for _, step := range c.Steps {
-		if s := e.streams[step.Table]; step.CutOff && s != nil { // first, or the outage would count as quiet
-			s.hear(e.clock, true)
-		}
-	}
+	e.noteOutages(c)
 	e.advance(c.Clock)
 	before, after := e.Catalog(), c.catalogAfter(e.Catalog())
 	var suspended []*subscription
@@ -170,6 +167,7 @@ func (e *Engine) apply(c *Commit) error {
 	e.advance(e.clock) // what has just started may have something to say
 	e.occur(c.Events)
 	e.expire()
+	e.shed()
 	e.rest()
 	return nil
 }

@@ -96,6 +96,7 @@ func (e *Engine) keepOne(r *catalog.Relation) error {
 func (e *Engine) finishKeeping() {
 	clear(e.bequests)
 	e.listTableRules()
+	e.rankStreams()
 	e.retaining = nil
 	for _, s := range e.streams {
 		if s.relation.Timing.Retention > 0 || s.rows.Len() > 0 {

@@ -17,6 +17,7 @@ type rule struct {
 	engine   *Engine
 	relation *catalog.Relation
 	kept     *flow.Kept
+	sources  []flow.Source
 	width    int // of its events, without any hidden columns
 	given    int64
 	failure  error
@@ -42,7 +43,7 @@ func (e *Engine) keepRule(r *catalog.Relation) error {
 	if r.Derived() {
 		e.streams[r.ID].producer = e.timelineOf(q, true)
 	}
-	u := &rule{engine: e, relation: r, width: len(fields)}
+	u := &rule{engine: e, relation: r, sources: q.Sources(), width: len(fields)}
 	kept, result, err := e.start(q, u, true, e.inheritance(r.ID, q))
 	if err == nil {
 		u.kept, u.failure, e.rules[r.ID] = kept, result.Failure, u
@@ -83,8 +84,7 @@ func (e *Engine) relay() {
 			return cmp.Compare(a.rule.relation.ID, b.rule.relation.ID)
 		})
 		sorted = len(e.emitted)
-		event := e.emitted[next]
-		e.send(e.streams[event.rule.relation.Feeds()], event.row, event.at)
+		e.deliver(e.emitted[next])
 	}
 	if clear(e.emitted); cap(e.emitted) > reusedChanges {
 		e.emitted = nil

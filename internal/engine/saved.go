@@ -19,7 +19,7 @@ type Saved struct {
 
 // The kinds of Saved, with the slots of their heads.
 const (
-	savedStream   = 's' // stream, events, late ones, watermark, heard, cut off
+	savedStream   = 's' // stream, events, late ones, watermark, heard, cut off, link
 	savedTimeline = 't' // now, events held so far, and each source's stream and lateness; rows: time, number, source, event
 	savedMachine  = 'm' // relation, place, now, halt; rows: the machine's own
 )
@@ -36,7 +36,7 @@ func packInts(numbers ...int64) []value.Value {
 func (e *Engine) saveEvents() (all []Saved) {
 	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
 		s := e.streams[id]
-		head := packInts(int64(id), s.events, s.late, s.watermark, s.heard, value.Boolean(s.cutOff).Int())
+		head := packInts(int64(id), s.events, s.late, s.watermark, s.heard, value.Boolean(s.cutOff).Int(), int64(s.link))
 		all = append(all, Saved{Kind: savedStream, Head: value.Pack(head...)})
 	}
 	for _, t := range e.timelines {
@@ -75,6 +75,7 @@ func (e *Engine) loadEvents(saved *Saved) error {
 	case savedStream:
 		s := e.streams[catalog.ID(number(0))]
 		s.events, s.late, s.watermark, s.heard, s.cutOff = number(1), number(2), number(3), number(4), number(5) != 0
+		s.link = link(number(6))
 	case savedTimeline:
 		var sources []flow.Source
 		for slot := 2; slot < saved.Head.Len(); slot += 2 {
@@ -86,7 +87,7 @@ func (e *Engine) loadEvents(saved *Saved) error {
 		}
 		for _, row := range saved.Rows {
 			event := heldEvent{row.Get(0).Int(), row.Get(1).Int(), int(row.Get(2).Int()), row.Get(3).List()}
-			e.timelines[len(e.timelines)-1].waiting.Set(event)
+			e.timelines[len(e.timelines)-1].put(event)
 		}
 	case savedMachine:
 		id, place := catalog.ID(number(0)), int(number(1))
@@ -138,8 +139,15 @@ func (e *Engine) keptOf(id catalog.ID) *flow.Kept {
 func (e *Engine) Discards(id catalog.ID, q *flow.Query) []flow.Holding {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if kept := e.keptOf(id); kept != nil {
-		return kept.Discards(q)
+	kept := e.keptOf(id)
+	if kept == nil {
+		return nil
 	}
-	return nil
+	lost := kept.Discards(q)
+	for _, t := range e.timelines {
+		if t.Timeline == kept.Timeline() && t.waiting.Len() > 0 && !slices.Equal(t.sources, sourcesOf(q)) {
+			lost = append(lost, flow.Holding{Machine: "The queue that puts its events in order", Pending: t.waiting.Len()})
+		}
+	}
+	return lost
 }

@@ -35,6 +35,8 @@ func (e *Engine) store(c *Commit) error {
 			err = e.write(t, step.Writes)
 		case step.Acknowledge != 0 && e.durables[step.Table] != nil: // it may have been dropped meanwhile
 			err = e.durables[step.Table].acknowledge(step.Acknowledge)
+		case step.Connected:
+			e.relink(e.streams[step.Table], connected)
 		case step.Queued != nil:
 			e.load(step.Table, step.Queued)
 		case step.Saved != nil:
@@ -67,6 +69,9 @@ func (e *Engine) define(change *catalog.Change) error {
 		t := e.tables[r.ID]
 		if err := t.rows.Reshape(layout); err != nil {
 			return err
+		}
+		if s := e.streams[r.ID]; s != nil {
+			s.retime(r.Timing, e.clock)
 		}
 		if t.relation = r; r.Kind == catalog.Stream && e.streams[r.ID] == nil {
 			e.streams[r.ID] = &stream{stored: t, watermark: flow.Dawn, heard: e.clock}

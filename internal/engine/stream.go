@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/value"
@@ -15,9 +18,12 @@ type stream struct {
 
 	// If its events say when they happened:
 	watermark int64 // an event before it is late; it is as of heard
-	heard     int64 // when the last event arrived, or else when the stream was made
-	cutOff    bool  // its sources have disconnected, so their silence says nothing
+	heard     int64 // when its silence began
+	link      link
+	cutOff    bool // it is disconnected, or a stream that feeds it is, so its silence says nothing
 
+	feeders  []*stream   // those that its query or its rules read
+	depth    int         // greater than theirs
 	producer *timeline   // of a derived stream whose query runs on event time
 	readers  []*timeline // besides the clock's
 }
@@ -33,7 +39,8 @@ func (s *stream) quietFrom() int64 {
 }
 
 // progress returns the time before which a stream will have no more events, and whether that is only because it
-// is quiet.
+// is quiet. A quiet stream's time goes on from where it stood, without making up for the wait: otherwise the next
+// event would be late if its journey took any longer than that of the last.
 func (s *stream) progress(clock int64) (watermark int64, quiet bool) {
 	switch {
 	case s.producer != nil:
@@ -45,13 +52,56 @@ func (s *stream) progress(clock int64) (watermark int64, quiet bool) {
 	case s.watermark == flow.Dawn:
 		return flow.Dawn, true
 	}
-	return s.watermark + clock - s.heard, true
+	return s.watermark + clock - s.quietFrom(), true
 }
 
 // hear fixes the watermark where it has got to, and counts the stream's silence from now.
-func (s *stream) hear(clock int64, cutOff bool) {
+func (s *stream) hear(clock int64) {
 	s.watermark, _ = s.progress(clock)
-	s.heard, s.cutOff = clock, cutOff
+	s.heard = clock
+}
+
+// retime precedes a change of options. A longer idle time must not take back what silence has moved already.
+func (s *stream) retime(to catalog.Timing, clock int64) {
+	if clock >= s.quietFrom() && (to.Idle == 0 || to.Idle > s.relation.Timing.Idle) {
+		s.hear(clock)
+	}
+}
+
+// CheckTime refuses an event for a stream with a time column if that holds no time, or one so far ahead of the
+// present that the events to come would be late.
+func CheckTime(r *catalog.Relation, event value.Row, present int64) error {
+	column, v := &r.Columns[r.Timing.Slot], event.Get(r.Timing.Slot)
+	if v.IsNull() {
+		return sqlerr.New(sqlerr.NotNullViolation, "an event of stream %q has NULL for its time %q", r.Name, column.Name)
+	}
+	at, limit := temporal.TimeOf(v, column.Type), r.Timing.MaxAhead
+	if flow.Dawn < at && at < dusk && (limit == 0 || at-present <= limit.Microseconds()) {
+		return nil
+	}
+	text := value.AppendText(nil, v, column.Type, time.UTC)
+	if at <= flow.Dawn || at >= dusk {
+		return sqlerr.New(sqlerr.DatetimeFieldOverflow, "the time %s is out of range for stream %q", text, r.Name).
+			WithHint("It must be in the years 1 to 9999. An integer is milliseconds since 1970.")
+	}
+	return sqlerr.New(sqlerr.DatetimeFieldOverflow, "the time %s is too far in the future for stream %q", text, r.Name).
+		WithDetail("It is more than %s ahead of the clock, and would make the events until then late.", limit).
+		WithHint("Check the sender's clock and time zone, or raise the stream's max_ahead.")
+}
+
+// dusk is the start of the year 10,000.
+const dusk = 253_402_300_800 * value.MicrosPerSecond
+
+// deliver sends an event that a rule has given. No transaction has checked it.
+func (e *Engine) deliver(event emission) {
+	s := e.streams[event.rule.relation.Feeds()]
+	if s.relation.Timing.Slot != 0 {
+		if err := CheckTime(s.relation, event.row, max(e.graph.Clock.Now(), event.at)); err != nil {
+			event.rule.Skip(err)
+			return
+		}
+	}
+	e.send(s, event.row, event.at)
 }
 
 // send takes in an event. That of a derived stream has the time of its query.
@@ -61,8 +111,8 @@ func (e *Engine) send(s *stream, event value.Row, at int64) {
 		at = clock
 	}
 	if timing := &s.relation.Timing; timing.Slot != 0 {
-		at = max(temporal.TimeOf(event.Get(timing.Slot), s.relation.Columns[timing.Slot].Type), flow.Dawn+1)
-		s.hear(clock, false)
+		at = temporal.TimeOf(event.Get(timing.Slot), s.relation.Columns[timing.Slot].Type)
+		s.hear(clock)
 		from.Late, s.watermark = at < s.watermark, max(s.watermark, at-timing.Lateness.Microseconds())
 	}
 	if s.events++; s.relation.Timing.Retention > 0 {
@@ -71,7 +121,7 @@ func (e *Engine) send(s *stream, event value.Row, at int64) {
 		_, _ = s.rows.Apply(table.Write{Row: value.Pack(e.values...)}) // its key is plain columns
 	}
 	if from.Late {
-		s.late, at = s.late+1, clock
+		s.late, at = s.late+1, s.watermark
 	}
 	for _, t := range s.readers {
 		t.hold(from, event, at)
@@ -113,7 +163,7 @@ func (s *stream) wakeFor(due, clock int64) int64 {
 	case s.watermark == flow.Dawn:
 		return never
 	}
-	return later(s.heard+due-s.watermark, clock)
+	return later(s.quietFrom()+due-s.watermark, clock)
 }
 
 // later returns a time if it is after the clock, else never.
@@ -122,16 +172,4 @@ func later(at, clock int64) int64 {
 		return never
 	}
 	return at
-}
-
-// EventTimeStreams returns the streams that have been sent events with a time of their own, and are not cut off.
-func (e *Engine) EventTimeStreams() (ids []catalog.ID) {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	for _, r := range e.Catalog().Relations() {
-		if s := e.streams[r.ID]; s != nil && r.Timing.Slot != 0 && s.events > 0 && !s.cutOff {
-			ids = append(ids, r.ID)
-		}
-	}
-	return ids
 }

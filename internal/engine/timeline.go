@@ -26,6 +26,7 @@ type timeline struct {
 
 	waiting *btree.BTreeG[heldEvent]
 	held    int64 // so far
+	bytes   []int // that are waiting, by source
 }
 
 type heldEvent struct {
@@ -33,6 +34,9 @@ type heldEvent struct {
 	source     int
 	row        value.Row
 }
+
+// heldEventBytes is about what an event that waits takes besides its row.
+const heldEventBytes = 64
 
 func (a heldEvent) precedes(b heldEvent) bool {
 	return a.at < b.at || a.at == b.at && a.number < b.number
@@ -42,12 +46,16 @@ func compareSources(a, b flow.Source) int {
 	return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(value.Boolean(a.Late).Int(), value.Boolean(b.Late).Int()))
 }
 
+func sourcesOf(q *flow.Query) []flow.Source {
+	return slices.SortedFunc(slices.Values(q.Sources()), compareSources)
+}
+
 // timelineOf returns the timeline for a query, or nil if it is on the log's clock.
 func (e *Engine) timelineOf(q *flow.Query, logged bool) *timeline {
 	if !slices.ContainsFunc(q.Sources(), func(s flow.Source) bool { return !s.Late && e.streams[s.Stream].hasEventTime() }) {
 		return nil
 	}
-	sources := slices.SortedFunc(slices.Values(q.Sources()), compareSources)
+	sources := sourcesOf(q)
 	for _, t := range e.timelines {
 		if t.logged == logged && slices.Equal(t.sources, sources) {
 			return t
@@ -58,7 +66,9 @@ func (e *Engine) timelineOf(q *flow.Query, logged bool) *timeline {
 	for i, s := range t.streams { // what is retained and still ahead of it has yet to happen
 		ahead := table.Span{From: string(value.AppendKey(nil, value.Int(t.Now()+1)))}
 		s.rows.Scan(0, ahead, false, func(row value.Row) bool {
-			t.hold(flow.Source{Stream: sources[i].Stream}, row, row.Get(catalog.EventTimeSlot).Int())
+			if !sources[i].Late {
+				t.hold(sources[i], row, row.Get(catalog.EventTimeSlot).Int())
+			}
 			return !sources[i].Late
 		})
 	}
@@ -66,7 +76,7 @@ func (e *Engine) timelineOf(q *flow.Query, logged bool) *timeline {
 }
 
 func (e *Engine) newTimeline(sources []flow.Source, logged bool) *timeline {
-	t := &timeline{logged: logged, sources: sources}
+	t := &timeline{logged: logged, sources: sources, bytes: make([]int, len(sources))}
 	t.waiting = btree.NewBTreeGOptions(heldEvent.precedes, btree.Options{NoLocks: true})
 	for _, source := range sources {
 		s := e.streams[source.Stream]
@@ -92,8 +102,13 @@ func (e *Engine) dropIdleTimelines() {
 func (t *timeline) hold(from flow.Source, event value.Row, at int64) {
 	if source := slices.Index(t.sources, from); source >= 0 {
 		t.held++
-		t.waiting.Set(heldEvent{at, t.held, source, event})
+		t.put(heldEvent{at, t.held, source, event})
 	}
+}
+
+func (t *timeline) put(event heldEvent) {
+	t.waiting.Set(event)
+	t.bytes[event.source] += heldEventBytes + len(event.row)
 }
 
 // target returns how far t may go: as far as the slowest of its streams. One that is quiet holds up no other, and
@@ -137,12 +152,13 @@ func (e *Engine) catchUp(t *timeline) (moved bool) {
 	target := max(t.target(e.graph.Clock.Now()), was)
 	for ; ; moved = true {
 		first, ok := t.waiting.Min()
-		if !ok || first.at > target {
+		if !ok || first.at > target || target == flow.Dawn {
 			if !e.graph.Advance(t.Timeline, target) {
 				return moved || t.Now() != was || t.quiet != wasQuiet
 			}
 		} else if !e.graph.Advance(t.Timeline, first.at) {
 			t.waiting.PopMin()
+			t.bytes[first.source] -= heldEventBytes + len(first.row)
 			e.graph.Send(t.Timeline, t.sources[first.source], first.row)
 		}
 		e.relay()

@@ -76,6 +76,7 @@ func (d *Durable) Load(last uint64, data []byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.last = last
+	d.seal() // so that it saves the same segments as the queue that it came from
 	d.extend(last, slices.Clone(data))
 }
 

@@ -61,7 +61,7 @@ type runner struct {
 	// Until it has begun:
 	begun   bool
 	saved   []value.Row
-	present [][]table.Change // by input
+	present []table.Net // by input
 
 	wakes, epoch uint64 // how often it may yet be woken in that epoch
 }
@@ -84,10 +84,10 @@ func (m *runner) receive(input int, changes []table.Change) {
 
 // load starts a new machine from the views of its inputs, and completes its own.
 func (m *runner) load(v *view, r *reading) {
-	m.present = make([][]table.Change, len(v.inputs))
+	m.present = make([]table.Net, len(v.inputs))
 	for input, rows := range v.inputs {
 		if !m.node.inputs[input].events {
-			rows.read(r, func(c table.Change) bool { m.present[input] = append(m.present[input], c); return true })
+			rows.read(r, func(c table.Change) bool { m.present[input].Add(c); return true })
 		}
 	}
 	if until := m.now; m.traits.Recalls && m.saved == nil && len(v.inputs) == 1 && m.node.inputs[0].events {
@@ -105,8 +105,8 @@ func (m *runner) load(v *view, r *reading) {
 
 func (m *runner) begin() {
 	m.machine.Start(m.now, m.saved, func(yield func(int, table.Change) bool) {
-		for input, rows := range m.present {
-			for _, c := range rows {
+		for input := range m.present {
+			for _, c := range m.present[input].Changes() {
 				if !yield(input, c) {
 					return
 				}
@@ -166,11 +166,13 @@ func (m *runner) ration() {
 
 func (m *runner) step(_ inbox, out *output) {
 	if m.halt != "" || !m.begun && m.timeline.now == Dawn {
-		m.arm()
+		m.bide()
 		return
 	}
-	if !m.begun {
+	if m.now == Dawn || !m.begun { // it is not woken for each deadline since the year 1
 		m.now = m.timeline.now
+	}
+	if !m.begun {
 		m.begin()
 	}
 	if len(m.parcels) > 1 {
@@ -192,6 +194,18 @@ func (m *runner) step(_ inbox, out *output) {
 		m.halt = haltOf(m.out.Halt)
 	}
 	m.out = temporal.Output{Changes: recycle(m.out.Changes)}
+	m.arm()
+}
+
+// bide is the step of a machine that has stopped or cannot yet begin. To one that is to begin, what has become of
+// its relations is how it finds them, just as if it were started now.
+func (m *runner) bide() {
+	for _, p := range m.parcels {
+		if !m.begun && !m.node.inputs[p.input].events {
+			m.present[p.input].Add(m.changes[p.from:p.to]...)
+		}
+	}
+	m.changes, m.parcels = recycle(m.changes), recycle(m.parcels)
 	m.arm()
 }
 

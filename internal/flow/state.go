@@ -22,7 +22,7 @@ type State struct {
 func (k *Kept) Save() (states []State) {
 	for _, m := range k.machines() {
 		if m.traits.Kin != "" && m.begun {
-			states = append(states, State{m.place, m.now, m.halt, m.machine.Save(), m.kin})
+			states = append(states, State{m.place, max(m.now, k.timeline.now), m.halt, m.machine.Save(), m.kin})
 		}
 	}
 	return states

@@ -27,6 +27,7 @@ func (e *Editor) createDerivedStream(s *sql.CreateStream) error {
 		}
 	}
 	d.Timing.Retention = options.Duration("retention", 0)
+	d.Timing.MaxBytes = int(options.Bytes("max_queue", 0))
 	discard, err := d.setTrigger(&options)
 	if err != nil {
 		return err

@@ -14,6 +14,9 @@ import (
 // defaultIdle is longer than a healthy source pauses, and short enough that a last window is not missed.
 const defaultIdle = time.Minute
 
+// defaultMaxAhead is more than a sender's clock drifts, and less than a mistake of time zone.
+const defaultMaxAhead = 15 * time.Minute
+
 func (e *Editor) createStream(s *sql.CreateStream) error {
 	r, err := e.newRelation(s.Name, catalog.Stream, s.IfNotExists)
 	if r == nil {
@@ -66,7 +69,7 @@ func (d *draft) setTimeColumn(name sql.Name) error {
 		return sqlerr.New(sqlerr.DatatypeMismatch, "the time column %q is of type %s", column.Name, column.Type).
 			At(name.Pos).WithHint("It must be a timestamp, or an integer number of milliseconds since 1970.")
 	}
-	column.NotNull, d.Timing = true, catalog.Timing{Slot: slot, Idle: defaultIdle}
+	column.NotNull, d.Timing = true, catalog.Timing{Slot: slot, Idle: defaultIdle, MaxAhead: defaultMaxAhead}
 	return nil
 }
 
@@ -75,7 +78,9 @@ func (d *draft) setTiming(options *option.List) error {
 	d.Timing.Retention = options.Duration("retention", d.Timing.Retention)
 	d.Timing.Lateness = options.Duration("lateness", d.Timing.Lateness)
 	d.Timing.Idle = options.Duration("idle", d.Timing.Idle)
-	for _, name := range []string{"lateness", "idle"} {
+	d.Timing.MaxAhead = options.Duration("max_ahead", d.Timing.MaxAhead)
+	d.Timing.MaxBytes = int(options.Bytes("max_queue", int64(d.Timing.MaxBytes)))
+	for _, name := range []string{"lateness", "idle", "max_ahead"} {
 		if at := options.Position(name); at != 0 && d.Timing.Slot == 0 {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "option %q is only for a stream with a time column", name).
 				At(at).WithHint("Name the column that says when an event happened: CREATE STREAM ... WITH (time = column).")

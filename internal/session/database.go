@@ -39,6 +39,8 @@ type Database struct {
 	upkeep   *upkeep
 	sessions atomic.Int32 // so far
 	sources  sources
+	untold   untold
+	wall     *wallClock
 	alarm    chan struct{}
 
 	life  context.Context // ends with errClosed
@@ -72,7 +74,8 @@ func Open(config Config) (*Database, error) {
 	}
 	db.manager = txn.NewManager(db.engine, (*log)(db), db.memory)
 	db.life, db.end = context.WithCancelCause(context.Background())
-	_ = db.cutOff(db.engine.EventTimeStreams()) // a log that takes nothing can still be read
+	db.wall = newWallClock(systemTime(), db.engine.Clock(), func() { db.untold.add(engine.Step{Outage: true}) })
+	db.tell(db.engine.Restarted())
 	db.upkeep = newUpkeep(db)
 	db.chore.Go(db.upkeep.run)
 	db.chore.Go(db.doChores)
@@ -112,7 +115,7 @@ func (db *Database) doChores() {
 		select {
 		case <-ticker.C:
 			db.engine.Sweep()
-			if !db.config.ManualClock && db.engine.Overdue(time.Now().UnixMicro()) {
+			if !db.config.ManualClock && db.engine.Overdue(db.wall.now()) {
 				_ = db.record(engine.Step{}) // it carries the time; if it fails, the next one will
 			}
 		case <-db.life.Done():

@@ -1,7 +1,7 @@
 package session
 
 import (
-	"time"
+	"slices"
 
 	"github.com/heddledb/heddle/internal/engine"
 )
@@ -15,7 +15,11 @@ func (l *log) Append(c *engine.Commit, done func(error)) error {
 		return errClosed
 	}
 	if !l.config.ManualClock {
-		c.Clock = time.Now().UnixMicro()
+		c.Clock = l.wall.now()
+	}
+	untold := l.untold.take()
+	if untold != nil {
+		c.Steps = slices.Concat(untold, c.Steps)
 	}
 	if l.replica == nil {
 		done(l.engine.Apply(c))
@@ -25,10 +29,12 @@ func (l *log) Append(c *engine.Commit, done func(error)) error {
 	if err == nil {
 		err = l.replica.Admit(len(payload))
 	}
-	if err == nil {
-		l.replica.Propose(payload, done)
+	if err != nil {
+		l.untold.add(append(untold, engine.Step{Outage: true})...) // it may be refusing events too
+		return err
 	}
-	return err
+	l.replica.Propose(payload, done)
+	return nil
 }
 
 // machine is an Engine as a replica.Machine.

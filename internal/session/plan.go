@@ -148,7 +148,9 @@ func (s *Session) enter(statement *txn.Statement, p *planned, single bool) error
 		}
 	}
 	for _, id := range p.fed {
-		s.feed(id)
+		if err := s.feed(id); err != nil {
+			return err
+		}
 	}
 	for _, id := range p.statement.Reads {
 		if id < catalog.FirstUserID {

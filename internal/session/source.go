@@ -3,6 +3,7 @@ package session
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
@@ -15,16 +16,27 @@ type sources struct {
 	counts map[catalog.ID]int
 }
 
-// feed notes that the session is about to write such a stream.
-func (s *Session) feed(id catalog.ID) {
-	if slices.Contains(s.feeds, id) {
-		return
+// feed notes that the session is about to write such a stream. That makes it a source, even if it writes no event.
+func (s *Session) feed(id catalog.ID) error {
+	if all := &s.db.sources; !slices.Contains(s.feeds, id) {
+		all.mu.Lock()
+		all.counts[id]++
+		all.mu.Unlock()
+		s.feeds, s.txn.Present = append(s.feeds, id), s.present
 	}
-	all := &s.db.sources
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.counts[id]++
-	s.feeds = append(s.feeds, id)
+	linked, err := s.db.engine.Admit(id)
+	if err == nil && !linked {
+		s.txn.Record(engine.Step{Table: id, Connected: true})
+	}
+	return err
+}
+
+// present is what an event's time may not be far ahead of. A manual clock may lag the real events that it is given.
+func (s *Session) present() int64 {
+	if s.db.config.ManualClock {
+		return max(s.now().UnixMicro(), time.Now().UnixMicro())
+	}
+	return time.Now().UnixMicro()
 }
 
 // stopFeeding undoes each call of feed.
@@ -35,21 +47,44 @@ func (s *Session) stopFeeding() {
 	all := &s.db.sources
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	lost := slices.DeleteFunc(s.feeds, func(id catalog.ID) bool {
-		all.counts[id]--
-		return all.counts[id] > 0
-	})
-	for _, id := range lost {
-		delete(all.counts, id)
+	var lost []engine.Step
+	for _, id := range s.feeds {
+		if all.counts[id]--; all.counts[id] == 0 {
+			delete(all.counts, id)
+			lost = append(lost, engine.Step{Table: id, CutOff: true})
+		}
 	}
 	s.feeds = nil
-	_ = s.db.cutOff(lost) // if the log takes nothing, no time passes in it either, and the next start does this
+	s.db.tell(lost)
 }
 
-func (db *Database) cutOff(streams []catalog.ID) error {
-	t := db.manager.New()
-	for _, id := range streams {
-		t.Record(engine.Step{Table: id, CutOff: true})
+// tell commits steps about sources. If the log refuses them, they go with its next commit.
+func (db *Database) tell(steps []engine.Step) {
+	if len(steps) > 0 {
+		db.untold.add(steps...)
+		_ = db.record(engine.Step{})
 	}
-	return t.Commit()
+}
+
+// untold is the steps about sources that must be in the log before its clock moves again.
+type untold struct {
+	mu    sync.Mutex
+	steps []engine.Step
+}
+
+func (u *untold) add(steps ...engine.Step) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, step := range steps {
+		if !slices.ContainsFunc(u.steps, func(have engine.Step) bool { return have.Table == step.Table }) {
+			u.steps = append(u.steps, step)
+		}
+	}
+}
+
+func (u *untold) take() (steps []engine.Step) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	steps, u.steps = u.steps, nil
+	return steps
 }

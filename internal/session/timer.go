@@ -11,6 +11,7 @@ const (
 	// minTimerGap spaces the commits that only carry the time, so that a dense window does not keep the disk busy.
 	minTimerGap = time.Millisecond
 	// maxTimerSleep is how soon a wall clock that has been set is noticed, or a commit that failed is tried again.
+	// It is well under maxStall.
 	maxTimerSleep = time.Second
 )
 
@@ -28,7 +29,7 @@ func (db *Database) fireTimers() {
 	defer timer.Stop()
 	for {
 		sleep, alarm := maxTimerSleep, db.alarm
-		if wake, now := db.engine.Wake(), time.Now().UnixMicro(); wake <= now {
+		if wake, now := db.engine.Wake(), db.wall.now(); wake <= now {
 			if alarm = nil; db.record(engine.Step{}) == nil {
 				sleep = minTimerGap
 			}

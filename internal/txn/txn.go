@@ -29,6 +29,7 @@ type Txn struct {
 	Isolation   Isolation     // may change only while Fresh
 	LockTimeout time.Duration // 0 waits for ever
 	Drawn       Drawn         // outlives each transaction
+	Present     func() int64  // that the times of events are checked against; needed only to write them
 
 	manager *Manager
 	owner   owner
