@@ -25,7 +25,6 @@ type runCommand struct {
 	Epoch   string    `group:"Reading files" enum:",s,ms,us,ns" default:"" placeholder:"UNIT" help:"The unit of times that count from 1970: s, ms, us or ns."`
 	Element []setting `group:"Reading files" sep:"none" placeholder:"NAME=ELEMENT" help:"The XML element of each record, if not every child of the root is one."`
 
-	AllowExtra   bool `group:"Reading files" help:"Skip columns that the script does not declare."`
 	AllowMissing bool `group:"Reading files" help:"Read columns that a file lacks as NULL."`
 }
 
@@ -39,7 +38,7 @@ func (c *runCommand) Run() error {
 		Until: c.Until, Only: c.Only, Stdin: os.Stdin, Matches: os.Stdout, Status: os.Stderr,
 		Reading: ingest.Options{
 			Dates: dateOrders[c.Dates], Decimal: decimalMarks[c.Decimal], Epoch: epochUnits[c.Epoch],
-			AllowExtra: c.AllowExtra, AllowMissing: c.AllowMissing,
+			AllowMissing: c.AllowMissing,
 		},
 	})
 	if errors.Is(err, context.Canceled) {

@@ -164,6 +164,10 @@ func TestReplay(t *testing.T) {
 			files:   []string{"s=s.jsonl\n" + `{"sent":1772445607}`},
 			matches: `00:07 seen insert {"n":9}`,
 		},
+		"columns that are not declared are skipped, and named": {
+			script: stream + seen, files: []string{"s=s.csv\nat,Note,n\n2026-03-02 10:00,x,1"},
+			matches: `00:00 seen insert {"n":1}`, summary: "not declared s.csv: Note",
+		},
 		"only some rules": {
 			script: stream + seen + silence, files: events("00:00", "01:00"), config: Config{Only: []string{"Silent"}},
 			matches: `00:30 silent insert {"n":1}`, summary: "matches 3 (seen 2, silent 1)",

@@ -33,6 +33,7 @@ type input struct {
 	bytesRead atomic.Int64
 	rowsRead  atomic.Int64
 	reordered atomic.Int64
+	skipped   atomic.Pointer[[]string] // the file's columns that the target lacks
 
 	// The replay's side.
 	batch   []event
@@ -108,6 +109,7 @@ func newInput(db *database, setting Setting, options ingest.Options) (*input, er
 		inserts: map[string]*session.Prepared{},
 	}
 	in.options.Zone, in.options.Format = db.session.Zone(), formats[strings.ToLower(filepath.Ext(in.path))]
+	in.options.AllowExtra = true // an export has more than rules need; the summary names it
 	for _, c := range target.Columns {
 		if c.Name != "" {
 			computed := c.Default != nil || c.Sequence != 0 || c.Generated != nil

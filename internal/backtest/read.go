@@ -54,6 +54,7 @@ func (in *input) read(ctx context.Context, stdin io.Reader) {
 				batch, size = append(batch, e), size+e.size()
 			}
 		}
+		in.skipped.Store(new(reader.Skipped()))
 		select {
 		case in.batches <- batch:
 		case <-ctx.Done():
@@ -120,7 +121,6 @@ func (in *input) advice(option ingest.Option) string {
 		ingest.OptionDecimal:      "Keep to one decimal mark, and name it with --decimal point or --decimal comma.",
 		ingest.OptionEpoch:        "Write the time as 2026-01-31 12:00, or pass its unit with --epoch s, ms, us or ns.",
 		ingest.OptionElement:      "Name the element of the records with --element " + shownName(in.target) + "=NAME.",
-		ingest.OptionAllowExtra:   "To skip what the script does not declare, pass --allow-extra.",
 		ingest.OptionAllowMissing: "To read what a file lacks as NULL, pass --allow-missing.",
 	}[option]
 }

@@ -23,8 +23,11 @@ type tally struct {
 	parts []string
 }
 
-// maxParts keeps the summary of a thousand rules to a few lines.
-const maxParts = 10
+// These keep the summary of a thousand rules or columns to a few lines.
+const (
+	maxParts      = 10
+	maxNamesCells = 200
+)
 
 func (t *tally) add(name string, n int64) {
 	if t.total += n; len(t.parts) < maxParts {
@@ -74,6 +77,11 @@ func (r *replay) sumUp(ctx context.Context, out io.Writer, interrupted bool) err
 	}
 	if line("events", "%s", s.events); s.reordered.total > 0 {
 		line("put in order", "%s", s.reordered)
+	}
+	for _, in := range r.inputs {
+		if names := in.skipped.Load(); names != nil && len(*names) > 0 {
+			line("not declared", "%s: %s", in.name(), terminal.Clip(strings.Join(*names, ", "), maxNamesCells))
+		}
 	}
 	line("late", "%s", s.late)
 	if line("matches", "%s", s.matches); len(s.matches.parts) == 0 {

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 
@@ -135,7 +134,12 @@ func (c *columns) checkEnd() error {
 	return nil
 }
 
-// named reports whether any of the names is a column's.
-func (c *columns) named(names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { _, ok := c.folded[fold(name)]; return ok })
+// named counts the names that are a column's.
+func (c *columns) named(names []string) (n int) {
+	for _, name := range names {
+		if _, ok := c.folded[fold(name)]; ok {
+			n++
+		}
+	}
+	return n
 }

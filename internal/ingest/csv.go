@@ -2,6 +2,8 @@ package ingest
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -24,6 +26,12 @@ type csvParser struct {
 	skipped int   // lines before those that rows has
 	line    int   // on which the last row begins
 	places  []int // for each field of the header, up to the last with a name
+
+	// The text itself, which alone shows what was in quotes.
+	unread    bytes.Buffer
+	raw       []byte // of the last row, and the empty lines before it
+	rawOffset int64  // of its end
+	rawLines  int    // before it
 }
 
 // unnamed is the place of a field that has no name in the header.
@@ -47,7 +55,7 @@ func (p *csvParser) next(into *record) error {
 	for i, column := range p.places {
 		if column >= 0 {
 			line, _ := p.rows.FieldPos(i)
-			into.cells[column] = cell{written, fields[i], p.skipped + line}
+			into.cells[column] = cell{written, p.trim(fields[i], i), p.skipped + line}
 		} else if column == unnamed && !blank(fields[i]) && !p.columns.options.AllowExtra {
 			return place(needs(OptionAllowExtra, malformed("field %d has a value, but no name in the header", i+1)), p.line, "")
 		}
@@ -55,9 +63,24 @@ func (p *csvParser) next(into *record) error {
 	return nil
 }
 
+// trim drops the blanks around a field of the last row, unless they are in quotes.
+func (p *csvParser) trim(field string, i int) string {
+	trimmed := strings.TrimSpace(field)
+	if len(trimmed) == len(field) {
+		return field
+	}
+	line, column := p.rows.FieldPos(i)
+	if bytes.SplitN(p.raw, []byte("\n"), line-p.rawLines+1)[line-p.rawLines-1][column-1] == '"' {
+		return field
+	}
+	return trimmed
+}
+
 func (p *csvParser) readRow() ([]string, error) {
 	for {
+		p.rawLines += bytes.Count(p.raw, []byte("\n"))
 		fields, err := p.rows.Read()
+		p.raw, p.rawOffset = p.unread.Next(int(p.rows.InputOffset()-p.rawOffset)), p.rows.InputOffset()
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			return nil, place(malformed("field %d has a stray or unclosed quote", len(fields)+1).
 				WithHint(`A value with a quote in it is put in quotes, and its own are doubled: "5"" disk".`),
@@ -102,10 +125,10 @@ func (p *csvParser) match(names []string) error {
 	if err := value.CheckText(line); err != nil {
 		return sqlerr.From(err).WithHint(saveAsUnicode)
 	}
-	if !p.columns.named(names) {
+	if p.columns.named(names) == 0 {
 		return malformed("the first row must be a header, but names no column: %q", line).
 			WithDetail("%s", sqlerr.From(p.columns.unknown("")).Detail).
-			WithHint("Add a header, or remove what is above it. Fields are separated by commas, semicolons or tabs.")
+			WithHint("Add a header, or correct its names. Fields are separated by commas, semicolons or tabs.")
 	}
 	for _, name := range names {
 		column, err := unnamed, error(nil)
@@ -127,28 +150,52 @@ var (
 	quotedText    = regexp.MustCompile(`"[^"]*"`)
 )
 
-// open finds the separator, in the first line that is not blank.
+// maxTitleLines is how far down the header is looked for.
+const maxTitleLines = 20
+
+// open finds the header and its separator. It is the first line that names two columns, or the only one, so a title or
+// notes may stand above it. Failing that it is the first that is not blank, for readHeader to find fault with.
 func (p *csvParser) open() error {
-	line, err := p.text.ReadString('\n')
-	for ; blank(line) && err == nil; p.skipped++ {
-		line, err = p.text.ReadString('\n')
+	var lines []string
+	var separator rune
+	for err := error(nil); err == nil && len(lines) < maxTitleLines; {
+		var line string
+		if line, err = p.text.ReadString('\n'); err != nil && !errors.Is(err, io.EOF) {
+			return place(err, p.skipped+len(lines)+1, "")
+		}
+		told := separatorLine.FindStringSubmatch(line)
+		if told != nil && value.CheckText(line) == nil && len(lines) == 0 {
+			separator, _ = utf8.DecodeRuneInString(told[1])
+			line = ""
+		}
+		if blank(line) && len(lines) == 0 {
+			p.skipped++
+			continue
+		}
+		names, _ := newCSVReader(strings.NewReader(line), cmp.Or(separator, commonestSeparator(line))).Read()
+		if p.columns.named(names) >= min(2, len(p.columns.list)) {
+			p.skipped, lines = p.skipped+len(lines), []string{line}
+			break
+		}
+		lines = append(lines, line)
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return place(err, p.skipped+1, "")
-	}
-	separator := commonestSeparator(quotedText.ReplaceAllString(line, ""))
-	if told := separatorLine.FindStringSubmatch(line); told != nil && value.CheckText(line) == nil {
-		separator, _ = utf8.DecodeRuneInString(told[1])
-		line = "\n"
-	}
-	p.rows = csv.NewReader(io.MultiReader(strings.NewReader(line), p.text))
-	p.rows.Comma, p.rows.FieldsPerRecord, p.rows.ReuseRecord = separator, -1, true
-	p.rows.TrimLeadingSpace = !blank(string(separator)) // it would take a blank separator for padding
+	head := strings.Join(lines, "")
+	first, _, _ := strings.Cut(head, "\n")
+	separator = cmp.Or(separator, commonestSeparator(first))
+	p.rows = newCSVReader(io.TeeReader(io.MultiReader(strings.NewReader(head), p.text), &p.unread), separator)
 	p.converter.pointInDoubt = separator == ';'
 	return nil
 }
 
+func newCSVReader(text io.Reader, separator rune) *csv.Reader {
+	rows := csv.NewReader(text)
+	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = separator, -1, true
+	rows.TrimLeadingSpace = !blank(string(separator)) // it would take a blank separator for padding
+	return rows
+}
+
 func commonestSeparator(header string) rune {
+	header = quotedText.ReplaceAllString(header, "")
 	return slices.MaxFunc([]rune(",;\t"), func(a, b rune) int {
 		return strings.Count(header, string(a)) - strings.Count(header, string(b))
 	})

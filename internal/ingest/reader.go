@@ -124,6 +124,9 @@ func (r *Reader) Line() int { return r.current.line }
 // Given reports whether the last row had a column, even as NULL. One that it lacked was read as NULL.
 func (r *Reader) Given(column int) bool { return r.current.cells[column].form != absent }
 
+// Skipped returns the names so far that are no column's, and that AllowExtra has let pass.
+func (r *Reader) Skipped() []string { return r.columns.extra }
+
 // lookAhead parses records until one of them settles a habit, and reports whether one did. Their errors come again
 // in their turn.
 func (r *Reader) lookAhead(h *habit) bool {

@@ -59,7 +59,8 @@ func TestWaysToSaveTheSameRows(t *testing.T) {
 		"no last newline":  strings.TrimSpace(clean),
 		"blank lines":      "\n \n" + strings.ReplaceAll(clean, "\n", "\n\n  \n,,,\n"),
 		"trailing columns": strings.ReplaceAll(clean, "\n", ",,\n"),
-		"padded":           strings.ReplaceAll(clean, ",", ", "),
+		"padded":           strings.ReplaceAll(clean, ",", " , "),
+		"title":            "Payments; March\nAmount,in \"euros\n\n" + clean,
 		"sep line":         "sep=|\r\n" + strings.ReplaceAll(clean, ",", "|"),
 		"German":           "OK;Amount ;Card ID;At\nYES;1.234,5;é 1;01.03.2024 10:00\nno;;c2;13.03.2024 10:00\n",
 		"American":         `"at","card-id",amount,ok` + "\n" + `3/1/2024 10:00 AM,"é 1","1,234.5",TRUE` + "\n" + `3/13/2024 5:00 AM EST,c2,"",FALSE`,
@@ -77,6 +78,14 @@ func TestWaysToSaveTheSameRows(t *testing.T) {
 	}
 }
 
+func TestQuotesKeepBlanks(t *testing.T) {
+	columns := []Column{{Name: "a", Type: value.Text.Type()}, {Name: "b", Type: value.Text.Type()}}
+	got, err := readAll(strings.NewReader("Title\na,b\n\n w , \" x \"\n\n\"y\n\",z \n"), columns, Options{})
+	if want := "w| x \ny\n|z"; got != want {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestMistakesArePlacedAndNamed(t *testing.T) {
 	const header, row = "at,card_id,amount,ok\n", "2024-03-01,c,1,t\n"
 	const object = `{"at":"2024-03-01","card_id":"c","amount":1,"ok":true}`
@@ -85,7 +94,8 @@ func TestMistakesArePlacedAndNamed(t *testing.T) {
 		option      Option
 	}{
 		{"", "line 1: the input is empty", 0},
-		{"\nPayments in March\n" + header, `line 2: the first row must be a header, but names no column: "Payments in March"`, 0},
+		{"\nPayments in March\n" + row, `line 2: the first row must be a header, but names no column: "Payments in March"`, 0},
+		{"Payments\n\n" + header + "x" + row, `line 4: column "at"`, 0},
 		{"at,card_id,amuont,ok\n", `line 1: there is no column "amuont"`, OptionAllowExtra},
 		{"at,card_id,ok\n", `line 1: column "amount" is missing`, OptionAllowMissing},
 		{"at,card_id,amount,ok,OK\n", `line 1: column "ok" is given twice`, 0},
