@@ -89,6 +89,14 @@ func (e *Expr) As(t value.Type) *Expr {
 // IsComparison reports whether op is one of the six from OpEqual to OpGreaterOrEqual.
 func (op Op) IsComparison() bool { return op >= OpEqual && op <= OpGreaterOrEqual }
 
+var opposites = [...]Op{
+	OpEqual: OpNotEqual, OpLess: OpGreaterOrEqual, OpLessOrEqual: OpGreater,
+	OpNotEqual: OpEqual, OpGreaterOrEqual: OpLess, OpGreater: OpLessOrEqual,
+}
+
+// Opposite returns the comparison that is the NOT of another.
+func (op Op) Opposite() Op { return opposites[op] }
+
 // Mirror returns the comparison that means the same with its sides exchanged.
 func (op Op) Mirror() Op {
 	switch op {

@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"hash/maphash"
+	"slices"
 
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/table"
@@ -48,10 +49,7 @@ func (c *compiler) index(terms []*expr.Expr) index {
 
 // alternatives returns an index with a part for each arm of an OR, or nil unless all of them narrow the search.
 func (c *compiler) alternatives(term *expr.Expr, common []comparison) (parts rangeIndex) {
-	if term.Op != expr.OpOr {
-		return nil
-	}
-	for _, arm := range term.Args {
+	for _, arm := range arms(term) {
 		own := c.comparisons(expr.Conjuncts(arm))
 		if own == nil {
 			return nil
@@ -59,6 +57,22 @@ func (c *compiler) alternatives(term *expr.Expr, common []comparison) (parts ran
 		parts = append(parts, rangePart{lookup: c.lookup(append(own, common...))})
 	}
 	return parts
+}
+
+// arms returns the tests of which one must hold for an OR or a NOT BETWEEN, and nil for any other term.
+func arms(term *expr.Expr) (either []*expr.Expr) {
+	if term.Op == expr.OpOr {
+		return term.Args
+	} else if term.Op != expr.OpNot {
+		return nil
+	}
+	for _, test := range expr.Conjuncts(term.Args[0]) {
+		if !test.Op.IsComparison() {
+			return nil
+		}
+		either = append(either, expr.Test(test.Op.Opposite(), test.Args...))
+	}
+	return either
 }
 
 func (c *compiler) comparisons(terms []*expr.Expr) (found []comparison) {
@@ -79,23 +93,39 @@ func (c *compiler) comparisons(terms []*expr.Expr) (found []comparison) {
 
 func (c *compiler) lookup(comparisons []comparison) (l lookup) {
 	var ranged *expr.Expr
+	var bounds []comparison
 	for _, term := range comparisons {
 		if term.op == expr.OpEqual || term.op == expr.OpNotDistinct {
 			l.equal = append(l.equal, equality{c.formula(term.sought), c.formula(term.held), term.op != expr.OpEqual})
+		} else if bounds = append(bounds, term); ranged == nil || widens(term.sought, ranged) {
+			ranged = term.sought
+		}
+	}
+	l.ranged = c.formula(ranged)
+	for _, term := range bounds {
+		held, inclusive := term.held, term.op == expr.OpGreaterOrEqual || term.op == expr.OpLessOrEqual
+		if widens(ranged, term.sought) {
+			cast := *ranged
+			cast.Args = []*expr.Expr{held}
+			held, inclusive = &cast, true // two integers may round to one float
+		} else if !expr.Same(ranged, term.sought) {
 			continue
 		}
-		if ranged == nil {
-			ranged, l.ranged = term.sought, c.formula(term.sought)
-		}
-		switch {
-		case !expr.Same(ranged, term.sought):
-		case term.op == expr.OpGreater || term.op == expr.OpGreaterOrEqual:
-			l.low = bound{c.formula(term.held), term.op == expr.OpGreaterOrEqual}
-		default:
-			l.high = bound{c.formula(term.held), term.op == expr.OpLessOrEqual}
+		if term.op == expr.OpGreater || term.op == expr.OpGreaterOrEqual {
+			l.low = bound{c.formula(held), inclusive}
+		} else {
+			l.high = bound{c.formula(held), inclusive}
 		}
 	}
 	return l
+}
+
+// widens reports whether one expression is an integer cast to a type with fractions, which keeps its order. That is
+// how the two ends of "v between a.v and a.v * 1.05" come to bound different expressions.
+func widens(cast, integer *expr.Expr) bool {
+	return cast.Op == expr.OpCall && cast.Func.Name == "::"+cast.Type.String() && expr.Same(cast.Args[0], integer) &&
+		slices.ContainsFunc([]value.Base{value.Int2, value.Int4, value.Int8}, integer.Type.Is) &&
+		(cast.Type == value.Numeric.Type() || cast.Type == value.Float8.Type())
 }
 
 // heldKey sets the machine's key to that of some tags, and reports whether any event can have it.

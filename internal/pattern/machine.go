@@ -204,6 +204,6 @@ func (m *machine) checkState() {
 func (m *machine) countMatch() {
 	if m.made++; m.made > m.limit && !m.halted() {
 		m.out.Halt = sqlerr.New(sqlerr.ProgramLimitExceeded, "the pattern matched more than %d times at once", m.limit).
-			WithHint("and gives every combination of its operands' matches. Correlate them with -> instead.")
+			WithHint("With every on both sides of and, each combination is a match. Correlate them with -> instead.")
 	}
 }

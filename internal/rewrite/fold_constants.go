@@ -23,18 +23,13 @@ func normalize(e *expr.Expr) *expr.Expr {
 	return e
 }
 
-var opposites = [...]expr.Op{
-	expr.OpEqual: expr.OpNotEqual, expr.OpLess: expr.OpGreaterOrEqual, expr.OpLessOrEqual: expr.OpGreater,
-	expr.OpNotEqual: expr.OpEqual, expr.OpGreaterOrEqual: expr.OpLess, expr.OpGreater: expr.OpLessOrEqual,
-}
-
 // negate removes a NOT whose argument has an opposite.
 func negate(not *expr.Expr) *expr.Expr {
 	switch test := not.Args[0]; {
 	case test.Op == expr.OpNot:
 		return test.Args[0]
 	case test.Op.IsComparison():
-		return expr.Test(opposites[test.Op], test.Args...)
+		return expr.Test(test.Op.Opposite(), test.Args...)
 	}
 	return not
 }
