@@ -22,7 +22,7 @@ func (p *batchPane) add(now int64, row value.Row, out *Output) {
 	}
 	switch {
 	case p.period == 0:
-	case p.end == noMark, p.Count != nil && p.shown.rows+p.waiting.rows == 0:
+	case p.end == noMark, p.Count != nil && at >= p.end: // with a count, periods lapse after two without events
 		p.end = at + p.period
 	case at >= p.end:
 		p.finish(out)

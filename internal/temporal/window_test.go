@@ -88,9 +88,10 @@ func (w *naiveWindow) tick(now int64) {
 	case !w.Batch:
 		w.rows = slices.DeleteFunc(w.rows, func(r timedRow) bool { return now-r.at >= w.period })
 	case w.origin != nil && (now-*w.origin)%w.period == 0:
-		if w.rows, w.waiting = w.waiting, nil; w.rows == nil && w.Count != nil {
+		if len(w.rows)+len(w.waiting) == 0 && w.Count != nil {
 			w.origin = nil
 		}
+		w.rows, w.waiting = w.waiting, nil
 	}
 }
 
