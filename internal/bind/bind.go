@@ -97,6 +97,7 @@ type binder struct {
 
 	subqueryNames map[*sql.Subquery]string // of their one column
 	closings      expr.ColumnSet           // the bounds of the windows that machines give as they end
+	lacksHistory  *catalog.Relation        // a stream that it reads once, reported last so as to hide no other mistake
 	identities
 	volatileCalls int // bound so far, as are writes: a part has one if binding it moves the count
 	writeCount    int
@@ -129,6 +130,11 @@ func (c Context) begin() *scope {
 
 // finish makes r the result of the statement.
 func (b *binder) finish(r result) {
+	if stream := b.lacksHistory; stream != nil {
+		err := sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "stream %q keeps no history to query", stream.Name)
+		panic(raise(err.WithHint("Use SUBSCRIBE for its events as they come, or keep them: "+
+			"ALTER STREAM %s SET (retention = '1 hour').", sql.QuoteIdentifier(stream.Name)), 0))
+	}
 	r = r.settled()
 	b.plan.Root, b.plan.Output = r.node, r.ids()
 	if !r.silent {

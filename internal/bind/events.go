@@ -69,7 +69,7 @@ func (s *scope) filteredStream(call *sql.Call, alias sql.Alias, late bool) (plan
 		panic(raise(err.WithHint("Write the condition in WHERE."), call.Pos))
 	}
 	if late {
-		makeLate(node, call.Pos)
+		s.makeLate(node, call.Pos)
 	}
 	entries := s.entries
 	s.entries = []*entry{e}
@@ -82,11 +82,15 @@ func (s *scope) filteredStream(call *sql.Call, alias sql.Alias, late bool) (plan
 }
 
 // makeLate turns the scan of a stream, which has just been made, into that of its late events.
-func makeLate(node plan.Node, position int) {
+func (s *scope) makeLate(node plan.Node, position int) {
 	scan, ok := node.(*plan.Scan)
 	if !ok || scan.Relation.Kind != catalog.Stream || scan.Relation.Timing.Slot == 0 {
 		err := sqlerr.New(sqlerr.WrongObjectType, "only a stream with a time column has late events")
 		panic(raise(err.WithHint("Write #late after the name of a stream made WITH (time = column)."), position))
+	}
+	if !s.Kept {
+		err := sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "late events are no part of a stream's history")
+		panic(raise(err.WithHint("Use SUBSCRIBE, or keep them in a derived stream that has a retention."), position))
 	}
 	scan.Late = true
 }
@@ -142,7 +146,7 @@ func (s *scope) windowedInput(item *sql.Windowed, late bool) (plan.Node, []*entr
 	}
 	node, entries := s.fromItem(input)
 	if late {
-		makeLate(node, item.Pos)
+		s.makeLate(node, item.Pos)
 	}
 	if input == item.Input && item.Alias.Name != "" {
 		e := entries[len(entries)-1]

@@ -93,16 +93,15 @@ func (s *scope) tableRef(ref *sql.TableRef) (plan.Node, *entry) {
 
 // read returns the rows of a relation, and an entry in which its slots have the given names.
 func (s *scope) read(r *catalog.Relation, alias string, names []string, use *catalog.Use) (node plan.Node, e *entry) {
+	if r.Kind == catalog.Stream && !s.Kept && r.Timing.Retention == 0 {
+		s.lacksHistory = cmp.Or(s.lacksHistory, r)
+	}
 	switch {
 	case r.Kind == catalog.Sequence:
 		panic(raise(sqlerr.Unsupported("reading a sequence as a table"), 0))
 	case r.Kind == catalog.Rule:
 		err := sqlerr.New(sqlerr.WrongObjectType, "%q is a rule, which has no rows of its own", r.Name)
 		panic(raise(err.WithHint("Read its target, %q.", s.Catalog.Relation(r.Target).Name), 0))
-	case r.Kind == catalog.Stream && !s.Kept && r.Timing.Retention == 0:
-		err := sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "stream %q keeps no history to query", r.Name)
-		panic(raise(err.WithHint("Use SUBSCRIBE for its events as they come, or keep them: "+
-			"ALTER STREAM %s SET (retention = '1 hour').", sql.QuoteIdentifier(r.Name)), 0))
 	case r.Remembers && s.Kept:
 		node, e = s.follow(r, alias)
 	case r.Query == nil, r.Kind == catalog.Stream, r.Remembers,

@@ -24,11 +24,11 @@ type patternBinder struct {
 
 // patternTable binds a pattern, which sees nothing else of this FROM.
 func (s *scope) patternTable(table *sql.PatternTable) (plan.Node, []*entry) {
-	entries := s.entries
+	entries, lacksHistory := s.entries, s.lacksHistory
 	s.entries = nil
 	b := &patternBinder{scope: s.child()}
 	root, _ := b.part(table.Pattern, nil)
-	s.entries = entries
+	s.entries, s.lacksHistory = entries, lacksHistory // history would be of no use to a pattern
 
 	definition := &pattern.Definition{Root: root, Shape: b.shape.String()}
 	node := &plan.Temporal{Machine: definition}
