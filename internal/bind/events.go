@@ -98,7 +98,7 @@ func (s *scope) makeLate(node plan.Node, position int) {
 // windowed binds an item that has windows.
 func (s *scope) windowed(item *sql.Windowed) (plan.Node, []*entry) {
 	windows := item.Windows
-	late := windows[0].Name.Text == "late"
+	late := len(windows) > 0 && windows[0].Name.Text == "late"
 	if late {
 		if windows[0].Args != nil {
 			fail(windows[0].Name.Pos, sqlerr.SyntaxError, "#late takes no arguments")

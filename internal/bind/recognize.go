@@ -37,13 +37,13 @@ func (s *scope) recognize(item *sql.Recognize) (plan.Node, *entry) {
 	r := &recognizer{scope: s.child(), input: s.child()}
 	r.parent, r.input.parent = s.withoutEntries(), s.withoutEntries()
 	r.intercept = r.navigate
-	events := r.events(item)
 	program, err := recognize.Compile(item.Pattern)
 	check(err, item.Pattern.Pos)
 	r.bound = recognize.Clause{
 		Matching: sql.Canonical(item.Matching), Program: program,
 		AllMatches: item.AllMatches, Skip: item.Skip, Terminated: item.Terminated,
 	}
+	events := r.events(item)
 	var keys []*expr.Expr
 	for _, e := range item.PartitionBy {
 		keys = append(keys, asKey(r.input.exprIn(clause{name: "PARTITION BY"}, e), e.Position()))
@@ -61,8 +61,8 @@ func (s *scope) recognize(item *sql.Recognize) (plan.Node, *entry) {
 	}
 	if e := item.Interval; e != nil {
 		r.bound.Interval = asPeriod(s.setting(e, "INTERVAL"), "INTERVAL", e.Position())
-		s.checkSizes(&r.bound, e.Position(), r.bound.Interval)
 	}
+	s.checkSizes(&r.bound, item.Pos, r.bound.Interval, r.bound.WindowPeriod, r.bound.WindowLength)
 	node := &plan.Temporal{
 		Inputs: []plan.Arm{{Input: in.done(), Columns: in.columns}}, Columns: s.newColumns(fields), Machine: &r.bound,
 	}
@@ -79,6 +79,9 @@ func (s *scope) withoutEntries() *scope {
 // events binds the clause's input.
 func (r *recognizer) events(item *sql.Recognize) plan.Node {
 	input := item.Input
+	if windowed, ok := input.(*sql.Windowed); ok {
+		input = r.takeWindow(windowed)
+	}
 	if table, ok := input.(*sql.DerivedTable); ok && table.Alias.Name == "" {
 		input = &sql.DerivedTable{Node: table.Node, Query: table.Query, Alias: sql.Alias{Name: "match_recognize"}}
 	}
@@ -86,13 +89,30 @@ func (r *recognizer) events(item *sql.Recognize) plan.Node {
 	if plan.Events(node) {
 		return node
 	}
-	if _, windowed := input.(*sql.Windowed); windowed {
-		panic(raise(sqlerr.Unsupported("MATCH_RECOGNIZE over a window").WithHint("Leave the window out, and bound "+
-			"the match in DEFINE, as in B AS B.at < A.at + interval '1 minute', or with a quantifier, as in B{,100}."),
-			item.Pos))
-	}
 	panic(raise(sqlerr.Unsupported("MATCH_RECOGNIZE over rows that stay").
 		WithHint("It needs events. Make a stream of the changes first: CREATE STREAM name AS SELECT ..."), item.Pos))
+}
+
+// takeWindow makes an item's window part of the clause, and returns the item without it.
+func (r *recognizer) takeWindow(item *sql.Windowed) sql.FromItem {
+	bare := *item
+	if bare.Windows = nil; item.Windows[0].Name.Text == "late" {
+		bare.Windows = item.Windows[:1]
+	}
+	for i, w := range item.Windows[len(bare.Windows):] {
+		name, position := "#"+w.Name.Text, w.Name.Pos
+		switch sized := i == 0 && len(w.Args) == 1 && w.Directed == 0; {
+		case name == "#keepall" && w.Args == nil:
+		case name == "#time" && sized:
+			r.bound.WindowPeriod = asPeriod(r.parent.setting(w.Args[0].Expr, name), name, position)
+		case name == "#length" && sized:
+			r.bound.WindowLength = asCount(r.parent.setting(w.Args[0].Expr, name), name, position)
+		default:
+			panic(raise(sqlerr.Unsupported("MATCH_RECOGNIZE over this window").
+				WithHint("It takes one #time(period) or #length(count), or no window."), position))
+		}
+	}
+	return &bare
 }
 
 // checkOrder accepts the order that the events have anyway.

@@ -28,6 +28,9 @@ type Clause struct {
 	Skip       sql.Skip
 	Interval   *expr.Expr
 	Terminated bool
+
+	// A window on the stream has one of these. A partial match ends when its first row leaves it.
+	WindowPeriod, WindowLength *expr.Expr
 }
 
 // AnyVariable stands for all the rows of a match.
@@ -70,7 +73,19 @@ type Aggregate struct {
 }
 
 // Traits implements temporal.Definition. The state is whole rows, so it does not depend on the measures.
-func (c *Clause) Traits() temporal.Traits { return temporal.Traits{Kin: c.Matching, Events: true} }
+func (c *Clause) Traits() temporal.Traits {
+	return temporal.Traits{Kin: c.Matching + c.window(), Events: true}
+}
+
+func (c *Clause) window() string {
+	switch {
+	case c.WindowPeriod != nil:
+		return " within " + expr.Format(c.WindowPeriod, nil)
+	case c.WindowLength != nil:
+		return " within " + expr.Format(c.WindowLength, nil) + " events"
+	}
+	return ""
+}
 
 // String names the columns of the input by their slots, as their names do not tell them apart.
 func (c *Clause) String() string {
@@ -97,8 +112,8 @@ func (c *Clause) String() string {
 		}
 		names[a.Column] = fmt.Sprintf("%s(%s OF %s)", a.Func.Name, text, c.variableName(a.Variable))
 	}
-	return fmt.Sprintf("%s by %v testing [%s] giving [%s]",
-		c.Matching, c.Partition, format(c.Conditions...), format(c.Measures...))
+	return fmt.Sprintf("Recognize %s by %v testing [%s] giving [%s]",
+		c.Traits().Kin, c.Partition, format(c.Conditions...), format(c.Measures...))
 }
 
 func (c *Clause) describe(p Place) string {

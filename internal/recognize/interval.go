@@ -135,17 +135,18 @@ func (m *machine) detach(found *match, p *partition) {
 	m.held.countRows(found.rows, 1)
 }
 
-func (m *machine) Deadline() int64 {
+// nextDue is when the first interval ends.
+func (m *machine) nextDue() int64 {
 	if len(m.waiting.matches) == 0 {
 		return temporal.Never
 	}
 	return m.waiting.matches[0].since + m.period
 }
 
-func (m *machine) Wake(now int64, out *temporal.Output) {
-	for due := m.Deadline(); due <= now; due = m.Deadline() {
+func (m *machine) releaseDue(now int64, out *temporal.Output) {
+	for due := m.nextDue(); due <= now; due = m.nextDue() {
 		given := map[string]int64{}
-		for m.Deadline() == due {
+		for m.nextDue() == due {
 			found := m.waiting.matches[0]
 			m.cancel(found)
 			p := m.partitions[found.key]

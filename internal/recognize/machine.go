@@ -10,9 +10,13 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// maxHeld bounds the partial matches of one clause, each counted once for each of its runs, and also the rows that it
-// holds. A pattern that never ends thus fails its own query, and not the server.
-const maxHeld = 1_000_000
+// A pattern that never ends fails its own query, and not the server.
+const (
+	// maxHeld bounds the partial matches of one clause, each counted once for each of its runs, and also its rows.
+	maxHeld = 1_000_000
+	// maxAttempts bounds the partial matches of one partition, and so the time that an event takes.
+	maxAttempts = 10_000
+)
 
 // machine runs a clause.
 //
@@ -28,6 +32,7 @@ type machine struct {
 	events     int64 // taken so far, which is at least the number of any row
 	partitions map[string]*partition
 	waiting    schedule
+	window     window
 	held       load
 
 	// For the row being taken:
@@ -47,7 +52,7 @@ func (c *Clause) New(s temporal.Setting) (temporal.Machine, error) {
 		rivals: rivals{byState: make([]rival, len(c.Program.states))},
 	}
 	var err error
-	if c.Interval != nil {
+	if m.window, err = newWindow(c, s); err == nil && c.Interval != nil {
 		m.period, err = s.Period(c.Interval, "INTERVAL")
 	}
 	return m, err
@@ -64,10 +69,13 @@ func (m *machine) Take(now int64, _ int, changes []table.Change, out *temporal.O
 }
 
 func (m *machine) take(now int64, row value.Row, out *temporal.Output) {
+	m.events++
+	m.expire(now)
 	p := m.partitionOf(row)
 	p.rows = append(p.rows, row)
+	m.held.countRows(p.rows[len(p.rows)-1:], 1)
 	if !m.step(p, now) {
-		out.Halt = m.overflow("partial matches")
+		out.Halt = overflow(maxAttempts, "partial matches in one partition")
 		return
 	}
 	if m.conditions.failure != nil {
@@ -82,23 +90,23 @@ func (m *machine) take(now int64, row value.Row, out *temporal.Output) {
 	}
 	m.next, m.complete = emptied(m.next), emptied(m.complete)
 	m.held.countAttempts(p.attempts, 1)
-	p.trim(m.conditions.lookback, &m.held)
-	m.file(p)
+	if m.file(p); len(p.rows) > 0 {
+		p.rows[len(p.rows)-1] = own(row)
+	}
 	if m.held.runs > m.limit {
-		out.Halt = m.overflow("partial matches")
+		out.Halt = overflow(m.limit, "partial matches")
 	} else if m.held.rows > m.limit {
-		out.Halt = m.overflow("rows")
+		out.Halt = overflow(m.limit, "rows")
 	}
 }
 
-func (m *machine) overflow(what string) error {
-	return sqlerr.New(sqlerr.ProgramLimitExceeded, "MATCH_RECOGNIZE holds more than %d %s", m.limit, what).
-		WithHint("Give each repeated variable a condition that some rows fail, or an upper bound as in B{,100}. " +
-			"A partition keeps its rows until its next event, and for ever if prev reads them.")
+func overflow(limit int, what string) error {
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "MATCH_RECOGNIZE holds more than %d %s", limit, what).
+		WithHint("Give the stream a window, as in #time(10 min), or each repeated variable a condition that some rows " +
+			"fail. The rows that prev reads are kept for ever in each partition.")
 }
 
 func (m *machine) partitionOf(row value.Row) *partition {
-	m.events++
 	m.key = m.key[:0]
 	for _, slot := range m.Partition {
 		m.key = value.AppendKey(m.key, row.Get(slot))
@@ -110,8 +118,10 @@ func (m *machine) partitionOf(row value.Row) *partition {
 	return m.spare
 }
 
-// file keeps the partition of the row that has been taken, unless it is empty.
+// file keeps what is still needed of a partition that has changed.
 func (m *machine) file(p *partition) {
+	p.trim(m.conditions.lookback, &m.held)
+	m.window.track(p)
 	switch empty := len(p.rows) == 0; {
 	case p == m.spare && !empty:
 		p.key, m.spare = string(m.key), new(partition)
@@ -131,19 +141,20 @@ func (c *Clause) exclusive() bool { return c.Skip == sql.SkipPastLastRow && !c.A
 func (m *machine) step(p *partition, now int64) bool {
 	m.conditions.row, m.conditions.failure = m.events, nil
 	m.rivals.begin()
-	// Where an earlier start always wins, attempts are rivals wherever they began. OR TERMINATED follows each start.
-	apart := !m.exclusive() || m.Terminated
+	// Where an earlier start always wins, attempts are rivals wherever they began. But OR TERMINATED follows each start,
+	// and a window ends an earlier one first.
+	apart := !m.exclusive() || m.Terminated || m.window.exists()
 	for i := range p.attempts {
 		m.advance(p, &p.attempts[i])
-		if len(m.next) > m.limit {
+		if len(m.next) > maxAttempts {
 			return false
 		}
 		if apart && (i+1 == len(p.attempts) || p.attempts[i+1].first != p.attempts[i].first) {
 			m.rivals.begin()
 		}
 	}
-	m.advance(p, &attempt{path: path{first: p.latest(), since: now}, state: m.Program.entry})
-	return true
+	m.advance(p, &attempt{path: path{first: p.latest(), since: now, event: m.events}, state: m.Program.entry})
+	return len(m.next) <= maxAttempts
 }
 
 func (m *machine) advance(p *partition, a *attempt) {
@@ -195,6 +206,13 @@ func (m *machine) give(found *match, p *partition, out *temporal.Output) {
 	} else {
 		out.Add(row, 1)
 	}
+}
+
+func (m *machine) Deadline() int64 { return min(m.nextDue(), m.window.deadline()) }
+
+func (m *machine) Wake(now int64, out *temporal.Output) {
+	m.releaseDue(now, out)
+	m.expire(now)
 }
 
 func (*machine) Rows() []table.Change { return nil }

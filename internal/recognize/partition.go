@@ -25,12 +25,14 @@ type partition struct {
 	rows     []value.Row // back to the first of any attempt, or that prev reads
 	attempts []attempt   // by first row, then by preference
 	open     []*match    // by first row: those that wait, and share that row with an attempt
+	place    int         // in its machine's window, from 1, or 0 if it is not there
 }
 
 // path is the rows that a match or a partial one has taken.
 type path struct {
 	first int64 // the number of a row
 	since int64 // when that came
+	event int64 // which it was of all the machine's events
 	run         // the latest
 }
 
@@ -99,18 +101,13 @@ func (l *load) countAttempts(attempts []attempt, sign int) {
 	}
 }
 
-// trim drops the rows that nothing needs, and makes its own copy of the last, which is not yet counted.
+// trim drops the rows that nothing needs.
 func (p *partition) trim(lookback int, held *load) {
 	spent := max(len(p.rows)-lookback, 0)
 	if len(p.attempts) > 0 {
 		spent = min(spent, int(p.attempts[0].first-p.base))
 	}
-	last := len(p.rows) - 1
-	if spent <= last {
-		p.rows[last] = own(p.rows[last])
-		held.countRows(p.rows[last:], 1)
-	}
-	held.countRows(p.rows[:min(spent, last)], -1)
+	held.countRows(p.rows[:spent], -1)
 	if p.base += int64(spent); 2*spent >= len(p.rows) {
 		p.rows = slices.Delete(p.rows, 0, spent)
 	} else {

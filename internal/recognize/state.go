@@ -11,8 +11,8 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// The kinds of saved row, which is their first slot. A path is three slots: its first row, its time, and a list of the
-// variable and the start of each of its runs, latest first.
+// The kinds of saved row, which is their first slot. A path is four slots: its first row, its time, its event, and a
+// list of the variable and the start of each of its runs, latest first.
 const (
 	savedCount     = 0 // events
 	savedPartition = 1 // key, base, rows
@@ -47,11 +47,12 @@ func (m *machine) Start(_ int64, saved []value.Row, _ iter.Seq2[int, table.Chang
 			m.held.bytes += len(p.key)
 			m.held.countRows(p.rows, 1)
 		case savedAttempt:
-			p.attempts = append(p.attempts, attempt{unpackPath(row), int(row.Get(4).Int()), value.Row(text(row.Get(5)))})
+			p.attempts = append(p.attempts, attempt{unpackPath(row), int(row.Get(5).Int()), value.Row(text(row.Get(6)))})
 			m.held.countAttempts(p.attempts[len(p.attempts)-1:], 1)
+			m.window.track(p)
 		case savedMatch:
-			found := &match{path: unpackPath(row), last: row.Get(4).Int(), key: text(row.Get(5))}
-			if found.rows = unpackRows(row.Get(6)); found.rows == nil {
+			found := &match{path: unpackPath(row), last: row.Get(5).Int(), key: text(row.Get(6))}
+			if found.rows = unpackRows(row.Get(7)); found.rows == nil {
 				owner := m.partitions[found.key]
 				owner.open = append(owner.open, found)
 			}
@@ -65,12 +66,12 @@ func (p *path) pack(kind int64, rest ...value.Value) value.Row {
 	for r := &p.run; r != nil; r = r.before {
 		runs = append(runs, value.Int(int64(r.variable)), value.Int(int64(r.from)))
 	}
-	head := []value.Value{value.Int(kind), value.Int(p.first), value.Int(p.since), value.List(value.Pack(runs...))}
-	return value.Pack(append(head, rest...)...)
+	head := []value.Value{value.Int(kind), value.Int(p.first), value.Int(p.since), value.Int(p.event)}
+	return value.Pack(append(append(head, value.List(value.Pack(runs...))), rest...)...)
 }
 
 func unpackPath(row value.Row) path {
-	p, runs := path{first: row.Get(1).Int(), since: row.Get(2).Int()}, row.Get(3).List()
+	p, runs := path{first: row.Get(1).Int(), since: row.Get(2).Int(), event: row.Get(3).Int()}, row.Get(4).List()
 	for i := runs.Len() - 2; i >= 0; i -= 2 {
 		p = p.extended(int(runs.Get(i).Int()), p.first+runs.Get(i+1).Int())
 	}
@@ -113,7 +114,7 @@ func (m *machine) Held() (items []temporal.Item) {
 	}
 	for p := range m.inOrder() {
 		for _, a := range p.attempts {
-			add(&a.path, p.between(a.first, p.latest()), m.Program.awaits(a.state), temporal.Never)
+			add(&a.path, p.between(a.first, p.latest()), m.Program.awaits(a.state), m.window.ends(&a.path))
 		}
 	}
 	for _, found := range m.waitingInOrder() {
