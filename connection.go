@@ -48,6 +48,7 @@ func (db *DB) use(work func(*connection) error) error {
 	if err != nil {
 		return err
 	}
+	defer db.database.Deliver()
 	defer db.release(c)
 	if err := work(c); err != nil {
 		return err
@@ -69,7 +70,11 @@ func (db *DB) acquire() (*connection, error) {
 	}
 	db.mu.Unlock()
 	s, err := db.database.Connect(nil)
-	return &connection{session: s, cache: map[string]*statement{}}, err
+	if err != nil {
+		return nil, err
+	}
+	s.Delivers = true
+	return &connection{session: s, cache: map[string]*statement{}}, nil
 }
 
 // release takes a connection back, and rolls back and forgets whatever its caller left in it.

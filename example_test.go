@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"strings"
+	"time"
 
 	"github.com/heddledb/heddle"
 )
@@ -144,4 +145,41 @@ func ExampleSubscription_Rows() {
 	// [{1 100} {2 50}]
 	// [{2 90}]
 	// []
+}
+
+func ExampleListen() {
+	ctx := context.Background()
+	db, err := heddle.Open(heddle.Config{ManualClock: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	if _, err := db.Exec(ctx, `CREATE STREAM payments (id int, step text)`); err != nil {
+		log.Fatal(err)
+	}
+
+	stop, err := heddle.Listen(ctx, db, `
+		SELECT r.id FROM PATTERN [every r=payments(step = 'requested') ->
+			(timer:interval(15 min) and not payments(step = 'acknowledged', id = r.id))]`,
+		func(alert heddle.Change[int], err error) { fmt.Println("not acknowledged:", alert.New, err) })
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer stop()
+
+	type Payment struct {
+		ID   int
+		Step string
+	}
+	payments, err := heddle.NewSender[Payment](ctx, db, "payments")
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := payments.Send(ctx, Payment{1, "requested"}, Payment{2, "requested"}, Payment{1, "acknowledged"}); err != nil {
+		log.Fatal(err)
+	}
+	if err := db.AdvanceClock(ctx, 15*time.Minute); err != nil {
+		log.Fatal(err)
+	}
+	// Output: not acknowledged: 2 <nil>
 }

@@ -69,6 +69,17 @@ type subscribeCall struct {
 func (c *connection) subscribe(
 	ctx context.Context, query string, options SubscribeOptions, args []any,
 ) (*session.Subscription, error) {
+	values, err := c.prepareSubscription(ctx, query, options, args)
+	if err != nil {
+		return nil, err
+	}
+	return c.session.Subscribe(ctx, c.subscription.prepared, values)
+}
+
+// prepareSubscription readies c.subscription, and returns its arguments.
+func (c *connection) prepareSubscription(
+	ctx context.Context, query string, options SubscribeOptions, args []any,
+) ([]value.Value, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -87,11 +98,7 @@ func (c *connection) subscribe(
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue,
 			"KeepRows needs the whole result, so it cannot go with SkipSnapshot, After or a durable subscription")
 	}
-	values, err := govalue.Arguments(nil, args, prepared.Params, c.session.Zone())
-	if err != nil {
-		return nil, err
-	}
-	return c.session.Subscribe(ctx, prepared, values)
+	return govalue.Arguments(nil, args, prepared.Params, c.session.Zone())
 }
 
 // subscribeStatement builds a tree rather than a text, so that positions in errors are those of the caller's query.

@@ -96,6 +96,7 @@ func (tx *Tx) ended() error {
 
 // Commit ends the transaction, and returns nil once its changes are durable and visible.
 func (tx *Tx) Commit() error {
+	defer tx.db.database.Deliver()
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	defer tx.finish()

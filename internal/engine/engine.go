@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -29,6 +30,9 @@ type Config struct {
 
 // Engine is safe for concurrent use. It applies one commit at a time.
 type Engine struct {
+	// Outbox is filled by commits, and left to the engine's user to deliver.
+	Outbox feed.Outbox
+
 	config  Config
 	catalog atomic.Pointer[catalog.Catalog]
 

@@ -8,8 +8,9 @@ import (
 
 // Reader reads a subscription.
 type Reader struct {
-	*feed.Reader
-	of *subscription
+	*feed.Reader // nil if the subscription calls its reader
+	of           *subscription
+	silence      func() // if so
 }
 
 // Read is the feed's, and sees every commit applied before it began.
@@ -28,10 +29,19 @@ func (r *Reader) Close(linger bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
-	case !r.Reader.Close() || e.subscriptions[s.feed.Name()] != s || s.durable() != nil:
+	case !r.letGo() || e.subscriptions[s.feed.Name()] != s || s.durable() != nil:
 	case linger:
 		e.lingering[s.feed.Name()] = e.config.Now()
 	default:
 		e.unsubscribe(s)
 	}
+}
+
+// letGo reports whether r was still the subscription's reader.
+func (r *Reader) letGo() bool {
+	if r.silence == nil {
+		return r.Reader.Close()
+	}
+	r.silence()
+	return true
 }

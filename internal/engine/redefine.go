@@ -92,7 +92,7 @@ func redefined(was *catalog.Relation, before, after *catalog.Catalog) bool {
 // of the others.
 func (e *Engine) reviveSome(suspended []*subscription) {
 	for i, s := range suspended {
-		if i < promptRevivals || s.durable() != nil || s.suspension.Load().timed {
+		if i < promptRevivals || s.durable() != nil || s.listens || s.suspension.Load().timed {
 			e.revive(s)
 		} else {
 			e.suspended = append(e.suspended, s)

@@ -41,6 +41,7 @@ type Request struct {
 	Snapshot bool           // start with the first result
 	After    *feed.Position // may be nil
 	Session  int32
+	Call     feed.Callback // if it is set, the subscription is not read but calls that, by way of the Outbox
 }
 
 // subscription is a kept query that feeds a reader. Unless it is part of a durable, it is local to this
@@ -54,6 +55,7 @@ type subscription struct {
 	shape   *feed.Shape
 	feed    *feed.Feed
 	session int32
+	listens bool // it has no queue of its own, and so no use for the time
 	rate    rate
 
 	suspension atomic.Pointer[suspension] // set under the lock, for as long as kept is nil
@@ -90,7 +92,7 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	}
 
 	r.Query = e.share(r.Query)
-	s := &subscription{Query: r.Query, kept: kept, session: r.Session}
+	s := &subscription{Query: r.Query, kept: kept, session: r.Session, listens: r.Call != nil}
 	s.shape = &feed.Shape{Width: len(r.Fields), Key: r.Prepared.Key()}
 	s.sink = plain{s}
 	result := kept.Start(s.sink)
@@ -103,7 +105,11 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 		first.Rows = result.Rows
 	}
 	reader := &Reader{of: s}
-	s.feed, reader.Reader = feed.NewLocal(e.config.Instance+e.subscribed, e.position, r.Options, first)
+	if name := e.config.Instance + e.subscribed; r.Call != nil {
+		s.feed, reader.silence = e.Outbox.Listen(name, s.shape, first, r.Call)
+	} else {
+		s.feed, reader.Reader = feed.NewLocal(name, e.position, r.Options, first)
+	}
 	e.register(s)
 	for _, use := range s.Definition.Uses {
 		if e.users[use.ID] == nil {
@@ -189,7 +195,7 @@ func (e *Engine) resume(r *Request) *Reader {
 	}
 	s.session = r.Session
 	delete(e.lingering, r.After.Feed)
-	return &Reader{reader, s}
+	return &Reader{Reader: reader, of: s}
 }
 
 // plain is the sink of a subscription that is not in the log, and so may end on this engine alone.
@@ -210,8 +216,11 @@ func (s plain) Receive(changes []table.Change, failure error) {
 }
 
 func (s *subscription) step(changes []table.Change, failure error) feed.Step {
-	now := s.engine.now()
-	return feed.Step{Position: s.engine.position, Time: now, Shape: s.shape, Changes: changes, Failure: failure}
+	step := feed.Step{Position: s.engine.position, Shape: s.shape, Changes: changes, Failure: failure}
+	if !s.listens {
+		step.Time = s.engine.now()
+	}
+	return step
 }
 
 func (e *Engine) unsubscribe(s *subscription) {

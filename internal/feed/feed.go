@@ -118,6 +118,9 @@ func (f *Feed) add(s Step, c commit) {
 func (f *Feed) End(cause error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if l, ok := f.queue.(*listener); ok {
+		l.end(cause)
+	}
 	f.ended = cause
 	f.signal()
 }
@@ -150,6 +153,9 @@ func (f *Feed) Events() bool { return f.events }
 func (f *Feed) Name() uint64 { return f.name }
 
 func (f *Feed) signal() {
+	if f.wake == nil {
+		return
+	}
 	select {
 	case f.wake <- struct{}{}:
 	default:

@@ -36,6 +36,12 @@ type entry struct {
 // pair appends to dst what a reader is told of a net change: deletes, then updates, then inserts. A row
 // that leaves and one that joins with the same key are an update. What users could not see is left out.
 func (s *Shape) pair(dst []entry, changes []table.Change) []entry {
+	if len(changes) == 2 && changes[0].Weight*changes[1].Weight == -1 && s.sameKey(changes[0].Row, changes[1].Row) {
+		if changes[0].Weight > 0 {
+			return s.appendUpdate(dst, changes[1].Row, changes[0].Row)
+		}
+		return s.appendUpdate(dst, changes[0].Row, changes[1].Row)
+	}
 	var updates []entry
 	if hasBothSigns(changes) {
 		updates, changes = s.splitUpdates(changes)
@@ -55,6 +61,23 @@ func (s *Shape) pair(dst []entry, changes []table.Change) []entry {
 		}
 	}
 	return dst
+}
+
+// sameKey reports whether two rows have a key that is written alike, which spares the commonest change a search.
+func (s *Shape) sameKey(a, b value.Row) bool {
+	for _, slot := range s.Key {
+		if a.Get(slot) != b.Get(slot) {
+			return false
+		}
+	}
+	return s.Key != nil
+}
+
+func (s *Shape) appendUpdate(dst []entry, old, next value.Row) []entry {
+	if s.lookAlike(old, next) {
+		return dst
+	}
+	return append(dst, entry{Before, old, 1}, entry{Update, next, 1})
 }
 
 func hasBothSigns(changes []table.Change) bool {
@@ -86,9 +109,7 @@ func (s *Shape) splitUpdates(changes []table.Change) (updates []entry, rest []ta
 		key = s.appendKey(key[:0], c.Row)
 		if old, ok := leaving[string(key)]; ok && !paired[old] {
 			paired[old], paired[i] = true, true
-			if !s.lookAlike(changes[old].Row, c.Row) {
-				updates = append(updates, entry{Before, changes[old].Row, 1}, entry{Update, c.Row, 1})
-			}
+			updates = s.appendUpdate(updates, changes[old].Row, c.Row)
 		}
 	}
 	for i, c := range changes {
@@ -121,6 +142,9 @@ func (s *Shape) Visible(row value.Row) value.Row {
 }
 
 func (s *Shape) lookAlike(a, b value.Row) bool {
+	if a.Len() == s.Width && b.Len() == s.Width {
+		return a == b
+	}
 	for slot := range s.Width {
 		if a.Get(slot) != b.Get(slot) {
 			return false

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"math"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -29,6 +30,9 @@ func implements[I any](t reflect.Type) bool {
 
 // newDecoder returns the decoder from one type to the other, or nil if there is none.
 func newDecoder(from value.Type, to reflect.Type) decoder {
+	if decode := optionalDecoder(from, to); decode != nil {
+		return decode
+	}
 	if implements[sql.Scanner](to) {
 		return func(v value.Value, dst reflect.Value) error {
 			return dst.Addr().Interface().(sql.Scanner).Scan(driverValue(v, from))
@@ -48,6 +52,24 @@ func newDecoder(from value.Type, to reflect.Type) decoder {
 			return sqlerr.New(sqlerr.NullValueNotAllowed, "%s cannot hold NULL", to).WithHint("Use a pointer.")
 		}
 		return nil
+	}
+}
+
+// optionalDecoder fills sql.Null and its like directly, which their Scan could not do without allocating.
+func optionalDecoder(from value.Type, to reflect.Type) decoder {
+	if to.PkgPath() != "database/sql" || !strings.HasPrefix(to.Name(), "Null") {
+		return nil
+	}
+	decode := newDecoder(from, to.Field(0).Type)
+	if decode == nil {
+		return nil
+	}
+	return func(v value.Value, dst reflect.Value) error {
+		if v.IsNull() {
+			return nil
+		}
+		dst.Field(1).SetBool(true)
+		return decode(v, dst.Field(0))
 	}
 }
 

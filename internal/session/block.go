@@ -114,7 +114,9 @@ func (s *Session) commit() error {
 	s.bound = slices.DeleteFunc(s.bound, func(p *Portal) bool { return p.hold })
 	s.finish(s.kept)
 	if position := s.txn.Logged(); position != before {
-		s.db.upkeep.follow(position)
+		if s.db.upkeep.follow(position); !s.Delivers {
+			s.db.announce()
+		}
 	}
 	return nil
 }

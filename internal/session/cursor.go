@@ -26,7 +26,7 @@ func (s *Session) openCursor(p *Prepared, args []value.Value, client Client) (cu
 	selected := Outcome{Command: "SELECT", Counted: true}
 	switch p.statement.(type) {
 	case *sql.Subscribe:
-		live, err := s.subscribe(p, args)
+		live, err := s.subscribe(p, args, nil)
 		if err != nil {
 			return nil, Outcome{}, err
 		}

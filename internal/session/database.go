@@ -42,6 +42,10 @@ type Database struct {
 	untold   untold
 	wall     *wallClock
 	alarm    chan struct{}
+	tick     engine.Commit // reused by Tick
+
+	listening sync.Once     // starts callListeners
+	news      chan struct{} // wakes it
 
 	life  context.Context // ends with errClosed
 	end   context.CancelCauseFunc
@@ -61,6 +65,7 @@ func Open(config Config) (*Database, error) {
 	if config.Storage.Dir != "" && config.Storage.FS == nil {
 		db.spill = spill.In(config.Storage.Dir)
 	}
+	db.news = make(chan struct{}, 1)
 	db.memory = memory.NewGauge(config.MaxMemory)
 	db.engine = engine.New(engine.Config{
 		Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill,
@@ -91,6 +96,7 @@ func (db *Database) Close() error {
 	db.end(errClosed)
 	db.chore.Wait()
 	db.engine.EndSubscriptions(errClosed)
+	defer db.Deliver()
 	if db.replica == nil {
 		return nil
 	}
@@ -115,6 +121,7 @@ func (db *Database) doChores() {
 		select {
 		case <-ticker.C:
 			db.engine.Sweep()
+			db.announce()
 			if !db.config.ManualClock && db.engine.Overdue(db.wall.now()) {
 				_ = db.record(engine.Step{}) // it carries the time; if it fails, the next one will
 			}

@@ -37,6 +37,7 @@ func (db *Database) record(step engine.Step) error {
 	if err == nil && db.engine.QueuedSince(t.Logged()) {
 		db.upkeep.poke()
 	}
+	db.announce()
 	return err
 }
 

@@ -22,6 +22,9 @@ import (
 // up to the next Sync are one transaction. After any error, its own or the session's, the front end
 // calls Abort.
 type Session struct {
+	// Delivers says that whoever uses the session calls Database.Deliver after each commit.
+	Delivers bool
+
 	db             *Database
 	id             int32
 	user, database string

@@ -75,10 +75,13 @@ func (s *Session) explainUncommitted(err error) error {
 func (s *Session) Subscribe(ctx context.Context, p *Prepared, args []value.Value) (live *Subscription, err error) {
 	defer s.contain(&err)
 	s.ctx = ctx
-	return s.subscribe(p, args)
+	return s.subscribe(p, args, nil)
 }
 
-func (s *Session) subscribe(p *Prepared, args []value.Value) (live *Subscription, err error) {
+// subscribe makes a listener if it is given a callback.
+func (s *Session) subscribe(
+	p *Prepared, args []value.Value, callback func([]value.Field) (feed.Callback, error),
+) (live *Subscription, err error) {
 	err = s.withPlan(p, func(plan *planned) error {
 		request, err := s.request(p, args)
 		if err != nil {
@@ -88,6 +91,12 @@ func (s *Session) subscribe(p *Prepared, args []value.Value) (live *Subscription
 		if plan.durable != nil {
 			live.reader, err = s.readDurable(plan.durable, request)
 			return err
+		}
+		if callback != nil {
+			if request.Call, err = callback(live.Fields); err != nil {
+				return err
+			}
+			live.resumable = false
 		}
 		if request.Prepared, err = flow.Prepare(plan.statement, args, s.Zone()); err != nil {
 			return err
@@ -156,7 +165,7 @@ func (s *Session) stream(p *Prepared, args []value.Value, start func([]value.Fie
 			return err
 		}
 	}
-	live, err := s.subscribe(p, args)
+	live, err := s.subscribe(p, args, nil)
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,8 @@ func (u *upkeep) poke() {
 // run is the background. It ends with the database, but not before whoever has the turn, who may start a chore.
 func (u *upkeep) run() {
 	for u.db.life.Err() == nil {
-		if wait := u.work(true); wait > 0 {
+		wait := u.work(true)
+		if u.db.announce(); wait > 0 {
 			u.db.sleep(roundPause, nil)
 			u.db.sleep(wait-roundPause, u.wake)
 		}

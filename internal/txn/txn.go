@@ -126,6 +126,9 @@ func (t *Txn) Savepoint() *Savepoint { return &Savepoint{t.fork(), len(t.owner.h
 // RollbackTo undoes what came after a savepoint, and releases the locks taken since.
 func (t *Txn) RollbackTo(s *Savepoint) {
 	t.forgetNewCounters(s.catalog)
+	if t.catalog != nil && s.catalog == nil {
+		t.manager.countDefiners(-1)
+	}
 	t.work = s.fork()
 	t.manager.locks.release(&t.owner, s.holds)
 }
@@ -137,6 +140,9 @@ func (t *Txn) Rollback() {
 }
 
 func (t *Txn) reset() {
+	if t.catalog != nil {
+		t.manager.countDefiners(-1)
+	}
 	t.manager.locks.release(&t.owner, 0)
 	if cap(t.owner.holds) > reusedHolds {
 		t.owner.holds = nil

@@ -59,7 +59,9 @@ func (b *DocBuilder) AddString(s string) {
 }
 
 func (b *DocBuilder) addNumber(n Value) {
-	b.data = append(n.appendPacked(b.data), byte(n.kind))
+	from := len(b.data)
+	b.data = append(append(b.data, make([]byte, n.Size())...), byte(n.kind))
+	n.put(b.data[from:])
 	b.endScalar(JSONNumber)
 }
 

@@ -21,29 +21,38 @@ type Row string
 
 // Pack returns the row of the given values, in one allocation.
 func Pack(values ...Value) Row {
-	count, size := len(values), 0
-	for _, v := range values {
-		size += v.Size()
+	width, size := measure(values)
+	return packInto(make([]byte, size), width, values)
+}
+
+// measure returns the width and the length of the row of some values.
+func measure(values []Value) (width, size int) {
+	for i := range values {
+		size += values[i].Size()
 	}
-	width := 4
-	if most := max(count, size); most <= math.MaxUint8 {
+	width = 4
+	if most := max(len(values), size); most <= math.MaxUint8 {
 		width = 1
 	} else if most <= math.MaxUint16 {
 		width = 2
 	}
-	kinds := 1 + width
-	ends := kinds + count
-	data := ends + count*width
+	return width, 1 + width + len(values)*(1+width) + size
+}
 
-	b := make([]byte, data, data+size)
+// packInto makes a row of some bytes of the length that measure gave. They must never be written again.
+func packInto(b []byte, width int, values []Value) Row {
+	kinds := 1 + width
+	ends := kinds + len(values)
+	data := b[ends+len(values)*width:]
 	b[0] = byte(width)
-	putNumber(b[1:], width, count)
-	for i, v := range values {
-		b = v.appendPacked(b)
-		b[kinds+i] = byte(v.kind)
-		putNumber(b[ends+i*width:], width, len(b)-data)
+	putNumber(b[1:], width, len(values))
+	end := 0
+	for i := range values {
+		end += values[i].put(data[end:])
+		b[kinds+i] = byte(values[i].kind)
+		putNumber(b[ends+i*width:], width, end)
 	}
-	return Row(unsafe.String(unsafe.SliceData(b), len(b))) // b is never written again
+	return Row(unsafe.String(unsafe.SliceData(b), len(b)))
 }
 
 // Len is the number of values in r.
@@ -51,6 +60,23 @@ func (r Row) Len() int { return r.number(1, int(r[0])) }
 
 // Get returns the value in the given slot. It shares r's memory.
 func (r Row) Get(slot int) Value {
+	if r[0] != 1 {
+		return r.getWide(slot)
+	}
+	count := int(r[1])
+	if slot >= count {
+		return Null
+	}
+	end := 2 + count + slot
+	from, to := 2+2*count, 2+2*count+int(r[end])
+	if slot > 0 {
+		from += int(r[end-1])
+	}
+	return unpack(kind(r[2+slot]), string(r[from:to]))
+}
+
+// getWide is Get for a row of any width.
+func (r Row) getWide(slot int) Value {
 	width := int(r[0])
 	count := r.number(1, width)
 	if slot >= count {
@@ -85,27 +111,35 @@ func (r Row) number(at, width int) int {
 }
 
 func putNumber(b []byte, width, n int) {
-	for i := range width {
+	b[0] = byte(n)
+	for i := 1; i < width; i++ {
 		b[i] = byte(n >> (8 * i))
 	}
 }
 
-func (v Value) appendPacked(b []byte) []byte {
+// put writes v at the start of b, and returns its Size.
+func (v *Value) put(b []byte) int {
 	switch v.kind {
+	case kindNull:
+		return 0
 	case kindInt:
-		return appendInt(b, v.word)
+		return putInt(b, v.word)
 	case kindFloat:
-		return binary.LittleEndian.AppendUint64(b, uint64(v.word))
+		binary.LittleEndian.PutUint64(b, uint64(v.word))
+		return 8
 	case kindDecimal:
-		return appendInt(append(b, v.scale), v.word)
+		b[0] = v.scale
+		return 1 + putInt(b[1:], v.word)
 	}
-	return append(b, v.bytes...)
+	return copy(b, v.bytes)
 }
 
 func unpack(k kind, data string) Value {
 	switch k {
-	case kindInt, kindFloat:
+	case kindInt:
 		return Value{kind: k, word: readInt(data)}
+	case kindFloat:
+		return Value{kind: k, word: int64(binary.LittleEndian.Uint64([]byte(data)))}
 	case kindDecimal:
 		return Value{kind: k, scale: data[0], word: readInt(data[1:])}
 	}
@@ -113,14 +147,15 @@ func unpack(k kind, data string) Value {
 }
 
 // intSize is the length of n in two's complement without the bytes that only repeat its sign.
-func intSize(n int64) int { return bits.Len64(uint64(n^n>>63))/8 + 1 }
+func intSize(n int64) int { return int(uint(bits.Len64(uint64(n^n>>63)))/8) + 1 }
 
-func appendInt(b []byte, n int64) []byte {
-	for range intSize(n) {
-		b = append(b, byte(n))
+func putInt(b []byte, n int64) int {
+	b = b[:intSize(n)]
+	for i := range b {
+		b[i] = byte(n)
 		n >>= 8
 	}
-	return b
+	return len(b)
 }
 
 func readInt(data string) int64 {
