@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/table"
@@ -154,7 +155,7 @@ func (x *Index[T]) probe(f *family[T], env *expr.Env, yield func(T)) error {
 			return err
 		}
 		x.key = append(value.AppendKey(x.key[:0], v), 0)
-		next := string(x.key)
+		next := unsafe.String(unsafe.SliceData(x.key), len(x.key)) // a search keeps nothing of it
 		span = table.Span{From: next[:len(next)-1], To: next}
 	}
 	x.visit(bucket, span, yield)
