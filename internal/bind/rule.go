@@ -127,7 +127,7 @@ func (s *scope) events(rows result, r *catalog.Relation) result {
 	t, fields := r.Trigger, rows.fields()
 	alert := temporal.Alert{Width: len(fields), Enter: t.Enter, Change: t.Change, Leave: t.Leave}
 	if alert.Hold = t.Hold.Microseconds(); alert.Labelled() {
-		fields = append(fields, value.Field{Name: "_op", Type: value.Text.Type()})
+		fields = append(fields, value.Field{Name: "_on", Type: value.Text.Type()})
 	}
 	node := &plan.Temporal{Inputs: []plan.Arm{rows.arm()}, Columns: s.newColumns(fields), Machine: alert}
 	return s.produced(node, node.Columns)
@@ -149,7 +149,7 @@ func (s *scope) ruleSource(r *catalog.Relation, insert *sql.Insert) result {
 	width := len(rows.columns)
 	rows = s.events(rows.settled(), r)
 	if len(rows.columns) > width && width == len(in.slots) {
-		err := sqlerr.New(sqlerr.SyntaxError, "INSERT has no target column for _op")
+		err := sqlerr.New(sqlerr.SyntaxError, "INSERT has no target column for _on")
 		panic(raise(err.WithHint("A rule on change or leave gives one more value last, which says which it is."), 0))
 	}
 	in.checkWidth(len(rows.columns), insert.Query.Pos)

@@ -31,6 +31,9 @@ func (following) read(v *view, r *reading, yield func(table.Change) bool) bool {
 	return v.inputs[0].read(r, yield)
 }
 
+func (following) isConsumed()      {}
+func (following) memoryBytes() int { return 0 }
+
 // Publish lets queries follow a started one as the view with that ID.
 func (g *Graph) Publish(id catalog.ID, k *Kept) { g.published[id] = k.root }
 

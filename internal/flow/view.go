@@ -49,8 +49,7 @@ func (g *Graph) freeze(n *node) *view {
 		return v
 	case *indexer:
 		v.rows = op.snapshot()
-		input := n.inputs[0]
-		if _, follows := input.op.(following); input.pending == nil && (follows || isConsumed(input.op)) {
+		if input := n.inputs[0]; input.pending == nil && isConsumed(input.op) {
 			return v
 		}
 	case *selector:
