@@ -45,6 +45,8 @@ type Relation struct {
 	Timing  Timing  `json:"timing,omitzero"`  // of a stream
 	Trigger Trigger `json:"trigger,omitzero"` // of a derived stream or a rule
 	Target  ID      `json:"target,omitempty"` // of a rule: the stream or the table that it inserts into
+	// Succeeds is the rule that this one has replaced and taken the state of, if it could not take its queue and its ID.
+	Succeeds ID `json:"succeeds,omitempty"`
 	// Remembers is set for a materialized view whose rows cannot be worked out again from its query alone.
 	Remembers bool `json:"remembers,omitempty"`
 
@@ -117,6 +119,8 @@ type Definition struct {
 	SQL  string `json:"sql"`
 	Zone string `json:"zone"`
 	Uses []Use  `json:"uses,omitempty"`
+	// Restarts counts the times that a named query was replaced after a halt, which the same text must also end.
+	Restarts int `json:"restarts,omitempty"`
 }
 
 // Use is a relation as a definition saw it. An expression over a table's row uses that table first, and
@@ -184,7 +188,6 @@ func (x *Index) Reads(relation ID, slot int) bool {
 
 // Equal reports whether two definitions mean the same: one text, over the same columns of the same relations.
 func (d *Definition) Equal(other *Definition) bool {
-	return d.SQL == other.SQL && d.Zone == other.Zone && slices.EqualFunc(d.Uses, other.Uses, func(a, b Use) bool {
-		return a.ID == b.ID && slices.Equal(a.Read, b.Read)
-	})
+	return d.SQL == other.SQL && d.Zone == other.Zone && d.Restarts == other.Restarts &&
+		slices.EqualFunc(d.Uses, other.Uses, func(a, b Use) bool { return a.ID == b.ID && slices.Equal(a.Read, b.Read) })
 }

@@ -59,6 +59,9 @@ func (e *Engine) occur(events []Event) {
 
 // rest ends some work: it forgets old history, and works out when there will be more to do.
 func (e *Engine) rest() {
+	if e.failed != nil {
+		e.spreadFailures()
+	}
 	wake := min(e.graph.Clock.Deadline(), e.nextMove(false))
 	for _, s := range e.retaining {
 		wake = min(wake, s.forget(e.clock))

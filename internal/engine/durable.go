@@ -41,7 +41,7 @@ func (e *Engine) keepDurable(r *catalog.Relation) error {
 	}
 	var result *flow.Result
 	d.Fields, d.shape = fields, &feed.Shape{Width: len(fields), Key: q.Key()}
-	if d.kept, result, err = e.start(q, d, true, e.inheritance(r.ID, q)); err != nil {
+	if d.kept, result, err = e.start(q, d, true, e.inheritance(r, q)); err != nil {
 		return err
 	}
 	if d.queue.Describe(q.Events(), result.Failure); !loaded {
@@ -93,7 +93,10 @@ func (d *durable) Receive(changes []table.Change, failure error) {
 }
 
 // Skip implements flow.Skipper.
-func (d *durable) Skip(cause error) { d.engine.noteError(ruleName{name: d.relation.Name}, cause) }
+func (d *durable) Skip(cause error) {
+	d.engine.noteError(ruleName{name: d.relation.Name}, cause)
+	d.feed.Skip(cause)
+}
 
 func (d *durable) acknowledge(position uint64) error {
 	defer d.schedule() // without the reset at its head, the queue may be over its size
@@ -118,6 +121,8 @@ func (d *durable) expiry() int64 {
 }
 
 var errExpired = sqlerr.New(sqlerr.ProgramLimitExceeded, "the queue has passed its max_lag or max_queue, and its events are lost")
+
+var errUnwritten = sqlerr.New(sqlerr.ObjectInUse, "the rule was dropped or replaced, and the events in its queue are lost")
 
 // expire replaces each queue that is past its limits with a reset and a fresh result.
 func (e *Engine) expire() {

@@ -54,9 +54,10 @@ type Engine struct {
 	rules      map[catalog.ID]*rule
 	tableRules atomic.Pointer[[]tableRule]
 	emitted    []emission
+	failed     []*rule                // whose readers are yet to be told
 	bequests   map[catalog.ID]bequest // during a restore, or a commit that changes the catalog
 	wake       atomic.Int64
-	errors     []value.Row // of heddle.rule_errors
+	errors     []ruleError // of heddle.rule_errors
 	errorCount int
 	values     []value.Value // scratch
 
@@ -72,6 +73,7 @@ type Engine struct {
 	lastQuery     Query
 
 	refreshing sync.Mutex // taken before mu, for the whole refresh of a system view
+	identified int64      // see identify; guarded by refreshing
 }
 
 // stored is the rows of a table, a materialized view or a system view.

@@ -34,6 +34,9 @@ func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
 		s.suspension.Store(&suspension{s.kept.Result(), before, s.kept.Save(), s.kept.Timed()})
 		s.kept.Detach()
 		s.kept = nil
+		if d := s.durable(); d != nil && d.relation.Kind == catalog.Rule { // another may succeed it
+			e.bequests[d.relation.ID] = bequest{s.suspension.Load().states, true}
+		}
 	}
 	for _, was := range before.Relations() {
 		if kept := e.keptOf(was.ID); kept != nil && redefined(was, before, after) {
@@ -157,6 +160,9 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the subscription has ended: "+format, args...)
 	}
 	if d := s.durable(); d != nil && e.Catalog().Relation(d.relation.ID) == nil {
+		if acknowledged, last := d.queue.Progress(); d.relation.Kind == catalog.Rule && acknowledged < last {
+			d.Skip(errUnwritten)
+		}
 		return nil, ended("%q was dropped", d.relation.Name)
 	}
 	if d := s.durable(); d != nil && d.relation.Kind == catalog.Rule {

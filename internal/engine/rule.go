@@ -7,6 +7,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -19,7 +20,6 @@ type rule struct {
 	kept     *flow.Kept
 	sources  []flow.Source
 	width    int // of its events, without any hidden columns
-	given    int64
 	failure  error
 }
 
@@ -44,18 +44,49 @@ func (e *Engine) keepRule(r *catalog.Relation) error {
 		e.streams[r.ID].producer = e.timelineOf(q, true)
 	}
 	u := &rule{engine: e, relation: r, sources: q.Sources(), width: len(fields)}
-	kept, result, err := e.start(q, u, true, e.inheritance(r.ID, q))
-	if err == nil {
-		u.kept, u.failure, e.rules[r.ID] = kept, result.Failure, u
+	kept, result, err := e.start(q, u, true, e.inheritance(r, q))
+	if err != nil {
+		return err
 	}
-	return err
+	u.kept, u.failure, e.rules[r.ID] = kept, result.Failure, u
+	u.tellReaders()
+	return nil
+}
+
+// tellReaders passes the failure of a derived stream's query on to those that read the stream. A stream that rules
+// insert into has other sources, and goes on.
+func (u *rule) tellReaders() {
+	e, cause := u.engine, u.failure
+	if !u.relation.Derived() {
+		return
+	}
+	if u.kept.Halted() {
+		halt := sqlerr.From(cause)
+		cause = sqlerr.New(halt.Code, "stream %q has stopped: %s", u.relation.Name, halt.Message).
+			WithHint("CREATE OR REPLACE STREAM starts it again, with the same query or a better one.")
+	}
+	timelines := []*flow.Timeline{e.graph.Clock}
+	for _, t := range e.streams[u.relation.ID].readers {
+		timelines = append(timelines, t.Timeline)
+	}
+	e.graph.Stop(u.relation.ID, cause, timelines)
+}
+
+// spreadFailures follows the events that the failed rules gave before. One failure may cause more.
+func (e *Engine) spreadFailures() {
+	for i := 0; i < len(e.failed); i++ {
+		if u := e.failed[i]; e.rules[u.relation.ID] == u {
+			u.tellReaders()
+		}
+	}
+	e.failed = nil
 }
 
 // Receive implements flow.Sink.
 func (u *rule) Receive(events []table.Change, failure error) {
 	e := u.engine
 	if failure != nil && u.failure == nil {
-		u.Skip(failure)
+		e.failed = append(e.failed, u)
 	}
 	u.failure = failure
 	for _, event := range events {
@@ -65,7 +96,7 @@ func (u *rule) Receive(events []table.Change, failure error) {
 		}
 		row := value.Pack(e.values...)
 		for range event.Weight {
-			u.given, e.emitted = u.given+1, append(e.emitted, emission{u, row, u.kept.Timeline().Now()})
+			e.emitted = append(e.emitted, emission{u, row, u.kept.Timeline().Now()})
 		}
 	}
 }
@@ -138,10 +169,10 @@ func (e *Engine) listTableRules() {
 }
 
 // Skip records that a rule into a table has had to leave out an event.
-func (e *Engine) Skip(rule catalog.ID, cause error) {
+func (e *Engine) Skip(rule catalog.ID, event value.Row, cause error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if d := e.durables[rule]; d != nil {
-		d.Skip(cause)
+		e.recordError(ruleError{of: ruleName{name: d.relation.Name}, cause: cause, source: d.relation, event: event})
 	}
 }

@@ -26,7 +26,10 @@ var (
 		column("time", value.TimestampTZ), column("waits_for", value.Text), column("held_events", value.Int8),
 		column("pending", value.Int8), column("memory_bytes", value.Int8),
 	)
-	errorColumns  = withRule(column("time", value.TimestampTZ), column("code", value.Text), column("message", value.Text))
+	errorColumns = withRule(
+		column("time", value.TimestampTZ), column("code", value.Text), column("message", value.Text),
+		column("stream", value.Text), column("event", value.JSONB),
+	)
 	windowColumns = withRule(
 		column("place", value.Int4), column("operator", value.Text), column("event", value.JSONB),
 		column("since", value.TimestampTZ), column("deadline", value.TimestampTZ),
@@ -66,7 +69,9 @@ func (e *Engine) streamRows() (rows []value.Row) {
 	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
 		s, state := e.streams[id], "active"
 		watermark, quiet := s.progress(e.clock)
-		if quiet {
+		if u := e.rules[id]; u != nil && u.failure != nil {
+			state = "stopped"
+		} else if quiet {
 			state = "quiet"
 		} else if s.cutOff {
 			state = "disconnected"
@@ -77,29 +82,17 @@ func (e *Engine) streamRows() (rows []value.Row) {
 	return rows
 }
 
-// maxRuleErrors is how many of the latest errors are remembered. They are this node's, and not in the log.
-const maxRuleErrors = 1000
-
-func (e *Engine) noteError(of ruleName, cause error) {
-	err := sqlerr.From(cause)
-	e.errorCount++
-	row := of.row(e.errorCount, timestamp(e.clock), value.String(string(err.Code)), value.String(err.Message))
-	e.errors = append(e.errors[max(0, len(e.errors)+1-maxRuleErrors):], row)
-}
-
-func (e *Engine) errorRows() []value.Row {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return slices.Clone(e.errors)
-}
-
 // timedQuery is a kept query that depends on streams or the time.
 type timedQuery struct {
 	ruleName
+	id   int // in heddle.rules
 	kind catalog.Kind
 	sql  string
 	kept *flow.Kept
 }
+
+// firstPlainID is above that of any relation.
+const firstPlainID = 10_000_000_000
 
 // eachTimed passes f the named ones, oldest first, and then the plain subscriptions. It holds the lock for each.
 func (e *Engine) eachTimed(f func(timedQuery)) {
@@ -107,16 +100,18 @@ func (e *Engine) eachTimed(f func(timedQuery)) {
 	e.mu.RLock()
 	for _, s := range e.subscriptions {
 		if s.durable() == nil && s.kept != nil && s.kept.Timed() {
-			all = append(all, timedQuery{ruleName{subscription: s.number}, catalog.Subscription, s.Definition.SQL, s.kept})
+			all = append(all, timedQuery{
+				ruleName{subscription: s.number}, firstPlainID + int(s.number), catalog.Subscription, s.Definition.SQL, s.kept,
+			})
 		}
 	}
 	for _, r := range e.Catalog().Relations() {
 		if kept := e.keptOf(r.ID); kept != nil && kept.Timed() {
-			all = append(all, timedQuery{ruleName{name: r.Name}, r.Kind, r.Query.SQL, kept})
+			all = append(all, timedQuery{ruleName{name: r.Name}, int(r.ID), r.Kind, r.Query.SQL, kept})
 		}
 	}
 	e.mu.RUnlock()
-	slices.SortStableFunc(all, func(a, b timedQuery) int { return cmp.Compare(a.subscription, b.subscription) })
+	slices.SortFunc(all, func(a, b timedQuery) int { return cmp.Compare(a.id, b.id) })
 	for _, q := range all {
 		_ = e.locked(func() error { // Err reports it
 			if q.kept.Timed() { // and so still attached
@@ -139,7 +134,7 @@ func (e *Engine) ruleRows() (rows []value.Row) {
 		for _, h := range q.kept.Inspect(nil) {
 			pending += h.Pending
 		}
-		rows = append(rows, q.row(len(rows)+1, value.String(string(q.kind)), value.String(q.sql), value.String(state),
+		rows = append(rows, q.row(q.id, value.String(string(q.kind)), value.String(q.sql), value.String(state),
 			failure, timestamp(q.kept.Timeline().Now()), slowest, value.Int(int64(held)), value.Int(int64(pending)),
 			value.Int(int64(q.kept.MemoryBytes()))))
 	})
@@ -156,10 +151,10 @@ func (t *timeline) slowest(clock int64) value.Value {
 	return value.Null
 }
 
-func (e *Engine) windowRows() []value.Row { return e.heldRows(false) }
-func (e *Engine) matchRows() []value.Row  { return e.heldRows(true) }
+func (e *Engine) windowRows() []value.Row { return e.identify(windowsID, e.heldRows(false)) }
+func (e *Engine) matchRows() []value.Row  { return e.identify(matchesID, e.heldRows(true)) }
 
-// heldRows returns the partial matches of all queries, or else the other things that their machines hold.
+// heldRows returns the partial matches of all queries, or else the other things that their machines hold, with no ids.
 func (e *Engine) heldRows(matches bool) (rows []value.Row) {
 	var names []ruleName
 	var holdings [][]flow.Holding
@@ -173,7 +168,7 @@ func (e *Engine) heldRows(matches bool) (rows []value.Row) {
 				if item.Awaits != "" == matches {
 					slots := []value.Value{value.Int(int64(h.Place)), value.String(h.Machine), toJSON(item.Row),
 						timestamp(item.Since), timestamp(item.Deadline), value.String(item.Awaits)}
-					rows = append(rows, name.row(len(rows)+1, slots...))
+					rows = append(rows, name.row(0, slots...))
 				}
 			}
 		}

@@ -115,8 +115,11 @@ func (e *Engine) bequeath(id catalog.ID, kept *flow.Kept) {
 	kept.Detach()
 }
 
-func (e *Engine) inheritance(id catalog.ID, q *flow.Query) []flow.State {
-	b := e.bequests[id]
+func (e *Engine) inheritance(r *catalog.Relation, q *flow.Query) []flow.State {
+	b, found := e.bequests[r.ID]
+	if !found {
+		b = e.bequests[r.Succeeds]
+	}
 	if b.replaced {
 		return q.Inherit(b.states)
 	}
@@ -150,4 +153,12 @@ func (e *Engine) Discards(id catalog.ID, q *flow.Query) []flow.Holding {
 		}
 	}
 	return lost
+}
+
+// Halted reports whether the named query with an ID has stopped at a limit of its own.
+func (e *Engine) Halted(id catalog.ID) bool {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	kept := e.keptOf(id)
+	return kept != nil && kept.Halted()
 }

@@ -208,7 +208,10 @@ func (s plain) GiveUp(cause error) {
 }
 
 // Skip implements flow.Skipper.
-func (s plain) Skip(cause error) { s.engine.noteError(ruleName{subscription: s.number}, cause) }
+func (s plain) Skip(cause error) {
+	s.engine.noteError(ruleName{subscription: s.number}, cause)
+	s.feed.Skip(cause)
+}
 
 // Receive implements flow.Sink.
 func (s plain) Receive(changes []table.Change, failure error) {

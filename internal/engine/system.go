@@ -18,13 +18,19 @@ type systemView struct {
 	rows         func(e *Engine) []value.Row // called without the lock
 }
 
+// The views whose rows are numbered by identify.
+const (
+	windowsID catalog.ID = 108
+	matchesID catalog.ID = 110
+)
+
 var systemViews = []systemView{
 	{100, catalog.HeddleSchema, "subscriptions", subscriptionColumns, (*Engine).subscriptionRows},
 	{102, catalog.HeddleSchema, "streams", streamColumns, (*Engine).streamRows},
 	{104, catalog.HeddleSchema, "rules", ruleColumns, (*Engine).ruleRows},
 	{106, catalog.HeddleSchema, "rule_errors", errorColumns, (*Engine).errorRows},
-	{108, catalog.HeddleSchema, "window_contents", windowColumns, (*Engine).windowRows},
-	{110, catalog.HeddleSchema, "partial_matches", matchColumns, (*Engine).matchRows},
+	{windowsID, catalog.HeddleSchema, "window_contents", windowColumns, (*Engine).windowRows},
+	{matchesID, catalog.HeddleSchema, "partial_matches", matchColumns, (*Engine).matchRows},
 	{150, catalog.HeddleSchema, "variables", variableColumns, (*Engine).variableRows},
 	{1247, catalog.PostgresSchema, "pg_type", typeColumns, (*Engine).typeRows},
 	{2615, catalog.PostgresSchema, "pg_namespace", namespaceColumns, (*Engine).namespaceRows},
@@ -73,6 +79,36 @@ func (e *Engine) refreshWatched() {
 			e.Refresh(v.id)
 		}
 	}
+}
+
+// identify numbers the rows of a system view that have no key of their own, and hold 0 in its place. A row keeps
+// its number for as long as it stays the same, so that a subscriber is told only of those that come and go.
+func (e *Engine) identify(id catalog.ID, rows []value.Row) (numbered []value.Row) {
+	var values []value.Value
+	withNumber := func(row value.Row, number int64) value.Row {
+		values = row.AppendValues(values[:0])
+		values[0] = value.Int(number)
+		return value.Pack(values...)
+	}
+	copies := make(map[value.Row]int, len(rows))
+	for _, row := range rows {
+		copies[row]++
+	}
+	e.Snapshot([]catalog.ID{id}).tables[id].rows.Scan(0, table.Span{}, false, func(was value.Row) bool {
+		if row := withNumber(was, 0); copies[row] > 0 {
+			copies[row]--
+			numbered = append(numbered, was)
+		}
+		return true
+	})
+	for _, row := range rows {
+		if copies[row] > 0 {
+			copies[row]--
+			e.identified++
+			numbered = append(numbered, withNumber(row, e.identified))
+		}
+	}
+	return numbered
 }
 
 // writesBetween returns what turns a system view's table into the given rows, which are in the order of its key.

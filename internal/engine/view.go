@@ -47,7 +47,7 @@ func (v *view) fill(q *flow.Query) error {
 	if v.relation.Remembers || q.Remembers() { // it could not be built again
 		sink, check = v, unchecked
 	}
-	kept, result, err := e.start(q, sink, true, e.inheritance(v.relation.ID, q))
+	kept, result, err := e.start(q, sink, true, e.inheritance(v.relation, q))
 	if err != nil {
 		return err
 	}

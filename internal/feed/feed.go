@@ -23,6 +23,7 @@ type Feed struct {
 	reader  *Reader
 	wake    chan struct{} // made when the reader first waits
 	commits int64
+	skipped *Skipped // since the reader last asked
 
 	delivered, misses atomic.Int64
 }

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -16,6 +17,14 @@ import (
 // other could never be taken back from an event, so the event is skipped instead.
 func haltOf(err error) value.Row {
 	return value.Pack(append(expr.FaultOf(err).AppendValues(nil), value.Null)...)
+}
+
+// haltedBy returns the faults of a node that has had a halt, or none if that is empty.
+func haltedBy(halt value.Row) bag {
+	if halt == "" {
+		return bag{}
+	}
+	return bag{least: table.Change{Row: halt, Weight: 1}}
 }
 
 const faultSlots = 4

@@ -37,7 +37,7 @@ func (following) memoryBytes() int { return 0 }
 // Publish lets queries follow a started one as the view with that ID.
 func (g *Graph) Publish(id catalog.ID, k *Kept) { g.published[id] = k.root }
 
-// Withdraw undoes Publish, if that was done. The queries that follow the view take no more steps, and must be detached.
+// Withdraw undoes any Publish or Stop. The queries that follow the view take no more steps, and must be detached.
 func (g *Graph) Withdraw(id catalog.ID) {
 	if root := g.published[id]; root != nil {
 		for _, e := range root.consumers {
@@ -47,4 +47,5 @@ func (g *Graph) Withdraw(id catalog.ID) {
 		}
 		delete(g.published, id)
 	}
+	delete(g.stopped, id)
 }

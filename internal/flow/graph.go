@@ -20,7 +20,8 @@ type Graph struct {
 	tables    Tables
 	nodes     map[digest]*node
 	sources   map[catalog.ID]*node
-	published map[catalog.ID]*node // the roots of the views that can be followed
+	published map[catalog.ID]*node     // the roots of the views that can be followed
+	stopped   map[catalog.ID]value.Row // the halts of the streams that have had one
 
 	serials uint64    // of timelines and queries, so far
 	placing placement // of the query that is being attached
@@ -28,6 +29,7 @@ type Graph struct {
 	steps uint64
 	epoch uint64 // see NextEpoch
 	event [1]table.Change
+	from  Source    // of that, while it is being sent
 	again []*node   // that take a step as soon as this one is over
 	due   [][]*node // by level
 	out   output
@@ -112,6 +114,7 @@ func NewGraph(tables Tables) *Graph {
 	return &Graph{
 		Clock: &Timeline{sources: map[Source]*node{}}, tables: tables, epoch: 1,
 		nodes: map[digest]*node{}, sources: map[catalog.ID]*node{}, published: map[catalog.ID]*node{},
+		stopped: map[catalog.ID]value.Row{},
 	}
 }
 

@@ -151,8 +151,14 @@ func (k *Kept) Start(sink Sink) *Result {
 }
 
 // startEvents has the machines that give events catch up in a later step, when there is a sink to give them to.
+// A halt that the query has from the start is known at once, so that no sink takes it for news.
 func (k *Kept) startEvents() {
 	k.graph.step() // of the query's own operators that catching up has made due
+	for _, c := range k.work {
+		if c.node.pending != nil && k.graph.updateFailure(c.node) {
+			k.graph.step()
+		}
+	}
 	for _, c := range k.work {
 		if n := c.node; n.pending != nil {
 			n.pending = nil

@@ -36,6 +36,7 @@ func (r *running) start(g *Graph, n *node, s *spec) operator {
 	if i := slices.IndexFunc(g.placing.Saved, func(state State) bool { return state.Place == r.place }); i >= 0 {
 		state := g.placing.Saved[i]
 		m.saved, m.now, m.halt = append([]value.Row{}, state.Rows...), max(m.now, state.Now), state.Halt
+		n.faults = haltedBy(m.halt)
 	}
 	return m
 }
@@ -192,6 +193,7 @@ func (m *runner) step(_ inbox, out *output) {
 	}
 	if m.out.Halt != nil {
 		m.halt = haltOf(m.out.Halt)
+		m.node.skip(m.out.Halt)
 	}
 	m.out = temporal.Output{Changes: recycle(m.out.Changes)}
 	m.arm()
@@ -213,7 +215,7 @@ func (m *runner) bide() {
 func (m *runner) arm() {
 	due := Dawn
 	if m.halt != "" {
-		due, m.node.faults = temporal.Never, bag{least: table.Change{Row: m.halt, Weight: 1}}
+		due, m.node.faults = temporal.Never, haltedBy(m.halt)
 	} else if m.begun {
 		due = m.machine.Deadline()
 	}

@@ -55,8 +55,8 @@ func (q *Query) Inherit(states []State) (inherited []State) {
 	heirs := slices.Clone(q.machines)
 	for _, state := range states {
 		if i := slices.IndexFunc(heirs, func(h heir) bool { return h.kin == state.kin }); i >= 0 && state.Halt == "" {
-			state.Place, heirs = heirs[i].place, slices.Delete(heirs, i, i+1)
-			inherited = append(inherited, state)
+			state.Place = heirs[i].place
+			inherited, heirs = append(inherited, state), slices.Delete(heirs, i, i+1)
 		}
 	}
 	return inherited
@@ -105,4 +105,9 @@ func (k *Kept) Inspect(items func(temporal.Machine) []temporal.Item) (all []Hold
 		}
 	}
 	return all
+}
+
+// Halted reports whether one of a started query's own machines has stopped for good.
+func (k *Kept) Halted() bool {
+	return slices.ContainsFunc(k.machines(), func(m *runner) bool { return m.halt != "" })
 }

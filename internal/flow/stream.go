@@ -20,8 +20,23 @@ func (s streaming) String() string { return fmt.Sprint("Stream ", s.Source) }
 func (streaming) visit(func(**expr.Expr)) {}
 
 func (s streaming) start(g *Graph, n *node, _ *spec) operator {
-	g.placing.Timeline.sources[s.Source] = n
+	g.placing.Timeline.sources[s.Source], n.faults = n, haltedBy(g.stopped[s.Stream])
 	return &inlet{s.Source, g.placing.Timeline}
+}
+
+// Stop fails the queries that read a stream on some timelines, and any that are attached later, since it will have no
+// more events. A nil cause undoes that.
+func (g *Graph) Stop(stream catalog.ID, cause error, timelines []*Timeline) {
+	if delete(g.stopped, stream); cause != nil {
+		g.stopped[stream] = haltOf(cause)
+	}
+	for _, t := range timelines {
+		if n := t.sources[Source{Stream: stream}]; n != nil {
+			n.faults = haltedBy(g.stopped[stream])
+			g.updateFailure(n)
+		}
+	}
+	g.step()
 }
 
 type inlet struct {

@@ -68,11 +68,15 @@ func (g *Graph) Advance(t *Timeline, until int64) bool {
 // Send passes an event to the queries of a timeline, as a step of its own at the timeline's present time.
 func (g *Graph) Send(t *Timeline, from Source, event value.Row) {
 	if n := t.sources[from]; n != nil {
-		g.event[0] = table.Change{Row: event, Weight: 1}
+		g.event[0], g.from = table.Change{Row: event, Weight: 1}, from
 		g.emit(n, g.event[:])
 		g.step()
+		g.from = Source{}
 	}
 }
+
+// Sending returns the event that the present step is for. If it is for something else, the stream is 0.
+func (g *Graph) Sending() (stream catalog.ID, event value.Row) { return g.from.Stream, g.event[0].Row }
 
 // set has a machine woken at a time, or not at all if that is temporal.Never.
 func (t *timers) set(m *runner, due int64) {

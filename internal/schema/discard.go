@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,10 +12,10 @@ import (
 
 // checkDiscards is for a definition that has just replaced another in the transaction's catalog. It refuses to lose what
 // that one or any above it is holding, unless it is told to.
-func (e *Editor) checkDiscards(was, is *catalog.Relation, discard bool) error {
+func (e *Editor) checkDiscards(is *catalog.Relation, discard bool) error {
 	committed := e.Txn.Engine()
-	for _, r := range append([]*catalog.Relation{is}, e.catalog().Above(was.ID)...) {
-		old := committed.Catalog().Relation(r.ID)
+	for _, r := range append([]*catalog.Relation{is}, e.catalog().Above(is.ID)...) {
+		old := cmp.Or(committed.Catalog().Relation(r.ID), committed.Catalog().Relation(r.Succeeds))
 		if old == nil || r.Query == nil || r.Kind == catalog.View {
 			continue
 		}
@@ -27,7 +28,7 @@ func (e *Editor) checkDiscards(was, is *catalog.Relation, discard bool) error {
 				"cannot change whether %s gives events or a relation", describe(r)).WithHint("Drop it, and create it again.")
 		}
 		var lost []string
-		for _, h := range committed.Discards(r.ID, q) {
+		for _, h := range committed.Discards(old.ID, q) {
 			lost = append(lost, fmt.Sprintf("%s holds %d", h.Machine, h.Pending))
 		}
 		if len(lost) > 0 && !discard {

@@ -91,16 +91,29 @@ func (e *Editor) createRule(s *sql.CreateRule) error {
 	if was == nil || d.keepsQueue(was) {
 		return d.saveQuery(was, discard)
 	}
-	if !discard {
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
-			"cannot change the target or the columns of rule %q, which has a queue before a table", d.Name).
-			WithHint("To start it afresh, losing any rows that it has not yet written, add WITH (discard = true).")
+	return d.succeed(was, discard)
+}
+
+// succeed saves a rule under a new ID, so that nothing that was queued for the one that it replaces is taken for its own.
+func (d *draft) succeed(was *catalog.Relation, discard bool) error {
+	e, committed := d.editor, d.editor.Txn.Engine()
+	if committed.Catalog().Relation(was.ID) != nil {
+		d.Succeeds = was.ID
+	}
+	if !discard && slices.Contains(committed.Backlog(), d.Succeeds) {
+		return sqlerr.New(sqlerr.ObjectInUse,
+			"cannot change the target or the columns of rule %q while it has events to write", d.Name).
+			WithHint("See its queue in heddle.subscriptions, and try again when that is empty. " +
+				"To lose them, add WITH (discard = true).")
 	}
 	if err := e.dropRelations([]*catalog.Relation{was}, false); err != nil {
 		return err
 	}
 	d.ID = e.newID()
-	return d.saveQuery(nil, false)
+	if err := d.saveQuery(nil, false); err != nil {
+		return err
+	}
+	return e.checkDiscards(d.Relation, discard)
 }
 
 // keepsQueue reports whether a rule can go on with the rows that are queued for the one that it replaces.

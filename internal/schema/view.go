@@ -77,8 +77,13 @@ func (d *draft) setQuery(q *sql.Query, names []sql.Name) error {
 // saveQuery checks and saves a draft that has a query, in place of was unless that is nil or the same.
 func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 	e := d.editor
-	if was != nil && d.sameAs(was) {
-		return nil
+	if was != nil {
+		if d.Query.Restarts = was.Query.Restarts; e.Txn.Engine().Halted(was.ID) {
+			d.Query.Restarts++
+		}
+		if d.sameAs(was) {
+			return nil
+		}
 	}
 	if err := d.save(); err != nil {
 		return err
@@ -106,12 +111,12 @@ func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 	if err := e.checkDependents(was); err != nil {
 		return err
 	}
-	return e.checkDiscards(was, d.Relation, discard)
+	return e.checkDiscards(d.Relation, discard)
 }
 
 func (d *draft) sameAs(was *catalog.Relation) bool {
 	return was.Query.Equal(d.Query) && slices.Equal(was.Columns, d.Columns) &&
-		was.Queue == d.Queue && was.Timing == d.Timing && was.Trigger == d.Trigger
+		was.Queue == d.Queue && was.Timing == d.Timing && was.Trigger == d.Trigger && was.Target == d.Target
 }
 
 // keyByAllColumns gives a materialized view the hidden column that numbers the copies of a row, and its first index.

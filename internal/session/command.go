@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/plan"
@@ -154,17 +155,49 @@ func (s *Session) explain(statement *sql.Explain, p *Prepared, args []value.Valu
 	if err := options.Err(); err != nil {
 		return err
 	}
+	lines, err := []string(nil), error(nil)
 	if p.planned == nil {
-		return sqlerr.Unsupported("EXPLAIN of this kind of statement")
+		lines, err = s.describeDefinition(statement.Statement, analyze, client)
+	} else if err = s.replan(p); err == nil {
+		lines, err = s.describe(p, args, analyze)
 	}
-	if err := s.replan(p); err != nil {
-		return err
-	}
-	lines, err := s.describe(p, args, analyze)
 	for i := 0; i < len(lines) && err == nil; i++ {
 		err = client.Row([]value.Value{value.String(lines[i])})
 	}
 	return err
+}
+
+// describeDefinition makes a named query, says how it would be kept, and takes it back.
+func (s *Session) describeDefinition(statement sql.Statement, analyze bool, client Client) ([]string, error) {
+	var name sql.QualifiedName
+	switch create := statement.(type) {
+	case *sql.CreateStream:
+		if create.Query != nil {
+			name = create.Name
+		}
+	case *sql.CreateView:
+		name = create.Name
+	case *sql.CreateRule:
+		name = create.Name
+	case *sql.CreateSubscription:
+		name = create.Name
+	}
+	if name.Name == "" || analyze {
+		return nil, sqlerr.Unsupported("EXPLAIN of this kind of statement")
+	}
+	defer s.txn.RollbackTo(s.txn.Savepoint())
+	if _, err := s.define(statement, client); err != nil {
+		return nil, err
+	}
+	r := s.txn.Catalog().Lookup(s.searchPath(), name.Schema, name.Name)
+	if r == nil || r.Query == nil { // IF NOT EXISTS has found something else
+		return nil, nil
+	}
+	q, _, err := engine.PrepareNamed(s.txn.Catalog(), r)
+	if err != nil {
+		return nil, err
+	}
+	return s.db.engine.Explain(q), nil
 }
 
 func (s *Session) describe(p *Prepared, args []value.Value, analyze bool) ([]string, error) {

@@ -155,7 +155,7 @@ func (s *Session) continuePortal(p *Portal, maxRows int64, client Client) (outco
 	}
 	outcome = p.outcome
 	if live, ok := p.rows.(*Subscription); ok { // it never ends, and gives what it has as soon as it has any
-		outcome.Suspended = true
+		outcome.Suspended, live.client = true, client
 		outcome.Rows, err = live.fetch(s.ctx, maxRows, forEver, client.Row)
 		return outcome, err
 	}
@@ -208,6 +208,9 @@ func (s *Session) fetch(f *sql.Fetch, p *Prepared, args []value.Value, client Cl
 	outcome, yield := Outcome{Command: "FETCH", Counted: true}, client.Row
 	if f.Move {
 		outcome.Command, yield = "MOVE", func([]value.Value) error { return nil }
+	}
+	if live, ok := portal.rows.(*Subscription); ok {
+		live.client = client
 	}
 	outcome.Rows, err = portal.rows.fetch(s.ctx, f.Count, timeout, yield)
 	return outcome, err

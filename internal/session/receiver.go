@@ -26,6 +26,7 @@ type receiver struct {
 // skip is an event that a rule's table has refused.
 type skip struct {
 	rule  catalog.ID
+	event value.Row
 	cause error
 }
 
@@ -47,7 +48,7 @@ func (r *receiver) commitAll(work func() error) error {
 		return err
 	}
 	for _, s := range r.skipped {
-		r.db.engine.Skip(s.rule, s.cause)
+		r.db.engine.Skip(s.rule, s.event, s.cause)
 	}
 	return nil
 }
@@ -110,7 +111,7 @@ func (r *receiver) insertOrSkip(rule catalog.ID, events []value.Row) error {
 			return err
 		} else if err != nil {
 			r.txn.RollbackTo(before)
-			r.skipped = append(r.skipped, skip{rule, err})
+			r.skipped = append(r.skipped, skip{rule, event, err})
 		}
 	}
 	return nil

@@ -23,6 +23,7 @@ type Subscription struct {
 
 	reader    *engine.Reader
 	resumable bool
+	client    Client // that is fetching, and is warned of the events that are left out
 }
 
 const forEver = time.Duration(math.MaxInt64)
@@ -170,6 +171,7 @@ func (s *Session) stream(p *Prepared, args []value.Value, start func([]value.Fie
 		return err
 	}
 	defer live.Close(true)
+	live.client = client
 	yield, err := start(live.fields())
 	for err == nil {
 		if err = client.Flush(); err == nil {
@@ -226,6 +228,9 @@ func (u *Subscription) fetch(ctx context.Context, limit int64, wait time.Duratio
 		if ctx.Err() != nil {
 			return 0, context.Cause(ctx)
 		}
+		if err := u.warn(); err != nil {
+			return 0, err
+		}
 		failure := u.Read(func(item feed.Item) bool {
 			row = u.appendRow(row[:0], item)
 			n, err = n+1, yield(row)
@@ -243,6 +248,21 @@ func (u *Subscription) fetch(ctx context.Context, limit int64, wait time.Duratio
 			return 0, err
 		}
 	}
+}
+
+// warn sends one warning for all the events that the query has left out since the last.
+func (u *Subscription) warn() error {
+	skipped := u.reader.Skipped()
+	if skipped == nil {
+		return nil
+	}
+	cause := sqlerr.From(skipped.Last).Message
+	warning := sqlerr.New(sqlerr.Warning, "the subscription has left out an event: %s", cause)
+	if skipped.Count > 1 {
+		warning = sqlerr.New(sqlerr.Warning, "the subscription has left out %d events, the last for: %s", skipped.Count, cause)
+	}
+	u.client.Notice(warning.WithHint("See heddle.rule_errors."))
+	return u.client.Flush()
 }
 
 func (u *Subscription) appendRow(row []value.Value, item feed.Item) []value.Value {

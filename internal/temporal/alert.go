@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"container/list"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
@@ -25,7 +27,16 @@ type Alert struct {
 func (a Alert) Labelled() bool { return a.Change || a.Leave }
 
 func (a Alert) String() string {
-	return fmt.Sprintf("alert(enter %t, change %t, leave %t, hold %dus)", a.Enter, a.Change, a.Leave, a.Hold)
+	var on []string
+	for i, wanted := range []bool{a.Enter, a.Change, a.Leave} {
+		if wanted {
+			on = append(on, []string{"enter", "change", "leave"}[i])
+		}
+	}
+	if a.Hold > 0 {
+		return fmt.Sprintf("Alert on %s after '%s'", strings.Join(on, ", "), time.Duration(a.Hold)*time.Microsecond)
+	}
+	return "Alert on " + strings.Join(on, ", ")
 }
 
 // Traits implements Definition.
@@ -220,7 +231,12 @@ func (a *alerter) Wake(now int64, out *Output) {
 
 func (*alerter) Rows() []table.Change { return nil }
 
+// Held gives the rows that have entered, and so will not fire again, and then those in a hold.
 func (a *alerter) Held() (items []Item) {
+	for _, key := range slices.Sorted(maps.Keys(a.residents)) {
+		m := a.residents[key]
+		items = append(items, slices.Repeat([]Item{{Row: a.event(m.row, "enter"), Since: Never, Deadline: Never}}, m.entered)...)
+	}
 	for e := a.holds.Front(); e != nil; e = e.Next() {
 		h := e.Value.(*hold)
 		item := Item{Awaits: "hold", Row: a.event(h.resident.row, "enter"), Since: h.since, Deadline: h.since + a.Hold}

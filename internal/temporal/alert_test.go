@@ -106,7 +106,8 @@ func TestAlertAgreesWithModel(t *testing.T) {
 				m.Wake(now, &out)
 			}
 			want, waiting := model.due(now)
-			if pending, _ := m.Size(); pending != waiting || len(m.Held()) != waiting {
+			holds := slices.DeleteFunc(m.Held(), func(item Item) bool { return item.Awaits == "" })
+			if pending, _ := m.Size(); pending != waiting || len(holds) != waiting {
 				t.Fatalf("seed %d at %d: %d pending, want %d", seed, now, pending, waiting)
 			}
 			var changes []table.Change

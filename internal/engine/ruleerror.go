@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// maxRuleErrors is how many of the latest errors are remembered. They are this node's, and not in the log.
+const maxRuleErrors = 1000
+
+// ruleError is a row of heddle.rule_errors.
+type ruleError struct {
+	number int
+	at     int64
+	of     ruleName
+	cause  error
+	source *catalog.Relation // a stream or a rule into a table, which has the event's columns; nil if there is no event
+	event  value.Row
+}
+
+// noteError records an error of the present step.
+func (e *Engine) noteError(of ruleName, cause error) {
+	failure := ruleError{of: of, cause: cause}
+	if stream, event := e.graph.Sending(); stream != 0 {
+		failure.source, failure.event = e.streams[stream].relation, event
+	}
+	e.recordError(failure)
+}
+
+func (e *Engine) recordError(failure ruleError) {
+	e.errorCount++
+	failure.number, failure.at = e.errorCount, e.graph.Clock.Now()
+	e.errors = append(e.errors[max(0, len(e.errors)+1-maxRuleErrors):], failure)
+}
+
+func (e *Engine) errorRows() (rows []value.Row) {
+	e.mu.RLock()
+	failures := slices.Clone(e.errors)
+	e.mu.RUnlock()
+	toJSON := map[*catalog.Relation]func(value.Row) value.Value{}
+	for _, f := range failures {
+		err, stream, event := sqlerr.From(f.cause), value.Null, value.Null
+		if f.source != nil {
+			if toJSON[f.source] == nil {
+				toJSON[f.source] = jsonOf(fieldsOf(f.source))
+			}
+			if event = toJSON[f.source](f.event); f.source.Kind == catalog.Stream {
+				stream = value.String(f.source.Name)
+			}
+		}
+		rows = append(rows,
+			f.of.row(f.number, timestamp(f.at), value.String(string(err.Code)), value.String(err.Message), stream, event))
+	}
+	return rows
+}
+
+func fieldsOf(r *catalog.Relation) []value.Field {
+	fields := make([]value.Field, len(r.Columns))
+	for slot, c := range r.Columns {
+		fields[slot] = value.Field{Name: c.Name, Type: c.Type}
+	}
+	return fields
+}
