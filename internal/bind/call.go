@@ -22,7 +22,8 @@ func (s *scope) call(call *sql.Call) *expr.Expr {
 	_, overWindow := windowFunctions[call.Name]
 	switch {
 	case !isBuiltIn(call.Schema) && s.Catalog != nil && !s.Catalog.HasSchema(call.Schema):
-		fail(call.Pos, sqlerr.InvalidSchemaName, "schema %q does not exist", call.Schema)
+		panic(raise(sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", call.Schema).
+			WithHint("Values and classes have no methods. Call a function, as in upper(x) or abs(x)."), call.Pos))
 	case !isBuiltIn(call.Schema):
 		panic(undefinedFunction(call, s.exprs(call.Args)))
 	case call.Over != nil:

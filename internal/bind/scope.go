@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
@@ -233,6 +234,9 @@ func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 		searched = append(searched, owner.entries...)
 	}
 	err := sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", ref.Name)
+	if ref.Name != strings.ToLower(ref.Name) { // so it was in quotes
+		err = err.WithHint("Double quotes make a name. Text goes in single quotes.")
+	}
 	panic(raise(err.Suggest(ref.Name, append(columnNames(searched...), s.variableNames()...)), ref.Pos))
 }
 

@@ -60,8 +60,8 @@ func noSuchOperator(name string, args ...*expr.Expr) error {
 	if err := lackedBy(name); err != nil {
 		return err
 	}
-	return sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", operatorText(name, args)).
-		WithHint("No operator matches the given name and argument types. You might need to add explicit type casts.")
+	return adviseEsper(sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", operatorText(name, args)).
+		WithHint("No operator matches the given name and argument types. You might need to add explicit type casts."), name)
 }
 
 func ambiguous(format string, args ...any) error {

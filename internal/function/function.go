@@ -55,7 +55,7 @@ func CallNamed(name string, args []*expr.Expr, names []string) (*expr.Expr, erro
 	}
 	all := overloads()[name]
 	if all == nil {
-		return nil, noSuchFunction(name, typesOf(args)).Suggest(name, Names())
+		return nil, adviseEsper(noSuchFunction(name, typesOf(args)).Suggest(name, Names()), name)
 	}
 	switch best := choose(candidatesFor(all, args, names), args); len(best) {
 	case 0:

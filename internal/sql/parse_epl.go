@@ -20,6 +20,7 @@ const (
 	selectorFeature = "ISTREAM, RSTREAM or IRSTREAM"
 	selectorHint    = "SUBSCRIBE gives the rows that enter and leave, marked in _op. " +
 		"For only one kind, use CREATE STREAM name WITH (on = 'enter') or (on = 'leave') AS SELECT ..."
+	consumeHint   = "Every partial match sees every event. For matches that share none, use MATCH_RECOGNIZE."
 	aggregateHint = "Use CREATE MATERIALIZED VIEW name AS SELECT key, sum(...) FROM stream GROUP BY key."
 )
 
@@ -55,7 +56,19 @@ var eplForms = sync.OnceValue(func() []eplForm {
 			"Use UNION or INTERSECT of a query over each window."),
 		form(` (for) (grouped|discrete)_delivery `, "a FOR clause for delivery",
 			"A subscription delivers each commit's changes together."),
-		form(` (regexp) ' `, "REGEXP", "Use the operator ~, with ^ and $ to match the whole text."),
+		form(` ((?:not )?regexp) ' `, "REGEXP", "Use the operator ~ or !~, with ^ and $ to match the whole text."),
+		form(`^create (constant) variable `, "a constant variable", "Leave out CONSTANT."),
+		form(` pattern (@) `, "an annotation on a pattern", consumeHint),
+		form(`(?:select|,) (window) \( `, "the aggregate window()", "Use array_agg(x ORDER BY time)."),
+		form(` (maxby|minby) \( `, "maxby or minby", "Use ORDER BY with LIMIT 1, or (array_agg(x ORDER BY key))[1]."),
+		form(` , (group_by) : `, "group_by: in an aggregate", "Use OVER (PARTITION BY ...), or a subquery."),
+		form(` (current_timestamp) \( \) `, "current_timestamp()", "Use now(). It is a timestamp, not milliseconds."),
+		form(` (cast) \( \w+ , `, "cast(x, type)", "Use CAST(x AS type)."),
+		form(` [-+<>=] (\d+) (?:msec|millisecond|sec|second|min|minute|hour|day)s? `, "a period in an expression",
+			"Write an interval, as in interval '5 minutes'."),
+		form(` (\{) `, "an array or an object in braces", "Use ARRAY[...], ROW(...) or jsonb_build_object(...)."),
+		form(` (\?) (?:: |$)`, "? as a parameter", "Use $1, $2 and so on."),
+		form(`(?:^| )(//)`, "a comment that starts with //", "Start it with --."),
 	}
 })
 

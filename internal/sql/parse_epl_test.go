@@ -37,6 +37,18 @@ func TestEPLIsExplained(t *testing.T) {
 		"select * from Tick#length(2)#unique(a) ‸retain-union":           "RETAIN-UNION",
 		"select * from Tick ‸for grouped_delivery(symbol)":               "a FOR clause",
 		"select * from Tick where symbol ‸regexp 'A.*'":                  "REGEXP",
+		"select * from Tick where symbol ‸not regexp 'A.*'":              "REGEXP",
+		"create ‸constant variable int a = 1":                            "a constant",
+		"select * from pattern ‸@DiscardPartialsOnMatch [every Tick]":    "an annotation on",
+		"select ‸window(*) from Tick#length(2)":                          "the aggregate window",
+		"select ‸maxby(price).symbol from Tick":                          "maxby",
+		"select sum(a, ‸group_by: b) from Tick":                          "group_by",
+		"select ‸current_timestamp() from Tick":                          "current_timestamp",
+		"select ‸cast(a, int) from Tick":                                 "cast",
+		"select * from Tick where at > now() - ‸5 minutes":               "a period",
+		"select ‸{1, 2} from Tick":                                       "an array",
+		"select * from Tick where a = ‸?:a:int":                          "? as",
+		"‸// all\nselect * from Tick":                                    "a comment",
 	} {
 		_, err := Parse(strings.Replace(marked, "‸", "", 1))
 		if !sqlerr.Is(err, sqlerr.FeatureNotSupported) {

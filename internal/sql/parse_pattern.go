@@ -64,7 +64,7 @@ func (p *parser) pattern() *Pattern {
 
 func (p *parser) acceptArrow() bool {
 	if p.isPair("-", "[") {
-		panic(unsupported(p.here(), "a limit on ->"))
+		panic(unsupported(p.here(), "a limit on ->").hint("Write ->, and bound the waiting with timer:within."))
 	}
 	if !p.token.isArrow() {
 		return false
@@ -195,7 +195,7 @@ func (p *parser) patternPrimary() *Pattern {
 		event.Args = enclosedList(p, p.storedExpr)
 	}
 	if p.token.kind == operatorToken && p.token.text == "@" {
-		panic(unsupported(p.here(), "an annotation such as @consume in a pattern"))
+		panic(unsupported(p.here(), "an annotation such as @consume in a pattern").hint(consumeHint))
 	}
 	event.Text = p.since(start)
 	return event

@@ -72,7 +72,16 @@ func undefinedType(name string) error {
 	for i := range definitions {
 		names = append(names, definitions[i].display, definitions[i].name)
 	}
-	return sqlerr.New(sqlerr.UndefinedObject, "type %q does not exist", name).Suggest(name, names)
+	err := sqlerr.New(sqlerr.UndefinedObject, "type %q does not exist", name)
+	if base, ok := javaTypes[name]; ok {
+		return err.WithHint("Use %s.", base.Type())
+	}
+	return err.Suggest(name, names)
+}
+
+// javaTypes are what people who come from Esper write.
+var javaTypes = map[string]Base{
+	"string": Text, "byte": Int2, "short": Int2, "long": Int8, "double": Float8, "bigdecimal": Numeric, "biginteger": Numeric,
 }
 
 // TypeOfOID returns the type that has the given OID in PostgreSQL.
