@@ -18,3 +18,12 @@ SELECT card, count(*) AS tries
 FROM purchases(amount < 2)#time(5 min)
 GROUP BY card
 HAVING count(*) >= 3;
+
+-- A rule keeps a table, and an alert watches it.
+CREATE TABLE spent (card text PRIMARY KEY, total numeric);
+CREATE RULE add_up AS
+INSERT INTO spent SELECT card, amount FROM purchases
+ON CONFLICT (card) DO UPDATE SET total = spent.total + excluded.total;
+
+CREATE STREAM big_spender AS
+SELECT card, total FROM spent JOIN profiles USING (card) WHERE total > 8 * usual_amount;
