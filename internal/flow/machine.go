@@ -72,6 +72,7 @@ type parcel struct {
 	input, from, to int
 	now             int64
 	step            uint64
+	timed           bool
 }
 
 // receive stands in for the inbox, which has too few ports and knows no time.
@@ -79,7 +80,7 @@ func (m *runner) receive(input int, changes []table.Change) {
 	if m.halt == "" {
 		from := len(m.changes)
 		m.changes = append(m.changes, changes...)
-		m.parcels = append(m.parcels, parcel{input, from, len(m.changes), m.timeline.now, m.graph.steps})
+		m.parcels = append(m.parcels, parcel{input, from, len(m.changes), m.timeline.now, m.graph.steps, m.timeline.firing})
 	}
 }
 
@@ -136,6 +137,16 @@ func (m *runner) take(now int64, input int, changes []table.Change) {
 	}
 }
 
+// takeTimed is take for the changes that timers have made.
+func (m *runner) takeTimed(now int64, input int, changes []table.Change) {
+	if periodic, ok := m.machine.(temporal.Periodic); !ok {
+		m.take(now, input, changes)
+	} else if m.advance(now - 1); m.out.Halt == nil {
+		m.now = max(m.now, now)
+		periodic.TakeTimed(m.now, changes, &m.out)
+	}
+}
+
 // maxWakes is how often one commit may wake a machine, besides once for each thing that it holds. A short period and
 // a clock that leaps would otherwise hold up every writer for hours.
 const maxWakes = 10_000_000
@@ -182,7 +193,11 @@ func (m *runner) step(_ inbox, out *output) {
 		m.ration()
 	}
 	for _, p := range m.parcels {
-		m.take(p.now, p.input, m.changes[p.from:p.to])
+		if p.timed {
+			m.takeTimed(p.now, p.input, m.changes[p.from:p.to])
+		} else {
+			m.take(p.now, p.input, m.changes[p.from:p.to])
+		}
 	}
 	m.advance(m.timeline.now)
 	m.changes, m.parcels = recycle(m.changes), recycle(m.parcels)

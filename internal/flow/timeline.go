@@ -18,6 +18,7 @@ type Timeline struct {
 	serial  uint64
 	now     int64
 	timers  timers
+	firing  bool // the present step is that of its timers
 	sources map[Source]*node
 	users   int
 }
@@ -61,7 +62,9 @@ func (g *Graph) Advance(t *Timeline, until int64) bool {
 	for t.now = max(t.now, t.Deadline()); t.Deadline() <= t.now; {
 		g.schedule(heap.Pop(&t.timers).(*runner).node)
 	}
+	t.firing = true
 	g.step()
+	t.firing = false
 	return true
 }
 

@@ -34,6 +34,8 @@ type Traits struct {
 	Events bool
 	// Recalls says that a new machine first takes the history that its stream retains, at the times that it had.
 	Recalls bool
+	// Replays says that, run once, it gives the events that it makes of that history.
+	Replays bool
 	// Keyed says that the rows of its one input end with Setting.Hidden more slots, which identify them. If its
 	// output is a relation, those rows must end with the same.
 	Keyed bool
@@ -66,6 +68,12 @@ type Machine interface {
 	Held() []Item
 	// Size is how many things would be lost with it, and about how much memory it takes. It takes constant time.
 	Size() (pending, bytes int)
+}
+
+// Periodic is a machine whose deadlines come after the other timers of their instant.
+type Periodic interface {
+	// TakeTimed stands in for Take when timers have made the changes. The machine has not yet been woken for now.
+	TakeTimed(now int64, changes []table.Change, out *Output)
 }
 
 // Output collects what a machine gives in one step.

@@ -46,6 +46,20 @@ func (m *relationRate) keyOf(row value.Row) string {
 
 func (m *relationRate) Take(now int64, _ int, changes []table.Change, out *Output) {
 	m.Wake(now, out)
+	m.take(now, changes, out)
+}
+
+// TakeTimed implements Periodic: a row that expires just as a period ends does so within it.
+func (m *relationRate) TakeTimed(now int64, changes []table.Change, out *Output) {
+	within := now
+	if m.aligned {
+		within--
+	}
+	m.Wake(within, out)
+	m.take(within, changes, out)
+}
+
+func (m *relationRate) take(now int64, changes []table.Change, out *Output) {
 	moves := make([]move, len(changes))
 	for i, c := range changes {
 		moves[i] = move{m.keyOf(c.Row), c}
