@@ -18,16 +18,17 @@ func onlyKept(what string) step {
 	}
 }
 
-// temporal gives the rows that a window would hold if it were started now: it replays the history of its stream.
+// temporal gives the rows that a window would hold if it were started now, or the events that a machine would
+// have given: it replays the history of its stream.
 func (c compiler) temporal(n *plan.Temporal, next step) step {
 	traits := n.Machine.Traits()
-	if traits.Events || !traits.Recalls || len(n.Inputs) != 1 {
+	if !traits.Replays && (traits.Events || !traits.Recalls) || len(n.Inputs) != 1 {
 		return onlyKept("a pattern, an output rate or a window that counts from the query's start")
 	}
 	arm := n.Inputs[0]
 	scan := plan.Origin(arm.Input)
 	if scan == nil {
-		return onlyKept("a window on events that are not those of one stream")
+		return onlyKept("a window or MATCH_RECOGNIZE on events that are not those of one stream")
 	}
 	time, number := scan.Columns[catalog.EventTimeSlot], scan.Columns[catalog.EventNumberSlot]
 	history := c.sorter(c.layout(append([]expr.ColumnID{time}, arm.Columns...)), nil,
@@ -35,7 +36,9 @@ func (c compiler) temporal(n *plan.Temporal, next step) step {
 	input := c.node(arm.Input, expr.SetOf(arm.Columns...).With(time, number), history.add)
 	r := &replay{event: c.layout(arm.Columns), time: time}
 	rows := c.layout(n.Columns)
-	c.single = false
+	if c.single = false; traits.Events {
+		r.give = func(event value.Row) error { return rows.replay(event, next) }
+	}
 	return func() error {
 		machine, err := n.Machine.New(temporal.Setting{Params: c.env.Params, Zone: c.env.Zone, Columns: len(c.env.Columns)})
 		if err != nil {
@@ -71,8 +74,9 @@ func (p *Program) streamTime(stream *catalog.Relation) (now int64, err error) {
 	return now, err
 }
 
-// replay gives a machine a history, and throws away all that it gives on the way.
+// replay gives a machine a history.
 type replay struct {
+	give  func(value.Row) error // takes the machine's events; if nil, all that it gives on the way is thrown away
 	event layout
 	time  expr.ColumnID
 }
@@ -80,7 +84,7 @@ type replay struct {
 func (r *replay) run(machine temporal.Machine, history *sorter, now int64) ([]table.Change, error) {
 	var out temporal.Output
 	advance := func(to int64) {
-		if out.Changes, out.Skipped = out.Changes[:0], nil; machine.Deadline() <= to {
+		if machine.Deadline() <= to {
 			machine.Wake(to, &out)
 		}
 	}
@@ -92,11 +96,35 @@ func (r *replay) run(machine temporal.Machine, history *sorter, now int64) ([]ta
 	err := history.replayAll(history.entries, func() error {
 		at := r.event.env.Columns[r.time].Int()
 		row, err := r.event.pack()
+		if err != nil {
+			return err
+		}
 		advance(at)
 		event[0] = table.Change{Row: row, Weight: 1}
 		machine.Take(at, 0, event, &out)
-		return err
+		return r.drain(&out)
 	})
+	if err != nil {
+		return nil, err
+	}
 	advance(now)
-	return machine.Rows(), err
+	return machine.Rows(), r.drain(&out)
+}
+
+func (r *replay) drain(out *temporal.Output) error {
+	given := *out
+	*out = temporal.Output{Changes: given.Changes[:0]}
+	if r.give == nil || given.Halt != nil {
+		return given.Halt
+	} else if given.Skipped != nil {
+		return given.Skipped[0]
+	}
+	for _, c := range given.Changes {
+		for range c.Weight {
+			if err := r.give(c.Row); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -74,7 +74,7 @@ type Aggregate struct {
 
 // Traits implements temporal.Definition. The state is whole rows, so it does not depend on the measures.
 func (c *Clause) Traits() temporal.Traits {
-	return temporal.Traits{Kin: c.Matching + c.window(), Events: true}
+	return temporal.Traits{Kin: c.Matching + c.window(), Events: true, Replays: true}
 }
 
 func (c *Clause) window() string {
@@ -112,7 +112,7 @@ func (c *Clause) String() string {
 		}
 		names[a.Column] = fmt.Sprintf("%s(%s OF %s)", a.Func.Name, text, c.variableName(a.Variable))
 	}
-	return fmt.Sprintf("Recognize %s by %v testing [%s] giving [%s]",
+	return fmt.Sprintf("%s by %v testing [%s] giving [%s]",
 		c.Traits().Kin, c.Partition, format(c.Conditions...), format(c.Measures...))
 }
 
