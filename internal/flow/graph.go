@@ -25,6 +25,7 @@ type Graph struct {
 
 	serials uint64    // of timelines and queries, so far
 	placing placement // of the query that is being attached
+	private bool      // it runs one query, the term of a recursion, and so need not tell nodes apart by their ties
 
 	steps uint64
 	epoch uint64 // see NextEpoch

@@ -28,10 +28,10 @@ func TestWhatCannotBeKeptIsRefusedWithTheReason(t *testing.T) {
 	w := market(t, 1)
 	for text, reason := range map[string]string{
 		"SELECT random() FROM orders": "random()",
-		"SELECT id FROM orders WHERE EXISTS (SELECT FROM fills WHERE now() IS NULL)": "now()",
-		"WITH r AS (SELECT random() x) SELECT x FROM r":                              "random()",
-		"SELECT * FROM orders FOR UPDATE":                                            "locks",
-		"WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone":          "writes",
+		"SELECT id FROM orders WHERE EXISTS (SELECT FROM fills WHERE clock_timestamp() IS NULL)": "clock_timestamp()",
+		"WITH r AS (SELECT random() x) SELECT x FROM r":                                          "random()",
+		"SELECT * FROM orders FOR UPDATE":                                                        "locks",
+		"WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone":                      "writes",
 	} {
 		_, err := flow.Prepare(w.bind(text), nil, time.UTC)
 		if !sqlerr.Is(err, sqlerr.FeatureNotSupported) || !strings.Contains(err.Error(), reason) {

@@ -76,6 +76,8 @@ func (l *lowering) rowByRow(of *plan.Recursive, n plan.Node) plan.Node {
 		obstacle = "LIMIT, OFFSET or DISTINCT ON"
 	case *plan.Window:
 		obstacle = "a window function"
+	case *plan.Temporal:
+		obstacle = "the clock"
 	}
 	plan.Exprs(n, func(e *expr.Expr) {
 		plan.Subqueries(e, func(q *plan.Subquery) {

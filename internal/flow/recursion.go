@@ -82,6 +82,7 @@ func (*recursor) isConsumed() {}
 
 func (c *recursor) read(v *view, r *reading, yield func(table.Change) bool) bool {
 	c.graph, c.rounds = NewGraph(nil), newRounds(c.distinct)
+	c.graph.private = true
 	for i, l := range c.loans {
 		l.ordered = v.inputs[1].inputs[i].inputs[0].rows
 		l.install(c.graph)

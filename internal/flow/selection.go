@@ -72,7 +72,7 @@ const membersWorthAnIndex = 8
 func (s *selection) start(g *Graph, n *node, from *spec) operator {
 	m := &selector{constants: s.constants}
 	n.inputs[0].admit(n, m, s, from)
-	if l := from.lookup; l != nil && (l.free || m.shape.members >= membersWorthAnIndex || g.nodes[g.placing.digestOf(l.index)] != nil) {
+	if l := from.lookup; l != nil && (l.free || m.shape.members >= membersWorthAnIndex || g.nodes[g.digestOf(l.index)] != nil) {
 		m.lookup, m.path, m.spans = g.acquire(l.index), l.path, l.spans
 	}
 	return m

@@ -16,9 +16,9 @@ type placement struct {
 }
 
 // digestOf returns what names a spec's node among all in the graph.
-func (p *placement) digestOf(s *spec) digest {
-	d := s.digest
-	if s.tie != ofGraph {
+func (g *Graph) digestOf(s *spec) digest {
+	d, p := s.digest, &g.placing
+	if s.tie != ofGraph && !g.private {
 		serial := p.serial
 		if s.tie == ofTimeline {
 			serial = p.Timeline.serial
@@ -30,7 +30,7 @@ func (p *placement) digestOf(s *spec) digest {
 
 // acquire returns the node of a spec with one more user, and makes it if there is none.
 func (g *Graph) acquire(s *spec) *node {
-	n := g.nodes[g.placing.digestOf(s)]
+	n := g.nodes[g.digestOf(s)]
 	if n == nil {
 		n = g.create(s)
 	}
@@ -39,7 +39,7 @@ func (g *Graph) acquire(s *spec) *node {
 }
 
 func (g *Graph) create(s *spec) *node {
-	n := &node{digest: g.placing.digestOf(s), events: s.events, tie: s.tie}
+	n := &node{digest: g.digestOf(s), events: s.events, tie: s.tie}
 	n.inputs, n.queries = n.firstInput[:0], n.firstQuery[:0]
 	for _, input := range s.inputs {
 		n.inputs = append(n.inputs, g.acquire(input))

@@ -6,6 +6,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -65,8 +66,22 @@ func (g *Graph) history(n *node) *view {
 		}
 	case *selector, *expander:
 		return &view{op: op, inputs: []*view{g.history(n.inputs[0])}}
+	case *runner:
+		if _, ok := op.definition.(temporal.Stamp); ok {
+			return &view{op: restamper{}, inputs: []*view{g.history(n.inputs[0])}}
+		}
 	}
 	return noRows
+}
+
+// restamper stands in for a temporal.Stamp in a view of history.
+type restamper struct{ operator }
+
+func (restamper) read(v *view, r *reading, yield func(table.Change) bool) bool {
+	return v.inputs[0].read(r, func(c table.Change) bool {
+		c.Row = value.Pack(c.Row.AppendValues([]value.Value{temporal.Timestamp(r.time)})...)
+		return yield(c)
+	})
 }
 
 var noRows = &view{op: constant(nil)}

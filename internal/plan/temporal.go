@@ -11,7 +11,8 @@ import (
 // A node produces either a relation, whose rows stay until they are taken back, or events, which only occur.
 
 // Temporal produces what a machine makes of its inputs. The machine is given each input's columns as the slots of a
-// row, and its rows have Columns as theirs. Rewrites neither look into it nor move anything through it.
+// row, and its rows have Columns as theirs. It may pass on a column of an input under the same ID. Rewrites do not look
+// into it, and move tests only through a temporal.Stamp.
 type Temporal struct {
 	Inputs  []Arm
 	Columns []expr.ColumnID

@@ -12,10 +12,14 @@ import (
 // rewrites, so that neither the state nor its place depends on the planner.
 var (
 	beforeLogical = []rewrite{
+		(*rewriter).stampAlerts,
+		(*rewriter).stampEvents,
 		(*rewriter).runAggregates,
 		(*rewriter).numberMachines,
 	}
 	afterLogical = []rewrite{
+		(*rewriter).stampEvents, // for the tests that have moved onto events
+		(*rewriter).followClock,
 		(*rewriter).frameEvents,
 	}
 )
@@ -24,6 +28,7 @@ var (
 func Kept(s *plan.Statement, zone *time.Location) (*plan.Statement, error) {
 	r := newRewriter(s)
 	r.zone, r.remembers = zone, plan.Remembers(s.Root)
+	plan.Walk(s.Root, func(n plan.Node) { r.clocked = r.clocked || nodeReadsClock(n) })
 	r.statement.Columns = slices.Clip(s.Columns) // a pass may add some
 	if r.remembers {
 		r.applyEach(beforeLogical)

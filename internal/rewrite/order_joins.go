@@ -102,16 +102,22 @@ func (r *rewriter) connect(joined *candidate, candidates []*candidate) {
 }
 
 // isSorted reports whether n's rows come in an order that was asked for.
-func isSorted(n plan.Node) bool {
+func isSorted(n plan.Node) bool { return len(orderOf(n)) > 0 }
+
+// orderOf returns the order that was asked for, if n's rows come in one.
+func orderOf(n plan.Node) []plan.SortKey {
 	switch n := n.(type) {
 	case *plan.Sort:
-		return true
+		return n.Order
 	case *plan.Limit:
-		return len(n.Order) > 0 || isSorted(n.Input)
+		if len(n.Order) > 0 {
+			return n.Order
+		}
+		return orderOf(n.Input)
 	case *plan.Filter, *plan.Compute, *plan.Lock, *plan.Join:
-		return isSorted(plan.Inputs(n)[0])
+		return orderOf(plan.Inputs(n)[0])
 	}
-	return false
+	return nil
 }
 
 // varies reports whether n may give other rows when it is started again in the same run.

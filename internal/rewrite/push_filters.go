@@ -31,6 +31,10 @@ func push(n plan.Node, terms []*expr.Expr) plan.Node {
 		moved, terms = pastCompute(n, terms)
 	case *plan.Sort:
 		moved, terms = terms, nil
+	case *plan.Temporal:
+		if isStamp(n) {
+			moved, terms = advance(terms, avoids(expr.SetOf(n.Columns[0])))
+		}
 	case *plan.Aggregate:
 		moved, terms = pastPartitions(n, n.GroupBy, terms)
 	case *plan.Window:

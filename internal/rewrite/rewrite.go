@@ -64,6 +64,7 @@ type rewriter struct {
 
 	// Of a query that is to be kept:
 	remembers bool // as plan.Remembers has it
+	clocked   bool // it reads the clock
 	places    int  // of machines, so far
 	err       error
 }
