@@ -154,9 +154,11 @@ func (m *machine) Wake(now int64, out *temporal.Output) {
 	m.settle()
 }
 
-// settle ends the work on an event.
+// settle ends the work on an event. A machine that has halted gives up its partial matches, which none will inherit.
 func (m *machine) settle() {
-	m.made, m.reported = 0, false
+	if m.made, m.reported = 0, false; m.halted() && m.root != nil {
+		m.end(m.root)
+	}
 	m.recycle()
 }
 

@@ -140,12 +140,12 @@ func TestTheLimitHaltsBeforeStateRunsAway(t *testing.T) {
 	} {
 		r := newRig(t, text)
 		pattern.SetLimit(r.Machine, limit)
-		for id := 0; id < 2*limit && r.out.Halt == nil; id++ {
+		for id := 0; id < limit+10 && r.out.Halt == nil; id++ {
 			r.out.Changes = nil
 			r.send("a", id, 0, 0)
 		}
 		pending, _ := r.Size()
-		if !sqlerr.Is(r.out.Halt, sqlerr.ProgramLimitExceeded) || pending > limit+100 || len(r.out.Changes) > limit+1 {
+		if !sqlerr.Is(r.out.Halt, sqlerr.ProgramLimitExceeded) || pending > 0 || len(r.out.Changes) > limit+1 {
 			t.Errorf("%s: %v, with %d pending and %d matches", text, r.out.Halt, pending, len(r.out.Changes))
 		}
 	}
