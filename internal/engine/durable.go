@@ -124,21 +124,38 @@ var errExpired = sqlerr.New(sqlerr.ProgramLimitExceeded, "the queue has passed i
 
 var errUnwritten = sqlerr.New(sqlerr.ObjectInUse, "the rule was dropped or replaced, and the events in its queue are lost")
 
-// expire replaces each queue that is past its limits with a reset and a fresh result.
-func (e *Engine) expire() {
+// expire cuts back each queue that is past its limits.
+func (e *Engine) expire() error {
 	if e.clock <= e.deadline {
-		return
+		return nil
 	}
 	e.deadline = never
 	for _, id := range slices.Sorted(maps.Keys(e.durables)) {
 		d := e.durables[id]
 		if e.clock > d.expiry() {
-			if d.begin(d.kept.Result(), true); d.feed.Events() {
-				d.Skip(errExpired)
+			if err := d.expire(); err != nil {
+				return err
 			}
 		}
 		d.schedule()
 	}
+	return nil
+}
+
+// expire replaces the queue with a reset and a fresh result. No result stands in for events, so those within max_lag
+// stay if they fit.
+func (d *durable) expire() (err error) {
+	lost := d.feed.Events()
+	if lost && d.expiry() != math.MinInt64 {
+		s := d.step(nil, nil)
+		lost, err = d.queue.Lapse(s.Time.Add(-d.relation.Queue.MaxLag), s)
+	} else {
+		d.begin(d.kept.Result(), true)
+	}
+	if lost {
+		d.Skip(errExpired)
+	}
+	return err
 }
 
 // Overdue reports whether a commit at the given time, even an empty one, might expire a queue.

@@ -172,7 +172,9 @@ func (e *Engine) apply(c *Commit) error {
 	e.relay()
 	e.advance(e.clock) // what has just started may have something to say
 	e.occur(c.Events)
-	e.expire()
+	if err := e.expire(); err != nil {
+		return err
+	}
 	e.shed()
 	e.rest()
 	return nil

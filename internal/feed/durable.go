@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -29,6 +30,26 @@ func (d *Durable) Start(s Step, reset bool) {
 	defer d.mu.Unlock()
 	d.durableQueue = durableQueue{file: d.file, acknowledged: d.acknowledged, read: d.read}
 	d.add(s, commit{reset: reset})
+}
+
+// Lapse drops the commits of events that arrived before a time, and reports whether they had any. A reset takes the
+// place of the last, so that only a reader that had not got that far is told of a gap. There must be such a commit.
+func (d *Durable) Lapse(before time.Time, s Step) (lost bool, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	oldest, acknowledged := d.oldest(), d.acknowledged
+	last, err := d.lastBefore(before)
+	if err == nil {
+		err = d.acknowledge(last)
+	}
+	if d.acknowledged = acknowledged; err != nil {
+		return false, err
+	}
+	lost = last > oldest.position || !oldest.reset && acknowledged > 0 // a first result and a reset have no events
+	gap := commit{position: last, arrived: cmp.Or(d.oldest().arrived, s.Time), shape: s.Shape, reset: lost || oldest.reset}
+	record := gap.record()
+	d.sealed, d.bytes = slices.Insert(d.sealed, 0, newSegment(last, record, inMemory)), d.bytes+len(record)
+	return lost, nil
 }
 
 // Acknowledge forgets the commits up to a position.

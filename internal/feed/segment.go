@@ -90,6 +90,28 @@ func (q *durableQueue) acknowledge(position uint64) error {
 	return nil
 }
 
+// lastBefore returns the position of the last commit that arrived before a time, or 0.
+func (q *durableQueue) lastBefore(t time.Time) (position uint64, err error) {
+	pass := func(r records) {
+		for len(r) > 0 {
+			h, _, rest := r.head()
+			if !h.arrived.Before(t) {
+				return
+			}
+			position, r = h.position, rest
+		}
+	}
+	if n := sort.Search(len(q.sealed), func(i int) bool { return !q.sealed[i].first.arrived.Before(t) }); n > 0 {
+		data, err := q.sealed[n-1].Records.Bytes()
+		if err != nil {
+			return 0, err
+		}
+		pass(data)
+	}
+	pass(q.newest)
+	return position, nil
+}
+
 // oldest describes the first commit, or is zero if there is none.
 func (q *durableQueue) oldest() (h header) {
 	if len(q.sealed) > 0 {
