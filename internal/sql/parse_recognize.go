@@ -4,7 +4,7 @@ import "github.com/heddledb/heddle/internal/sqlerr"
 
 func (p *parser) atRecognize() bool { return p.isPair("match_recognize", "(") }
 
-// recognized parses the MATCH_RECOGNIZE clause of an item, if one comes next.
+// recognized parses the MATCH_RECOGNIZE clause of an item, if one comes next, and any windows on its matches.
 func (p *parser) recognized(input FromItem) FromItem {
 	if !p.atRecognize() {
 		return input
@@ -37,7 +37,7 @@ func (p *parser) recognized(input FromItem) FromItem {
 	}
 	p.expect(")")
 	r.Matching, r.Alias = head+" "+p.since(rest).Source, p.alias()
-	return r
+	return p.windowed(r)
 }
 
 // periodBefore is period, where an operator that binds no more tightly than floor belongs to what follows.
