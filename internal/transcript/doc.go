@@ -2,9 +2,9 @@
 // over the wire.
 //
 // A line that begins with "> " is a statement, continued on lines that begin with two spaces, and the lines
-// after it are its answer. "b> " sends it on a second connection. "#" begins a comment, and "!restart"
-// closes the database and opens it again. Rows are sorted unless their order is promised. A _pos shows as
-// "_", and :pos in a statement stands for that of the last commit row.
+// after it are its answer. "b> " sends it on a second connection. "#" begins a comment, "!disconnect b"
+// closes that connection, and "!restart" closes the database and opens it again. Rows are sorted unless their
+// order is promised. A _pos shows as "_", and :pos in a statement stands for that of the last commit row.
 //
 // The scripts in testdata/sql are PostgreSQL's answers, and show an error as its SQLSTATE alone. Write or
 // check them against a server of your own, in which they make and drop scratch databases:

@@ -50,6 +50,11 @@ func (e *embedded) close() {
 	must(e.t, e.db.Close())
 }
 
+func (e *embedded) disconnect(connection string) {
+	e.sessions[connection].Close()
+	delete(e.sessions, connection)
+}
+
 func (e *embedded) restart() {
 	e.close()
 	e.open()

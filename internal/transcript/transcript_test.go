@@ -28,6 +28,7 @@ type answer struct {
 // database is a place to run one script.
 type database interface {
 	run(connection, statement string) answer
+	disconnect(connection string)
 	restart()
 }
 
@@ -76,6 +77,8 @@ func checkTranscript(t *testing.T, path string, portable bool, open func(*testin
 		statement := prompt.FindStringSubmatch(strings.Join(lines[start:i], "\n"))
 		if lines[start] == "!restart" {
 			db.restart()
+		} else if connection, ok := strings.CutPrefix(lines[start], "!disconnect "); ok {
+			db.disconnect(connection)
 		}
 		if statement == nil {
 			continue

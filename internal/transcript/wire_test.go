@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"net"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/heddledb/heddle/internal/pgwire"
 )
@@ -84,6 +86,16 @@ func (r *remote) hangUp() {
 		must(r.t, c.Close(context.Background()))
 	}
 	clear(r.connections)
+}
+
+// disconnect returns once the server has hung up too, and so has closed the session.
+func (r *remote) disconnect(connection string) {
+	c := r.connections[connection]
+	c.Frontend().Send(&pgproto3.Terminate{})
+	must(r.t, c.Frontend().Flush())
+	_, _ = io.Copy(io.Discard, c.Conn())
+	must(r.t, c.Conn().Close())
+	delete(r.connections, connection)
 }
 
 func (r *remote) restart() { r.hangUp() }
