@@ -215,6 +215,8 @@ func recycle[T any](buffer []T) []T {
 	if cap(buffer) > maxIdleItems {
 		return nil
 	}
-	clear(buffer)
+	if len(buffer) > 2 { // so few pin little until they are written over
+		clear(buffer)
+	}
 	return buffer[:0]
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -56,144 +57,178 @@ func (a *aggregation) visit(f func(**expr.Expr)) {
 	}
 }
 
-func (a *aggregation) start(_ *Graph, _ *node, s *spec) operator {
-	op := &aggregator{aggregation: a, env: s.newEnv(), by: newTuple(a.keys)}
-	for _, c := range a.calls {
-		op.operands = append(op.operands, newTuple(slices.Concat(c.args, exprsOf(c.order))))
-		op.filters = append(op.filters, compileTest(c.filter))
-	}
+func (a *aggregation) start(g *Graph, _ *node, s *spec) operator {
+	op := &aggregator{private: s.private}
+	op.folder, op.code = borrow(g, s, func() *folder { return newFolder(a, s.setting) })
 	return op
 }
 
 type aggregator struct {
-	*aggregation
-	env      *expr.Env
-	by       tuple
-	operands []tuple
-	filters  []test
+	*folder
+	groups
+	code *code
 
-	groups  map[string]*group
-	touched []*group
-	key     []byte
-	values  []value.Value
-}
-
-type group struct {
-	key          string
-	spellings    bag // of its keys and their fault, as in 1.0 and 1.00: the least stands for all
-	accumulators []expr.Accumulator
-	faults       []bag // for each call, once any has one
-	row          value.Row
-	touched      bool
+	// No index follows one that is private. It is loaded like a machine, and its rows are copied from then on.
+	private, loaded bool
 }
 
 func (*aggregator) isConsumed() {}
 
+func (a *aggregator) borrowed() *code { return a.code }
+
 // groupBytes and accumulatorBytes are about what a group takes, and each call in it.
-const groupBytes, accumulatorBytes = 160, 96
+const groupBytes, accumulatorBytes = 120, 64
 
 func (a *aggregator) memoryBytes() int {
-	return len(a.groups) * (groupBytes + len(a.calls)*accumulatorBytes)
+	return a.count * (groupBytes + len(a.calls)*accumulatorBytes)
 }
 
 func (a *aggregator) step(in inbox, out *output) {
+	a.loaded = a.private
 	for _, c := range in[0] {
-		a.add(c)
+		a.add(&a.groups, c)
 	}
-	a.flush(out.take)
+	a.flush(&a.groups, out.take)
+}
+
+func (a *aggregator) load(v *view, r *reading) {
+	if a.private {
+		a.read(v, r, func(table.Change) bool { return true })
+		v.rows = a.list()
+	}
 }
 
 func (a *aggregator) read(v *view, r *reading, yield func(table.Change) bool) bool {
-	a.groups, a.touched = map[string]*group{}, nil
-	if a.scalar {
-		a.touch(nil)
+	if v.rows != nil {
+		return v.scan(r, yield)
 	}
-	return v.inputs[0].read(r, a.add) && a.flush(func(c table.Change) bool { return r.proceed() && yield(c) })
+	f := newFolder(a.aggregation, a.setting) // the one that is borrowed is for steps
+	if a.groups = (groups{}); a.scalar {
+		a.only.accumulators = f.newAccumulators()
+		f.touch(&a.only)
+	}
+	return v.inputs[0].read(r, func(c table.Change) bool { f.add(&a.groups, c); return true }) &&
+		f.flush(&a.groups, func(c table.Change) bool { return r.proceed() && yield(c) })
 }
 
-func (a *aggregator) touch(key []byte) *group {
-	g := a.groups[string(key)]
-	if g == nil {
-		g = &group{key: string(key), accumulators: make([]expr.Accumulator, len(a.calls))}
-		for i := range a.calls {
-			g.accumulators[i] = a.calls[i].newAccumulator()
+// folder folds rows into groups, for one goroutine at a time.
+type folder struct {
+	*aggregation
+	setting  setting
+	env      *expr.Env
+	by       tuple
+	operands []tuple
+	filters  []test // nil for a call that has none
+
+	touched  []touch
+	spelling []value.Value // of the keys at hand, and their fault
+	values   []value.Value
+	key      []byte
+}
+
+// touch is a group that has changed, and the row that was last given for it.
+type touch struct {
+	*group
+	given value.Row
+}
+
+func newFolder(a *aggregation, s setting) *folder {
+	f := &folder{aggregation: a, setting: s, env: s.newEnv(), by: newTuple(a.keys), filters: make([]test, len(a.calls))}
+	for i, c := range a.calls {
+		if f.operands = append(f.operands, newTuple(slices.Concat(c.args, exprsOf(c.order)))); c.filter != nil {
+			f.filters[i] = compileTest(c.filter)
 		}
-		a.groups[g.key] = g
 	}
+	return f
+}
+
+func (f *folder) newAccumulators() []expr.Accumulator {
+	list := make([]expr.Accumulator, len(f.calls))
+	for i := range f.calls {
+		list[i] = f.calls[i].newAccumulator()
+	}
+	return list
+}
+
+func (f *folder) touch(g *group) {
 	if !g.touched {
-		g.touched, a.touched = true, append(a.touched, g)
+		g.touched, f.touched = true, append(f.touched, touch{g, g.row})
 	}
+}
+
+// groupOf returns the group of the row at hand, with that counted in.
+func (f *folder) groupOf(all *groups, weight int) *group {
+	if f.scalar {
+		f.touch(&all.only)
+		return &all.only
+	}
+	fault := expr.FaultValue(f.by.evaluate(f.env))
+	f.spelling = append(append(f.spelling[:0], f.by.values...), fault)
+	f.key = appendKeys(f.key[:0], f.spelling)
+	g := all.find(f.key, f.spelling)
+	if g == nil {
+		g = &group{accumulators: f.newAccumulators()}
+		f.touch(g)
+		g.row = value.Pack(f.spelling...)
+		all.insert(f.key, g)
+	}
+	f.touch(g)
+	g.count(f.spelling, weight)
 	return g
 }
 
-func (a *aggregator) add(c table.Change) bool {
-	setRow(a.env, 0, c.Row)
-	err := a.by.evaluate(a.env)
-	a.key = a.key[:0]
-	for _, v := range a.by.values {
-		a.key = value.AppendKey(a.key, v)
-	}
-	fault := expr.FaultValue(err)
-	if err != nil {
-		a.key = value.AppendKey(a.key, fault)
-	}
-	g := a.touch(a.key)
-	a.values = append(append(a.values[:0], a.by.values...), fault)
-	g.spellings.addValues(a.values, c.Weight)
-
-	for i, operands := range a.operands {
-		wanted, err := a.filters[i](a.env)
+func (f *folder) add(all *groups, c table.Change) {
+	setRow(f.env, 0, c.Row)
+	g := f.groupOf(all, c.Weight)
+	for i := range f.operands {
+		wanted, err := true, error(nil)
+		if f.filters[i] != nil {
+			wanted, err = f.filters[i](f.env)
+		}
 		if wanted {
-			if err = operands.evaluate(a.env); err == nil {
-				err = g.accumulators[i].Add(a.env, operands.values, c.Weight)
+			if err = f.operands[i].evaluate(f.env); err == nil {
+				err = g.accumulators[i].Add(f.env, f.operands[i].values, c.Weight)
 			}
 		}
 		if err != nil {
-			if g.faults == nil {
-				g.faults = make([]bag, len(a.calls))
-			}
-			g.faults[i].add(expr.FaultOf(err), c.Weight)
+			g.fail(i, err, c.Weight)
 		}
 	}
-	return true
 }
 
 // flush yields the changes to the rows of the groups that have been touched.
-func (a *aggregator) flush(yield func(table.Change) bool) bool {
-	for _, g := range a.touched {
-		old := g.row
-		if g.touched, g.row = false, ""; g.spellings.least.Row != "" || a.scalar {
-			g.row = a.rowOf(g)
+func (f *folder) flush(all *groups, yield func(table.Change) bool) bool {
+	more := true
+	for _, t := range f.touched {
+		if t.touched = false; t.rows > 0 || f.scalar {
+			t.row = f.rowOf(t.group)
 		} else {
-			delete(a.groups, g.key)
+			f.key = appendKeys(f.key[:0], t.spelling(f.values[:0], len(f.keys)))
+			all.remove(f.key, t.group)
+			t.row = ""
 		}
-		if old == g.row {
-			continue
-		}
-		if old != "" && !yield(table.Change{Row: old, Weight: -1}) ||
-			g.row != "" && !yield(table.Change{Row: g.row, Weight: 1}) {
-			return false
+		if more && t.given != t.row {
+			more = (t.given == "" || yield(table.Change{Row: t.given, Weight: -1})) &&
+				(t.row == "" || yield(table.Change{Row: t.row, Weight: 1}))
 		}
 	}
-	a.touched = recycle(a.touched)
-	return true
+	f.touched = reuse(f.touched)
+	return more
 }
 
-func (a *aggregator) rowOf(g *group) value.Row {
-	if a.scalar {
-		a.values = append(a.values[:0], value.Null)
+func (f *folder) rowOf(g *group) value.Row {
+	if f.scalar {
+		f.values = append(f.values[:0], value.Null)
 	} else {
-		a.values = g.spellings.least.Row.AppendValues(a.values[:0])
+		f.values = g.spelling(f.values[:0], len(f.keys))
 	}
 	for i, accumulator := range g.accumulators {
-		result, err := accumulator.Result(a.env)
-		if g.faults != nil && g.faults[i].least.Row != "" {
-			err = expr.ErrorOf(g.faults[i].least.Row)
+		result, err := accumulator.Result(f.env)
+		if err = cmp.Or(g.failure(i), err); err != nil {
+			f.values = append(f.values, value.Null, expr.FaultValue(err))
+		} else {
+			f.values = append(f.values, result, value.Null)
 		}
-		if err != nil {
-			result = value.Null
-		}
-		a.values = append(a.values, result, expr.FaultValue(err))
 	}
-	return value.Pack(a.values...)
+	return value.Pack(f.values...)
 }

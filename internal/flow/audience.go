@@ -32,6 +32,13 @@ type shape struct {
 	err       error
 }
 
+func newShape(sel *selection, from *spec) *shape {
+	return &shape{
+		setting: from.setting, digest: sel.shape, test: sel.test, outputs: from.outputs,
+		passes: compileTest(sel.test), project: newProjection(from.outputs),
+	}
+}
+
 // admit makes a selection's node a member of n's audience.
 func (n *node) admit(member *node, m *selector, sel *selection, from *spec) {
 	if n.audience == nil {
@@ -39,10 +46,7 @@ func (n *node) admit(member *node, m *selector, sel *selection, from *spec) {
 	}
 	a := n.audience
 	if m.shape = a.shapes[sel.shape]; m.shape == nil {
-		m.shape = &shape{
-			setting: from.setting, digest: sel.shape, test: sel.test, outputs: from.outputs,
-			passes: compileTest(sel.test), project: newProjection(from.outputs),
-		}
+		m.shape = newShape(sel, from)
 		a.shapes[sel.shape] = m.shape
 		if env := from.newEnv(); len(env.Columns) > len(a.env.Columns) {
 			a.env = *env

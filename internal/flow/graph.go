@@ -20,6 +20,7 @@ type Graph struct {
 	tables    Tables
 	nodes     map[digest]*node
 	sources   map[catalog.ID]*node
+	code      map[digest]*code
 	published map[catalog.ID]*node     // the roots of the views that can be followed
 	stopped   map[catalog.ID]value.Row // the halts of the streams that have had one
 
@@ -33,38 +34,40 @@ type Graph struct {
 	from  Source    // of that, while it is being sent
 	again []*node   // that take a step as soon as this one is over
 	due   [][]*node // by level
-	out   output
+	outs  [2]output
 	lost  []*Kept // in this step
 }
 
-// node is an operator in a graph.
+// node is an operator in a graph. A step is paid for in the distant memory that it visits, so what every step reads
+// comes first.
 type node struct {
 	op     operator
-	inbox  inbox
 	level  int32 // above that of each input
 	due    bool
 	lost   bool // it takes no more steps; if that is for want of room, its failure says so
 	events bool // its output is events, not changes
-	tie    tie
-	runner *runner // its operator, if that is one
+	upset  bool // an input's failure may have changed
 
 	// pending is set until the node has been built and has caught up. Meanwhile its inbox fills.
 	pending *construction
 
-	faults  bag       // the errors of the rows that this operator has had to leave out
-	failure value.Row // the first of those and of its inputs' failures
+	sole     *node     // its consumer, if it has no other and that has no other input
+	audience *audience // the selections that read it by way of a predicate index; may be nil
+	failure  value.Row // the first of its faults and of its inputs' failures
+	faults   bag       // the errors of the rows that this operator has had to leave out
 
-	queries   []*Kept
-	consumers []edge    // but for selections, which are in
-	audience  *audience // which may be nil
+	queries    []*Kept
+	firstQuery [1]*Kept // where queries starts
 
-	inputs []*node
-	users  int // the nodes and queries that need it
-	digest digest
+	inbox     inbox
+	consumers []edge  // but for its audience
+	runner    *runner // its operator, if that is one
 
-	// Most nodes have one input and one query. Those lists start here, so that a step has less to fetch.
-	firstInput [1]*node
-	firstQuery [1]*Kept
+	tie        tie
+	users      int32 // the nodes and queries that need it
+	inputs     []*node
+	firstInput [1]*node // where inputs starts
+	digest     digest
 }
 
 // inbox is the changes to the first input, and to the second. A union has all in the first.
@@ -115,7 +118,7 @@ func NewGraph(tables Tables) *Graph {
 	return &Graph{
 		Clock: &Timeline{sources: map[Source]*node{}}, tables: tables, epoch: 1,
 		nodes: map[digest]*node{}, sources: map[catalog.ID]*node{}, published: map[catalog.ID]*node{},
-		stopped: map[catalog.ID]value.Row{},
+		stopped: map[catalog.ID]value.Row{}, code: map[digest]*code{},
 	}
 }
 
@@ -143,14 +146,14 @@ func (g *Graph) step() {
 				for _, n := range due {
 					g.run(n, g.Room)
 				}
-				g.due[level] = recycle(due)
+				g.due[level] = reuse(due)
 			}
 		}
 		g.steps++
 		for _, n := range g.again {
 			g.schedule(n)
 		}
-		more, g.again = len(g.again) > 0, recycle(g.again)
+		more, g.again = len(g.again) > 0, reuse(g.again)
 	}
 	g.giveUp()
 }
@@ -161,29 +164,54 @@ func (g *Graph) schedule(n *node) {
 	}
 }
 
+// run takes a node's step. Along a chain each operator is handed the output of the last, with no inbox or schedule.
 func (g *Graph) run(n *node, room func() error) {
 	if n.lost {
 		return
 	}
-	g.out.of, g.out.room = n, room
-	if n.op.step(n.inbox, &g.out); g.out.overrun != nil {
-		g.lose(n, g.out.overrun)
-		g.out = output{}
-		return
-	}
-	n.due, n.inbox = false, inbox{recycle(n.inbox[0]), recycle(n.inbox[1])}
-	changes := g.out.changes
-	if !n.events {
-		changes = consolidate(changes)
-	}
-	g.emit(n, changes)
-	if failed := g.updateFailure(n); failed || len(changes) > 0 {
-		failure := expr.ErrorOf(n.failure)
-		for _, k := range n.queries {
-			k.sink.Receive(changes, failure)
+	first, in := n, n.inbox
+	out, other := &g.outs[0], &g.outs[1]
+	for ; n != nil; out, other = other, out {
+		out.of, out.room = n, room
+		n.op.step(in, out)
+		if n == first {
+			n.due, n.inbox[0], n.inbox[1] = false, recycle(in[0]), recycle(in[1])
 		}
+		if out.overrun != nil {
+			g.lose(n, out.overrun)
+			*out = output{}
+			break
+		}
+		in, other.changes = inbox{out.changes}, reuse(other.changes)
+		if !n.events && len(out.changes) > 1 {
+			in[0] = consolidate(out.changes)
+		}
+		n = g.pass(n, in[0])
 	}
-	g.out = output{changes: recycle(g.out.changes)}
+	out.changes, other.changes = reuse(out.changes), reuse(other.changes)
+}
+
+// pass gives a node's output to its queries and consumers, but for one that is to be handed it at once, which it returns.
+func (g *Graph) pass(n *node, changes []table.Change) (next *node) {
+	failed := (n.upset || n.failure != "" || n.faults.least.Row != "") && g.updateFailure(n)
+	if !failed && len(changes) == 0 {
+		return nil
+	}
+	if next = n.sole; next == nil || next.due || next.lost || next.pending != nil {
+		g.emit(n, changes)
+		next = nil
+	}
+	for _, k := range n.queries {
+		k.sink.Receive(changes, expr.ErrorOf(n.failure))
+	}
+	return next
+}
+
+// rewire is called when a node has gained or lost a consumer or its audience.
+func (n *node) rewire() {
+	if n.sole = nil; n.audience == nil && len(n.consumers) == 1 && len(n.consumers[0].to.inputs) == 1 {
+		n.sole = n.consumers[0].to
+	}
 }
 
 func (g *Graph) emit(n *node, changes []table.Change) {
@@ -209,6 +237,7 @@ func (g *Graph) updateFailure(n *node) bool {
 		n.skip(expr.ErrorOf(n.faults.least.Row))
 	}
 	failure := n.faults.least.Row
+	n.upset = false
 	for _, input := range n.inputs {
 		if failure == "" && (!n.events || isHalt(input.failure)) {
 			failure = input.failure
@@ -219,14 +248,19 @@ func (g *Graph) updateFailure(n *node) bool {
 	}
 	n.failure = failure
 	for _, e := range n.consumers {
-		if g.schedule(e.to); e.to.events && failure != "" && !isHalt(failure) {
+		if g.upset(e.to); e.to.events && failure != "" && !isHalt(failure) {
 			e.to.skip(expr.ErrorOf(failure))
 		}
 	}
 	if n.audience != nil {
-		n.audience.members.All(g.schedule)
+		n.audience.members.All(g.upset)
 	}
 	return true
+}
+
+func (g *Graph) upset(n *node) {
+	n.upset = true
+	g.schedule(n)
 }
 
 // maxIdleItems is the largest buffer that is kept between steps, so that one bulk load does not pin its memory.
@@ -241,6 +275,14 @@ func recycle[T any](buffer []T) []T {
 	return buffer[:0]
 }
 
+// reuse is recycle for a buffer that all steps share. It leaves a few items to be written over, which pin little.
+func reuse[T any](buffer []T) []T {
+	if len(buffer) <= 2 && cap(buffer) <= maxIdleItems {
+		return buffer[:0]
+	}
+	return recycle(buffer)
+}
+
 // maxComparedChanges is how many changes are quicker compared with each other than hashed.
 const maxComparedChanges = 24
 
@@ -250,6 +292,9 @@ func consolidate(changes []table.Change) []table.Change {
 		var net table.Net
 		net.Add(changes...)
 		return net.Changes()
+	}
+	if len(changes) == 2 && changes[0].Row != changes[1].Row && changes[0].Weight*changes[1].Weight != 0 {
+		return changes
 	}
 	sums := changes[:0]
 	for _, c := range changes {

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/heddledb/heddle/internal/expr"
 )
@@ -14,6 +15,15 @@ const (
 	ofTimeline            // it depends on a stream
 	ofQuery               // it depends on when its query began
 )
+
+// owns reports whether an operation on some inputs depends on when its query began.
+func owns(op operation, inputs []*spec) bool {
+	switch op.(type) {
+	case instantiation, *running:
+		return true
+	}
+	return slices.ContainsFunc(inputs, func(s *spec) bool { return s.private })
+}
 
 // classify works out whether s gives events and who may share it, once that is known of its inputs.
 func (s *spec) classify() {

@@ -246,7 +246,7 @@ func (l *lowering) selection(r *relation, layout layout, computed []plan.Compute
 	} else {
 		s = computingSpec(op, layout, computed, r.spec)
 	}
-	if op.condition.Narrows() {
+	if op.condition.Narrows() && !r.spec.private {
 		s.lookup = l.lookupIn(r.spec, op.condition, nil)
 	}
 	return s

@@ -63,7 +63,9 @@ func (l *lowering) group(r *relation, by []*expr.Expr, calls []aggregateCall, sc
 	for _, test := range l.liftOver(r, op.keys) {
 		grouped.tests = append(grouped.tests, overKeys(test, op.keys, keys))
 	}
-	grouped.spec = indexOn(fixedSpec(op, ids, r.spec), stored, nil)
+	if grouped.spec = fixedSpec(op, ids, r.spec); !grouped.spec.private {
+		grouped.spec = indexOn(grouped.spec, stored, nil) // for the queries that will share it to start from
+	}
 	if r.domain != nil {
 		grouped.domain, keys = keys[0], keys[1:]
 	}

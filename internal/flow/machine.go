@@ -42,25 +42,25 @@ func (r *running) start(g *Graph, n *node, s *spec) operator {
 }
 
 type runner struct {
-	*running
 	machine  temporal.Machine
-	kin      digest
-	graph    *Graph
-	node     *node
 	timeline *Timeline
-
-	now   int64 // the latest that it has been told
-	due   int64 // unless this is Never, it is at index among the timeline's timers
-	index int
-	halt  value.Row // the fault that has stopped it
-	out   temporal.Output
+	now      int64     // the latest that it has been told
+	due      int64     // unless this is Never, it is at index among the timeline's timers
+	halt     value.Row // the fault that has stopped it
+	begun    bool
+	out      temporal.Output
 
 	// What it has been sent and has yet to take.
-	changes []table.Change
 	parcels []parcel
+	changes []table.Change
+
+	*running
+	kin   digest
+	graph *Graph
+	node  *node
+	index int
 
 	// Until it has begun:
-	begun   bool
 	saved   []value.Row
 	present []table.Net // by input
 
@@ -176,33 +176,33 @@ func (m *runner) ration() {
 	}
 }
 
-func (m *runner) step(_ inbox, out *output) {
+// step has an inbox only if it is handed its input directly.
+func (m *runner) step(in inbox, out *output) {
+	if len(in[0]) > 0 && (len(m.parcels) > 0 || !m.begun) {
+		m.receive(0, in[0])
+		in[0] = nil
+	}
 	if m.halt != "" || !m.begun && m.timeline.now == Dawn {
 		m.bide()
 		return
 	}
-	if m.now == Dawn || !m.begun { // it is not woken for each deadline since the year 1
+	m.out.Changes = append(out.changes, m.out.Changes...) // it writes where the output is wanted
+	if m.now == Dawn || !m.begun {                        // it is not woken for each deadline since the year 1
 		m.now = m.timeline.now
 	}
 	if !m.begun {
 		m.begin()
 	}
-	if len(m.parcels) > 1 {
-		slices.SortStableFunc(m.parcels, func(a, b parcel) int { return cmp.Or(cmp.Compare(a.step, b.step), a.input-b.input) })
-	} else if len(m.parcels) == 0 {
+	switch {
+	case len(in[0]) > 0:
+		m.takeParcel(parcel{now: m.timeline.now, timed: m.timeline.firing}, in[0])
+	case len(m.parcels) > 0:
+		m.takeParcels()
+	default:
 		m.ration()
 	}
-	for _, p := range m.parcels {
-		if p.timed {
-			m.takeTimed(p.now, p.input, m.changes[p.from:p.to])
-		} else {
-			m.take(p.now, p.input, m.changes[p.from:p.to])
-		}
-	}
 	m.advance(m.timeline.now)
-	m.changes, m.parcels = recycle(m.changes), recycle(m.parcels)
 
-	out.changes = append(out.changes, m.out.Changes...)
 	for _, err := range m.out.Skipped {
 		m.node.skip(err)
 	}
@@ -210,8 +210,24 @@ func (m *runner) step(_ inbox, out *output) {
 		m.halt = haltOf(m.out.Halt)
 		m.node.skip(m.out.Halt)
 	}
-	m.out = temporal.Output{Changes: recycle(m.out.Changes)}
+	out.changes, m.out = m.out.Changes, temporal.Output{}
 	m.arm()
+}
+
+func (m *runner) takeParcels() {
+	slices.SortStableFunc(m.parcels, func(a, b parcel) int { return cmp.Or(cmp.Compare(a.step, b.step), a.input-b.input) })
+	for _, p := range m.parcels {
+		m.takeParcel(p, m.changes[p.from:p.to])
+	}
+	m.changes, m.parcels = recycle(m.changes), recycle(m.parcels)
+}
+
+func (m *runner) takeParcel(p parcel, changes []table.Change) {
+	if p.timed {
+		m.takeTimed(p.now, p.input, changes)
+	} else {
+		m.take(p.now, p.input, changes)
+	}
 }
 
 // bide is the step of a machine that has stopped or cannot yet begin. To one that is to begin, what has become of

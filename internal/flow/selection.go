@@ -70,6 +70,9 @@ func (s *selection) liftConstants(e *expr.Expr, constants *[]value.Value) *expr.
 const membersWorthAnIndex = 8
 
 func (s *selection) start(g *Graph, n *node, from *spec) operator {
+	if from.tie == ofQuery {
+		return s.startSieve(g, from)
+	}
 	m := &selector{constants: s.constants}
 	n.inputs[0].admit(n, m, s, from)
 	if l := from.lookup; l != nil && (l.free || m.shape.members >= membersWorthAnIndex || g.nodes[g.digestOf(l.index)] != nil) {
@@ -98,9 +101,14 @@ func (m *selector) read(v *view, r *reading, yield func(table.Change) bool) bool
 	if v.lookup != nil {
 		input = input.narrowed(m.path, v.lookup, m.spans)
 	}
-	env, fail := m.shape.newEnv(), r.reporter(v)
-	env.Params = m.constants.AppendValues(nil)
-	passes, project := compileTest(m.shape.test), newProjection(m.shape.outputs)
+	return m.shape.read(input, m.constants, r, r.reporter(v), yield)
+}
+
+// read yields what a selection of this shape makes of its input's rows. It compiles its own code, having no lock.
+func (s *shape) read(input *view, constants value.Row, r *reading, fail func(error, int), yield func(table.Change) bool) bool {
+	env := s.newEnv()
+	env.Params = constants.AppendValues(nil)
+	passes, project := compileTest(s.test), newProjection(s.outputs)
 	return input.read(r, func(c table.Change) bool {
 		setRow(env, 0, c.Row)
 		ok, err := passes(env)

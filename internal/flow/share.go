@@ -39,7 +39,7 @@ func (g *Graph) acquire(s *spec) *node {
 }
 
 func (g *Graph) create(s *spec) *node {
-	n := &node{digest: g.digestOf(s), events: s.events, tie: s.tie}
+	n := &node{digest: g.digestOf(s), events: s.events, upset: true, tie: s.tie}
 	n.inputs, n.queries = n.firstInput[:0], n.firstQuery[:0]
 	for _, input := range s.inputs {
 		n.inputs = append(n.inputs, g.acquire(input))
@@ -65,6 +65,9 @@ func (g *Graph) create(s *spec) *node {
 			}
 			input.consumers = append(input.consumers, edge{n, port})
 		}
+	}
+	for _, input := range n.inputs {
+		input.rewire()
 	}
 	if n.pending = g.plan(n, s); n.pending == nil {
 		g.updateFailure(n)
@@ -95,7 +98,11 @@ func (g *Graph) release(n *node) {
 			input.consumers = slices.DeleteFunc(input.consumers, func(e edge) bool { return e.to == n })
 		}
 	}
+	if op, ok := n.op.(borrower); ok {
+		g.giveBack(op.borrowed())
+	}
 	for needed := range n.needs() {
+		needed.rewire()
 		g.release(needed)
 	}
 }
@@ -129,6 +136,34 @@ func (n *node) share(known map[*node]int) int {
 	for needed := range n.needs() {
 		bytes += needed.share(known)
 	}
-	known[n] = bytes / n.users
+	known[n] = bytes / int(n.users)
 	return known[n]
+}
+
+// code is the compiled expressions of operators that do the same to different inputs, and their scratch space. Steps
+// run one at a time, so a thousand queries that are alike can keep one copy in the processor's cache.
+type code struct {
+	digest   digest
+	users    int
+	compiled any
+}
+
+// borrower is an operator that uses some code.
+type borrower interface{ borrowed() *code }
+
+// borrow returns the code for a spec, which it compiles if nobody has it.
+func borrow[T any](g *Graph, s *spec, compile func() T) (T, *code) {
+	c := g.code[s.code]
+	if c == nil {
+		c = &code{digest: s.code, compiled: compile()}
+		g.code[s.code] = c
+	}
+	c.users++
+	return c.compiled.(T), c
+}
+
+func (g *Graph) giveBack(c *code) {
+	if c.users--; c.users == 0 {
+		delete(g.code, c.digest)
+	}
 }

@@ -27,6 +27,8 @@ type spec struct {
 	inputs []*spec
 	lookup *lookup // of a selection; may be nil
 
+	private bool // no other query can share it
+
 	layout   layout
 	computed []plan.Computed // the columns that it adds, if its layout is carried or projected
 	has      expr.ColumnSet  // the columns that it could give
@@ -43,6 +45,7 @@ type spec struct {
 	tie     tie
 	digest  digest
 	kin     digest // see kinship
+	code    digest // of all but its inputs, if it may borrow code
 }
 
 // layout is how a spec's rows are made up.
@@ -72,11 +75,11 @@ func visitAll(list []*expr.Expr, f func(**expr.Expr)) {
 }
 
 func fixedSpec(op operation, columns []expr.ColumnID, inputs ...*spec) *spec {
-	return &spec{op: op, inputs: inputs, layout: fixed, columns: columns, has: expr.SetOf(columns...)}
+	return &spec{op: op, inputs: inputs, private: owns(op, inputs), layout: fixed, columns: columns, has: expr.SetOf(columns...)}
 }
 
 func passingSpec(op operation, inputs ...*spec) *spec {
-	return &spec{op: op, inputs: inputs, layout: passed, has: inputs[0].has}
+	return &spec{op: op, inputs: inputs, private: owns(op, inputs), layout: passed, has: inputs[0].has}
 }
 
 func computingSpec(op operation, l layout, computed []plan.Computed, inputs ...*spec) *spec {
@@ -84,7 +87,7 @@ func computingSpec(op operation, l layout, computed []plan.Computed, inputs ...*
 	for i, c := range computed {
 		ids[i] = c.Column
 	}
-	s := &spec{op: op, inputs: inputs, layout: l, computed: computed, has: expr.SetOf(ids...)}
+	s := &spec{op: op, inputs: inputs, private: owns(op, inputs), layout: l, computed: computed, has: expr.SetOf(ids...)}
 	for _, input := range inputs {
 		if l == carried {
 			s.has = s.has.Union(input.has)
@@ -213,10 +216,11 @@ func (s *spec) renumber(e *expr.Expr, bound []expr.ColumnID) *expr.Expr {
 
 // name sets the digest, and returns the buffer that it used.
 func (s *spec) name(b []byte) []byte {
-	b = appendText(b, s.op.String())
 	for _, input := range s.inputs {
 		b = append(append(b, 'i'), input.digest[:]...)
 	}
+	own := len(b)
+	b = appendText(append(b, 'o'), s.op.String())
 	zoned := false
 	note := func(e **expr.Expr) {
 		if b = append(b, 'e'); *e != nil {
@@ -240,6 +244,9 @@ func (s *spec) name(b []byte) []byte {
 		b = appendText(b, s.zone.String())
 	}
 	s.digest = digestOf(b)
+	if _, aggregates := s.op.(*aggregation); aggregates || s.tie == ofQuery {
+		s.code = digestOf(b[own:])
+	}
 	if sel, ok := s.op.(*selection); ok {
 		sel.shape = s.digest
 		b = append(append(b[:0], sel.shape[:]...), sel.constants...)

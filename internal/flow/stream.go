@@ -64,7 +64,7 @@ func (g *Graph) history(n *node) *view {
 			past := table.Between(nil, value.AppendKey(nil, value.Int(op.timeline.now)))
 			return &view{op: op, rows: tableIndex{g.tables.Snapshot(op.Stream), 0}, spans: []table.Span{past}}
 		}
-	case *selector, *expander:
+	case *selector, *sieve, *expander:
 		return &view{op: op, inputs: []*view{g.history(n.inputs[0])}}
 	case *runner:
 		if _, ok := op.definition.(temporal.Stamp); ok {

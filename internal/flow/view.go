@@ -47,6 +47,11 @@ func (g *Graph) freeze(n *node) *view {
 	case *runner:
 		v.rows = listed(op.machine.Rows())
 		return v
+	case *aggregator:
+		if op.loaded {
+			v.rows = op.list()
+			return v
+		}
 	case *indexer:
 		v.rows = op.snapshot()
 		if input := n.inputs[0]; input.pending == nil && isConsumed(input.op) {

@@ -28,7 +28,13 @@ func isOrdinary(f float64) bool {
 // exactFloat returns f with a precision at which sums and products are never rounded.
 func exactFloat(f float64) *big.Float { return new(big.Float).SetPrec(big.MaxPrec).SetFloat64(f) }
 
-func (s *floatSum) add(f float64, copies int) { s.addProduct(f, 1, copies) }
+func (s *floatSum) add(f float64, copies int) {
+	if (copies == 1 || copies == -1) && isOrdinary(f) {
+		s.grow(f * float64(copies))
+	} else {
+		s.addProduct(f, 1, copies)
+	}
+}
 
 func (s *floatSum) addProduct(a, b float64, copies int) {
 	switch product, lost := floatmath.Product(a, b); {

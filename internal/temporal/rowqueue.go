@@ -3,7 +3,9 @@ package temporal
 import (
 	"encoding/binary"
 	"iter"
-	"strings"
+	"math/bits"
+	"slices"
+	"unsafe"
 
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -21,81 +23,91 @@ const (
 // is the time since the entry before, the length of the row, and the row. A chunk is never written over, so the rows
 // that the queue hands out are parts of it. The zero rowQueue is empty.
 type rowQueue struct {
-	head, tail     *rowChunk
-	offset         int   // in head, of the length of the oldest row
+	// The chunks at its ends are at hand, so that only their contents need be fetched.
+	reading string // what was left of head when it was last looked at, from the length of the oldest row
+	writing []byte // what tail has so far
+
 	oldest, newest int64 // the times of the rows at its ends
 	rows, bytes    int
+	head, tail     *rowChunk
+	read           int // where in head reading ends
 }
 
 type rowChunk struct {
-	strings.Builder
+	data []byte // its length is kept up only once it is full
 	next *rowChunk
 }
 
 func (q *rowQueue) size() (rows, bytes int) { return q.rows, q.bytes }
 
+// frozen returns bytes that are never written again as a string.
+func frozen(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
 // push adds a row that is no older than the others, and returns its copy.
 func (q *rowQueue) push(at int64, row value.Row) value.Row {
-	var buffer [2 * binary.MaxVarintLen64]byte
-	header := buffer[:0]
+	gap := uint64(at - q.newest)
 	if q.rows == 0 {
-		q.oldest = at
-	} else {
-		header = binary.AppendUvarint(header, uint64(at-q.newest))
+		gap = 0
 	}
-	header = binary.AppendUvarint(header, uint64(len(row)))
-	if need := len(header) + len(row); q.tail == nil || q.tail.Cap()-q.tail.Len() < need {
+	if need := numberBytes(gap) + numberBytes(uint64(len(row))) + len(row); cap(q.writing)-len(q.writing) < need {
 		q.grow(need)
 	}
-	for _, b := range header {
-		q.tail.WriteByte(b)
+	q.writing = binary.AppendUvarint(q.writing, gap)
+	from := len(q.writing)
+	q.writing = append(binary.AppendUvarint(q.writing, uint64(len(row))), row...)
+	if q.rows == 0 {
+		q.head, q.oldest, q.bytes = q.tail, at, cap(q.writing)
+		q.reading, q.read = frozen(q.writing[from:]), len(q.writing)
 	}
-	q.tail.WriteString(string(row))
 	q.newest = at
 	q.rows++
-	return value.Row(q.tail.String()[q.tail.Len()-len(row):])
+	return value.Row(frozen(q.writing[len(q.writing)-len(row):]))
 }
 
+func numberBytes(n uint64) int { return (bits.Len64(n|1) + 6) / 7 }
+
 func (q *rowQueue) grow(need int) {
-	chunk, size := new(rowChunk), min(q.bytes/chunksPerQueue, maxChunkBytes)
+	size := max(need, min(q.bytes/chunksPerQueue, maxChunkBytes), min(2*cap(q.writing), smallChunkBytes))
+	chunk := &rowChunk{data: slices.Grow([]byte(nil), size)}
 	if q.tail != nil {
-		size, q.tail.next = max(size, min(2*q.tail.Cap(), smallChunkBytes)), chunk
+		q.tail.data, q.tail.next = q.writing, chunk
 	}
-	chunk.Grow(max(size, need))
-	if q.rows == 0 {
-		q.head, q.offset, q.bytes = chunk, 0, 0
-	}
-	q.tail = chunk
-	q.bytes += chunk.Cap()
+	q.tail, q.writing = chunk, chunk.data
+	q.bytes += cap(chunk.data)
 }
 
 // front returns the oldest row, of which there must be one, and its time.
 func (q *rowQueue) front() (int64, value.Row) {
-	length, start := q.number()
-	return q.oldest, value.Row(q.head.String()[start : start+int(length)])
-}
-
-// number returns the number at the offset, and where it ends.
-func (q *rowQueue) number() (n uint64, end int) {
-	n, width := binary.Uvarint([]byte(q.head.String()[q.offset:]))
-	return n, q.offset + width
+	length, width := binary.Uvarint([]byte(q.reading))
+	return q.oldest, value.Row(q.reading[width : width+int(length)])
 }
 
 // pop removes and returns the oldest row.
 func (q *rowQueue) pop() value.Row {
-	length, start := q.number()
-	q.offset = start + int(length)
-	row := value.Row(q.head.String()[start:q.offset])
+	length, width := binary.Uvarint([]byte(q.reading))
+	row := value.Row(q.reading[width : width+int(length)])
 	if q.rows--; q.rows == 0 {
 		return row
 	}
-	if q.offset == q.head.Len() {
-		q.bytes -= q.head.Cap()
-		q.head, q.offset = q.head.next, 0
+	if q.reading = q.reading[width+len(row):]; q.reading == "" {
+		q.readOn()
 	}
-	gap, end := q.number()
-	q.oldest, q.offset = q.oldest+int64(gap), end
+	gap, width := binary.Uvarint([]byte(q.reading))
+	q.oldest, q.reading = q.oldest+int64(gap), q.reading[width:]
 	return row
+}
+
+// readOn takes in hand what head has gained, or else the next chunk. There must be more rows.
+func (q *rowQueue) readOn() {
+	if q.head != q.tail && q.read == len(q.head.data) {
+		q.bytes -= cap(q.head.data)
+		q.head, q.read = q.head.next, 0
+	}
+	data := q.head.data
+	if q.head == q.tail {
+		data = q.writing
+	}
+	q.reading, q.read = frozen(data[q.read:]), len(data)
 }
 
 // all yields the rows and their times, oldest first.

@@ -37,7 +37,12 @@ func newSlidingPane(l *limits, mark int64) *slidingPane {
 	if l.Unique != nil || l.Order != nil {
 		return &slidingPane{l, new(rowSet), mark}
 	}
-	return &slidingPane{l, new(rowQueue), mark}
+	both := new(struct { // in one place, since each event visits both
+		pane  slidingPane
+		queue rowQueue
+	})
+	both.pane = slidingPane{l, &both.queue, mark}
+	return &both.pane
 }
 
 func (p *slidingPane) add(now int64, row value.Row, out *Output) {
