@@ -52,7 +52,9 @@ func (s *spec) kinship() digest {
 	b, inputs := appendText(nil, s.op.String()), s.inputs
 	switch op := s.op.(type) {
 	case *running:
-		if b = appendText(nil, op.traits.Kin); op.traits.Keyed { // it takes whatever rows of its shape it is given
+		if b = appendText(nil, op.traits.Kin); op.traits.Widens > 0 { // see heir.takes
+			inputs = nil
+		} else if op.traits.Keyed { // it takes whatever rows of its shape it is given
 			b, inputs = fmt.Append(b, op.setting.Hidden, op.setting.Unique), nil
 			for _, field := range op.fields {
 				b = appendText(b, field.Type.String())

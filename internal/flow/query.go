@@ -62,8 +62,8 @@ func Prepare(s *plan.Statement, params []value.Value, zone *time.Location) (*Que
 	}
 	for _, s := range settle(q.root, zone) {
 		if op, ok := s.op.(*running); ok && op.traits.Kin != "" &&
-			!slices.Contains(q.machines, heir{op.place, s.kin}) {
-			q.machines = append(q.machines, heir{op.place, s.kin})
+			!slices.Contains(q.machines, op.heir(s.kin)) {
+			q.machines = append(q.machines, op.heir(s.kin))
 		}
 	}
 	slices.SortFunc(q.machines, func(a, b heir) int { return a.place - b.place })

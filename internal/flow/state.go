@@ -3,6 +3,7 @@ package flow
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/value"
@@ -15,14 +16,14 @@ type State struct {
 	Halt  value.Row // why it has stopped, if it has
 	Rows  []value.Row
 
-	kin digest
+	of heir // the machine that it is from
 }
 
 // Save returns a copy of the state of a started query's machines, by place.
 func (k *Kept) Save() (states []State) {
 	for _, m := range k.machines() {
 		if m.traits.Kin != "" && m.begun {
-			states = append(states, State{m.place, max(m.now, k.timeline.now), m.halt, m.machine.Save(), m.kin})
+			states = append(states, State{m.place, max(m.now, k.timeline.now), m.halt, m.machine.Save(), m.heir(m.kin)})
 		}
 	}
 	return states
@@ -54,7 +55,7 @@ func (k *Kept) machines() (found []*runner) {
 func (q *Query) Inherit(states []State) (inherited []State) {
 	heirs := slices.Clone(q.machines)
 	for _, state := range states {
-		if i := slices.IndexFunc(heirs, func(h heir) bool { return h.kin == state.kin }); i >= 0 && state.Halt == "" {
+		if i := slices.IndexFunc(heirs, func(h heir) bool { return h.takes(state.of) }); i >= 0 && state.Halt == "" {
 			state.Place = heirs[i].place
 			inherited, heirs = append(inherited, state), slices.Delete(heirs, i, i+1)
 		}
@@ -66,6 +67,20 @@ func (q *Query) Inherit(states []State) (inherited []State) {
 type heir struct {
 	place int
 	kin   digest
+	types string // of its slots, if it widens
+}
+
+func (r *running) heir(kin digest) heir {
+	var types []byte
+	for _, field := range r.fields[:r.traits.Widens] {
+		types = appendText(types, field.Type.String())
+	}
+	return heir{r.place, kin, string(types)}
+}
+
+// takes reports whether h can load the state of another.
+func (h heir) takes(from heir) bool {
+	return h.kin == from.kin && strings.HasPrefix(h.types, from.types)
 }
 
 // Holding is what a machine holds.
@@ -86,7 +101,7 @@ func (m *runner) holding() Holding {
 func (k *Kept) Discards(q *Query) (lost []Holding) {
 	heirs := slices.Clone(q.machines)
 	for _, m := range k.machines() {
-		if i := slices.IndexFunc(heirs, func(h heir) bool { return h.kin == m.kin }); i >= 0 {
+		if i := slices.IndexFunc(heirs, func(h heir) bool { return h.takes(m.heir(m.kin)) }); i >= 0 {
 			heirs = slices.Delete(heirs, i, i+1)
 		} else if h := m.holding(); h.Pending > 0 && m.traits.Kin != "" && m.halt == "" {
 			lost = append(lost, h)

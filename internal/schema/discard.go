@@ -3,17 +3,19 @@ package schema
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
 // checkDiscards is for a definition that has just replaced another in the transaction's catalog. It refuses to lose what
 // that one or any above it is holding, unless it is told to.
 func (e *Editor) checkDiscards(is *catalog.Relation, discard bool) error {
-	committed := e.Txn.Engine()
+	committed, timedBefore, timed := e.Txn.Engine(), map[catalog.ID]bool{}, map[catalog.ID]bool{}
 	for _, r := range append([]*catalog.Relation{is}, e.catalog().Above(is.ID)...) {
 		old := cmp.Or(committed.Catalog().Relation(r.ID), committed.Catalog().Relation(r.Succeeds))
 		if old == nil || r.Query == nil || r.Kind == catalog.View {
@@ -24,8 +26,10 @@ func (e *Editor) checkDiscards(is *catalog.Relation, discard bool) error {
 			return err
 		}
 		if before, _, err := engine.PrepareNamed(committed.Catalog(), old); err == nil && before.Events() != q.Events() {
-			return sqlerr.New(sqlerr.InvalidObjectDefinition,
-				"cannot change whether %s gives events or a relation", describe(r)).WithHint("Drop it, and create it again.")
+			return unchangeable(r, "gives events or a relation")
+		}
+		if r.Derived() && hasEventTime(committed.Catalog(), old, timedBefore) != hasEventTime(e.catalog(), r, timed) {
+			return unchangeable(r, "follows event time or the clock") // its history and its readers' windows are in one
 		}
 		var lost []string
 		for _, h := range committed.Discards(old.ID, q) {
@@ -38,4 +42,21 @@ func (e *Editor) checkDiscards(is *catalog.Relation, discard bool) error {
 		}
 	}
 	return nil
+}
+
+func unchangeable(r *catalog.Relation, what string) error {
+	return sqlerr.New(sqlerr.InvalidObjectDefinition, "cannot change whether %s %s", describe(r), what).
+		WithHint("Drop it, and create it again.")
+}
+
+// hasEventTime reports whether a stream has a time column, or is derived from one that has. Known holds earlier answers.
+func hasEventTime(c *catalog.Catalog, r *catalog.Relation, known map[catalog.ID]bool) bool {
+	if answer, found := known[r.ID]; found || !r.Derived() {
+		return answer || r.Timing.Slot != 0
+	}
+	q, _, err := engine.PrepareNamed(c, r)
+	known[r.ID] = err == nil && slices.ContainsFunc(q.Sources(), func(s flow.Source) bool {
+		return !s.Late && hasEventTime(c, c.Relation(s.Stream), known)
+	})
+	return known[r.ID]
 }

@@ -40,7 +40,9 @@ func (a Alert) String() string {
 }
 
 // Traits implements Definition.
-func (Alert) Traits() Traits { return Traits{Kin: "alert", Events: true, Keyed: true} }
+func (a Alert) Traits() Traits {
+	return Traits{Kin: "alert", Events: true, Keyed: true, Widens: a.Width}
+}
 
 // New implements Definition.
 func (a Alert) New(s Setting) (Machine, error) {

@@ -39,6 +39,9 @@ type Traits struct {
 	// Keyed says that the rows of its one input end with Setting.Hidden more slots, which identify them. If its
 	// output is a relation, those rows must end with the same.
 	Keyed bool
+	// Widens is the number of its own slots, if it is Keyed but can load the state of a machine that had other keys and
+	// only the first of those slots.
+	Widens int
 	// Key is the slots that identify a row of its relation, unless it is Keyed; nil if none do.
 	Key []int
 }
