@@ -18,12 +18,15 @@ func (f *Feed) Skip(cause error) {
 	f.signal()
 }
 
-// Skipped returns what has been left out since a reader last asked, or nil.
+// Skipped returns what has been left out since a reader last asked, or nil. A query's failure says more than that.
 func (r *Reader) Skipped() (s *Skipped) {
 	r.feed.mu.Lock()
 	defer r.feed.mu.Unlock()
 	if r.feed.reader == r {
 		s, r.feed.skipped = r.feed.skipped, nil
+	}
+	if r.feed.failure != nil {
+		return nil
 	}
 	return s
 }
