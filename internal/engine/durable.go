@@ -153,7 +153,7 @@ func (d *durable) expire() (err error) {
 		d.begin(d.kept.Result(), true)
 	}
 	if lost {
-		d.Skip(errExpired)
+		d.engine.noteError(ruleName{name: d.relation.Name}, errExpired) // a reader that missed any gets the reset
 	}
 	return err
 }
