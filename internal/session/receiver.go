@@ -89,10 +89,12 @@ func (r *receiver) read(rule catalog.ID, limit int) (b batch, err error) {
 	defer reader.Close(false)
 	var last string
 	err = reader.Read(time.Now(), func(item feed.Item) bool {
-		if item.Op == feed.Insert {
+		switch item.Op {
+		case feed.Insert:
 			b.events = append(b.events, item.Row)
-		} else if item.Op == feed.Commit {
+		case feed.Commit:
 			last, b.full = item.Position, len(b.events) >= limit
+		default:
 		}
 		return !b.full
 	})
