@@ -127,7 +127,9 @@ func (db *Database) slip(under *catalog.Catalog, c *engine.Commit, micros int64)
 				return false
 			}
 		} else if c.Clock = 0; !db.config.ManualClock {
-			c.Clock = db.wall.now()
+			if c.Clock = db.wall.now(); db.untold.waiting() {
+				return false
+			}
 		}
 		if db.life.Err() != nil {
 			return false

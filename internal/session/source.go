@@ -82,6 +82,12 @@ func (u *untold) add(steps ...engine.Step) {
 	}
 }
 
+func (u *untold) waiting() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.steps != nil
+}
+
 func (u *untold) take() (steps []engine.Step) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
