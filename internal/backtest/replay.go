@@ -213,7 +213,10 @@ func (r *replay) commit(ctx context.Context) error {
 }
 
 func (r *replay) progress() progress {
-	p := progress{events: r.events, clock: formatTime(r.db.clock-r.db.clock%1e6, r.db.session.Zone())}
+	p := progress{events: r.events, clock: "reading"}
+	if clock := r.db.clock; clock > 0 {
+		p.clock = formatTime(clock-clock%value.MicrosPerSecond, r.db.session.Zone())
+	}
 	for _, in := range r.inputs {
 		if in.size < 0 {
 			p.bytes = 0

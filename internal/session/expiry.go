@@ -34,7 +34,7 @@ func (s *Session) expire() time.Duration {
 
 // nextExpiry returns when the first row is due, in microseconds since 1970.
 func (db *Database) nextExpiry() int64 {
-	next := int64(temporal.Never)
+	next := temporal.Never
 	for _, r := range db.engine.Catalog().Expiring() {
 		rows, err := db.engine.Snapshot([]catalog.ID{r.ID}).Table(r)
 		if err != nil { // it has just been dropped or altered
