@@ -21,7 +21,7 @@ func (e *Engine) advance(to int64) {
 
 // nextMove returns when on the clock, with no more events, a timeline may next reach an event or a timer.
 func (e *Engine) nextMove(onlyLogged bool) int64 {
-	wake := int64(never)
+	wake := never
 	for _, t := range e.timelines {
 		if due := t.next(); due != never && (t.logged || !onlyLogged) {
 			wake = min(wake, t.wakeFor(due, e.graph.Clock.Now()))

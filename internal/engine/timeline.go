@@ -130,7 +130,7 @@ func (t *timeline) target(clock int64) int64 {
 
 // wakeFor returns the next time on the clock at which, with no more events, t may have reached a time of its own.
 func (t *timeline) wakeFor(due, clock int64) int64 {
-	wake := int64(never)
+	wake := never
 	for _, s := range t.streams {
 		wake = min(wake, s.wakeFor(due, clock))
 	}
