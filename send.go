@@ -7,63 +7,61 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/heddledb/heddle/internal/govalue"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/value"
 )
 
 // Sender sends values of type T to a stream. It is safe for concurrent use, follows changes of the stream's
 // definition, and needs no closing.
 type Sender[T any] struct {
-	db *DB
+	db    *DB
+	route atomic.Pointer[route[T]]
+}
 
-	mu      sync.Mutex
+// route is the way from a T into a stream as it is now defined.
+type route[T any] struct {
 	inlet   *session.Inlet
 	encoder *govalue.Encoder[T] // nil for maps
 	slots   []int               // for its fields, if the inlet takes them; else nil
-	event   T                   // a copy of the one at hand, so that the caller's need not be on the heap
 }
 
 // NewSender checks, once, that a T fits a stream. T is a struct, whose fields go to columns by the names that [Query]
 // goes by, or a map[string]any. A column that is given nothing takes its default. A field or key that has no column
 // is an error; tag a field `db:"-"` to leave it out.
 func NewSender[T any](ctx context.Context, db *DB, stream string) (*Sender[T], error) {
-	s := &Sender[T]{db: db}
-	if err := s.open(stream); err != nil {
+	r, err := findRoute[T](db, stream)
+	if err != nil {
 		return nil, publicIn(ctx, err)
 	}
+	s := &Sender[T]{db: db}
+	s.route.Store(r)
 	return s, nil
 }
 
-func (s *Sender[T]) open(stream string) error {
-	c, err := s.db.acquire()
-	if err != nil {
+func findRoute[T any](db *DB, stream string) (*route[T], error) {
+	r := new(route[T])
+	err := db.use(func(c *connection) (err error) {
+		r.inlet, err = c.session.Inlet(stream)
 		return err
+	})
+	if _, isMap := any((*T)(nil)).(*map[string]any); isMap || err != nil {
+		return r, err
 	}
-	defer s.db.release(c)
-	inlet, err := c.session.Inlet(stream)
-	if err != nil {
-		return err
+	if r.encoder, err = govalue.NewEncoder[T](r.inlet.Columns); err != nil {
+		return nil, err
 	}
-	if _, isMap := any(s.event).(map[string]any); isMap {
-		s.inlet = inlet
-		return nil
+	for _, column := range r.encoder.Columns {
+		r.slots = append(r.slots, r.inlet.Slots[column])
 	}
-	encoder, err := govalue.NewEncoder[T](inlet.Columns)
-	if err != nil {
-		return err
+	if !r.encoder.Plain() || !r.inlet.Takes(r.slots) {
+		r.slots = nil
 	}
-	s.inlet, s.encoder, s.slots = inlet, encoder, nil
-	for _, column := range encoder.Columns {
-		s.slots = append(s.slots, inlet.Slots[column])
-	}
-	if !inlet.Takes(s.slots) {
-		s.slots = nil
-	}
-	return nil
+	return r, nil
 }
 
 // Send sends events in order, as one transaction, just as INSERT would.
@@ -71,94 +69,64 @@ func (s *Sender[T]) open(stream string) error {
 // In a database with no directory, a struct of strings, booleans, ints, float64s and times takes no allocation of its
 // own, provided that the stream has no default to fill in, no check and no time column.
 func (s *Sender[T]) Send(ctx context.Context, events ...T) error {
-	if ctx.Err() != nil {
-		return publicIn(ctx, context.Cause(ctx))
-	}
-	inserts, err := s.slip(events)
-	if inserts != nil {
-		err = s.db.use(func(c *connection) error {
-			for _, insert := range inserts {
-				if _, err := c.exec(ctx, insert.sql, insert.args); err != nil {
-					return err
-				}
-			}
-			return nil
+	if r := s.route.Load(); r.slots != nil && ctx.Err() == nil {
+		sent, err := r.inlet.Send(len(events), func(i int, row []value.Value) bool {
+			return r.encoder.Encode(&events[i], row, r.slots)
 		})
+		if sent {
+			s.db.database.Deliver()
+			return public(err)
+		}
 	}
-	if s.db.database.Deliver(); err != nil {
-		return publicIn(ctx, err)
-	}
-	return nil
+	return publicIn(ctx, s.insert(ctx, events))
 }
 
-type insert struct {
-	sql  string
-	args []any
-}
-
-// slip sends events through the inlet, or else returns the statements that will send them.
-func (s *Sender[T]) slip(events []T) ([]insert, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.inlet.Current() {
-		if err := s.open(s.inlet.Name); err != nil {
-			return nil, err
+func (s *Sender[T]) insert(ctx context.Context, events []T) (err error) {
+	r := s.route.Load()
+	if !r.inlet.Current() {
+		if r, err = findRoute[T](s.db, r.inlet.Name); err != nil {
+			return err
 		}
+		s.route.Store(r)
 	}
-	if s.slots != nil && s.queue(events) {
-		if sent, err := s.inlet.Commit(); sent {
-			return nil, err
-		}
-	}
-	inserts := make([]insert, len(events))
-	for i := range events {
-		var err error
-		if s.event = events[i]; s.encoder == nil {
-			inserts[i], err = s.insertMap(any(s.event).(map[string]any))
-		} else if inserts[i].args = s.encoder.Arguments(&s.event); i == 0 {
-			inserts[i].sql = s.insertInto(s.encoder.Columns)
-		} else {
-			inserts[i].sql = inserts[0].sql
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return inserts, nil
-}
-
-func (s *Sender[T]) queue(events []T) bool {
-	s.inlet.Forget() // what a method of a field left there by a panic
-	for i := range events {
-		if s.event = events[i]; s.encoder.Encode(&s.event, s.inlet.Row, s.slots) != nil || !s.inlet.Add() {
-			return false
-		}
-	}
-	return true
-}
-
-func (s *Sender[T]) insertMap(event map[string]any) (insert, error) {
-	var columns []int
+	var statement string
 	var args []any
+	return s.db.use(func(c *connection) (err error) {
+		for i := 0; i < len(events) && err == nil; i++ {
+			if r.encoder == nil {
+				statement, args, err = r.insertMap(any(events[i]).(map[string]any))
+			} else if args = r.encoder.Arguments(events[i]); i == 0 {
+				statement = r.insertInto(r.encoder.Columns)
+			}
+			if err == nil {
+				_, err = c.exec(ctx, statement, args)
+			}
+		}
+		return err
+	})
+}
+
+func (r *route[T]) insertMap(event map[string]any) (statement string, args []any, _ error) {
+	var columns []int
 	for _, key := range slices.Sorted(maps.Keys(event)) {
-		column, err := govalue.FindColumn(s.inlet.Columns, key, false)
+		column, err := govalue.FindColumn(r.inlet.Columns, key, false)
 		if err != nil {
-			return insert{}, err
+			return "", nil, err
 		}
 		columns, args = append(columns, column), append(args, event[key])
 	}
-	return insert{s.insertInto(columns), args}, nil
+	return r.insertInto(columns), args, nil
 }
 
-func (s *Sender[T]) insertInto(columns []int) string {
+func (r *route[T]) insertInto(columns []int) string {
 	if len(columns) == 0 {
-		return "INSERT INTO " + s.inlet.Name + " DEFAULT VALUES"
+		return "INSERT INTO " + r.inlet.Name + " DEFAULT VALUES"
 	}
 	var names, params []string
 	for i, column := range columns {
-		names, params = append(names, sql.QuoteIdentifier(s.inlet.Columns[column].Name)), append(params, "$"+strconv.Itoa(i+1))
+		names, params = append(names, sql.QuoteIdentifier(r.inlet.Columns[column].Name)), append(params, "$"+strconv.Itoa(i+1))
 	}
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", s.inlet.Name, strings.Join(names, ", "), strings.Join(params, ", "))
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", r.inlet.Name, strings.Join(names, ", "), strings.Join(params, ", "))
 }
 
 // AdvanceClock moves the clock of a database that has [Config.ManualClock], as ADVANCE CLOCK BY does. Timers on the way

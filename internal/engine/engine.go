@@ -42,6 +42,7 @@ type Engine struct {
 	counts   map[catalog.ID]Count
 	tables   map[catalog.ID]*stored
 	broken   error
+	barred   int // see Bar
 
 	graph   *flow.Graph
 	changed changeSet
@@ -171,7 +172,12 @@ func (e *Engine) apply(c *Commit) error {
 	}
 	e.relay()
 	e.advance(e.clock) // what has just started may have something to say
-	e.occur(c.Events)
+	return e.finish(c.Events)
+}
+
+// finish is the end of a commit, from its events on.
+func (e *Engine) finish(events []Event) error {
+	e.occur(events)
 	if err := e.expire(); err != nil {
 		return err
 	}
@@ -198,10 +204,12 @@ func (e *Engine) now() time.Time {
 
 // stopOnBug must be deferred, with the lock held.
 func (e *Engine) stopOnBug(err *error) {
-	bug := recover()
-	if bug == nil && *err == nil {
-		return
+	if bug := recover(); bug != nil || *err != nil {
+		e.stop(bug, err)
 	}
+}
+
+func (e *Engine) stop(bug any, err *error) {
 	stopped := sqlerr.New(sqlerr.InternalError, "the engine has stopped on an internal error: %v", *err)
 	if bug != nil {
 		stopped = sqlerr.New(sqlerr.InternalError, "the engine has stopped on an internal error: %v", bug).

@@ -99,7 +99,7 @@ func (e *explanation) indexTitle(s *spec, op *indexing) string {
 }
 
 func (e *explanation) selectionDetails(s *spec, op *selection) (details []string) {
-	if len(s.shown) > 0 {
+	if len(s.shown) > 0 && !s.private {
 		for _, arm := range predicate.Analyze(s.shown[0]) {
 			var terms []string
 			for _, c := range arm.Key() {

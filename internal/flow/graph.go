@@ -116,7 +116,7 @@ func (o *output) fail(err error, weight int) { o.of.faults.add(expr.FaultOf(err)
 // NewGraph returns a graph with no queries.
 func NewGraph(tables Tables) *Graph {
 	return &Graph{
-		Clock: &Timeline{sources: map[Source]*node{}}, tables: tables, epoch: 1,
+		Clock: &Timeline{sources: map[uint64]*node{}}, tables: tables, epoch: 1,
 		nodes: map[digest]*node{}, sources: map[catalog.ID]*node{}, published: map[catalog.ID]*node{},
 		stopped: map[catalog.ID]value.Row{}, code: map[digest]*code{},
 	}

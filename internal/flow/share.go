@@ -90,7 +90,7 @@ func (g *Graph) release(n *node) {
 	case *source:
 		delete(g.sources, op.id)
 	case *inlet:
-		delete(op.timeline.sources, op.Source)
+		delete(op.timeline.sources, op.key())
 	case *selector:
 		n.inputs[0].dismiss(op)
 	default:

@@ -21,7 +21,7 @@ func (s streaming) String() string { return fmt.Sprint("Stream ", s.Source) }
 func (streaming) visit(func(**expr.Expr)) {}
 
 func (s streaming) start(g *Graph, n *node, _ *spec) operator {
-	g.placing.Timeline.sources[s.Source], n.faults = n, haltedBy(g.stopped[s.Stream])
+	g.placing.Timeline.sources[s.key()], n.faults = n, haltedBy(g.stopped[s.Stream])
 	return &inlet{s.Source, g.placing.Timeline}
 }
 
@@ -32,7 +32,7 @@ func (g *Graph) Stop(stream catalog.ID, cause error, timelines []*Timeline) {
 		g.stopped[stream] = haltOf(cause)
 	}
 	for _, t := range timelines {
-		if n := t.sources[Source{Stream: stream}]; n != nil {
+		if n := t.sources[Source{Stream: stream}.key()]; n != nil {
 			n.faults = haltedBy(g.stopped[stream])
 			g.updateFailure(n)
 		}

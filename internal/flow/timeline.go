@@ -18,8 +18,8 @@ type Timeline struct {
 	serial  uint64
 	now     int64
 	timers  timers
-	firing  bool // the present step is that of its timers
-	sources map[Source]*node
+	firing  bool             // the present step is that of its timers
+	sources map[uint64]*node // by Source.key
 	users   int
 }
 
@@ -29,10 +29,13 @@ type Source struct {
 	Late   bool
 }
 
+// key is quicker to look up than s.
+func (s Source) key() uint64 { return uint64(s.Stream)<<1 | uint64(value.Boolean(s.Late).Int()) }
+
 // NewTimeline returns a timeline that stands at the given time.
 func (g *Graph) NewTimeline(now int64) *Timeline {
 	g.serials++
-	return &Timeline{serial: g.serials, now: now, sources: map[Source]*node{}}
+	return &Timeline{serial: g.serials, now: now, sources: map[uint64]*node{}}
 }
 
 // Now is the time of its latest step.
@@ -70,7 +73,7 @@ func (g *Graph) Advance(t *Timeline, until int64) bool {
 
 // Send passes an event to the queries of a timeline, as a step of its own at the timeline's present time.
 func (g *Graph) Send(t *Timeline, from Source, event value.Row) {
-	if n := t.sources[from]; n != nil {
+	if n := t.sources[from.key()]; n != nil {
 		g.event[0], g.from = table.Change{Row: event, Weight: 1}, from
 		g.emit(n, g.event[:])
 		g.step()

@@ -20,10 +20,11 @@ type Encoder[T any] struct {
 }
 
 type encodedField struct {
-	offset uintptr
-	plain  reflect.Kind // if its bits are the value, or else Invalid
-	from   reflect.Type
-	to     value.Field
+	from     reflect.Type
+	offset   uintptr
+	plain    reflect.Kind // if its bits are the value, or else Invalid
+	optional bool         // it points to those
+	wide     bool         // its column is a bigint
 }
 
 // NewEncoder works out, once, which of some columns each field of a T is for, by the names that NewScanner goes by.
@@ -48,9 +49,13 @@ func NewEncoder[T any](columns []value.Field) (*Encoder[T], error) {
 		if slices.Contains(e.Columns, place) {
 			return nil, sqlerr.New(sqlerr.DuplicateColumn, "two fields of %s are for column %q", t, columns[place].Name)
 		}
-		to := columns[place]
+		to, bits := columns[place].Type, field.Type
+		if bits.Kind() == reflect.Pointer {
+			bits = bits.Elem()
+		}
 		e.Columns = append(e.Columns, place)
-		e.fields = append(e.fields, encodedField{offsetOf(t, field.Index), plainKind(field.Type, to.Type), field.Type, to})
+		e.fields = append(e.fields,
+			encodedField{field.Type, offsetOf(t, field.Index), plainKind(bits, to), bits != field.Type, to.Is(value.Int8)})
 	}
 	return e, nil
 }
@@ -105,43 +110,50 @@ func plainKind(from reflect.Type, to value.Type) reflect.Kind {
 	return reflect.Invalid
 }
 
-// Encode sets row[slots[i]] to the value of the event's field i. Plain fields cost no reflection and no allocation.
-func (e *Encoder[T]) Encode(event *T, row []value.Value, slots []int) (err error) {
+// Plain reports whether Encode can be used: no field needs converting.
+func (e *Encoder[T]) Plain() bool {
+	return !slices.ContainsFunc(e.fields, func(f encodedField) bool { return f.plain == reflect.Invalid })
+}
+
+// Encode sets row[slots[i]] to the value of the event's field i, with no reflection and no allocation. It returns false
+// if a value does not fit, and leaves it to the Arguments to say why.
+func (e *Encoder[T]) Encode(event *T, row []value.Value, slots []int) bool {
 	for i := range e.fields {
-		f, v := &e.fields[i], &row[slots[i]]
+		f, fits := &e.fields[i], true
 		at := unsafe.Add(unsafe.Pointer(event), f.offset) // the field, which has the type that is taken below
-		switch f.plain {
-		case reflect.String:
-			*v, err = value.String(*(*string)(at)), value.CheckText(*(*string)(at))
-		case reflect.Float64:
-			*v = value.Float(*(*float64)(at))
-		case reflect.Bool:
-			*v = value.Boolean(*(*bool)(at))
-		case reflect.Int32:
-			*v = value.Int(int64(*(*int32)(at)))
-		case reflect.Int64:
-			if n := *(*int64)(at); n == int64(int32(n)) || f.to.Type.Base == value.Int8 {
-				*v = value.Int(n)
-			} else {
-				*v, err = encode(n, f.to.Type, time.UTC)
-			}
-		case reflect.Struct:
-			*v, err = value.CheckedInstant(*(*time.Time)(at))
-		default:
-			*v, err = encode(reflect.NewAt(f.from, at).Elem().Interface(), f.to.Type, time.UTC)
+		if f.optional {
+			at = *(*unsafe.Pointer)(at)
 		}
-		if err != nil {
-			return within("column "+f.to.Name, err)
+		var v value.Value
+		switch {
+		case at == nil:
+		case f.plain == reflect.String:
+			v, fits = value.String(*(*string)(at)), value.CheckText(*(*string)(at)) == nil
+		case f.plain == reflect.Float64:
+			v = value.Float(*(*float64)(at))
+		case f.plain == reflect.Int64:
+			n := *(*int64)(at)
+			v, fits = value.Int(n), n == int64(int32(n)) || f.wide
+		case f.plain == reflect.Int32:
+			v = value.Int(int64(*(*int32)(at)))
+		case f.plain == reflect.Bool:
+			v = value.Boolean(*(*bool)(at))
+		default:
+			instant, err := value.CheckedInstant(*(*time.Time)(at))
+			v, fits = instant, err == nil
+		}
+		if row[slots[i]] = v; !fits {
+			return false
 		}
 	}
-	return nil
+	return true
 }
 
 // Arguments returns the fields of an event, to be the arguments of a statement.
-func (e *Encoder[T]) Arguments(event *T) []any {
+func (e *Encoder[T]) Arguments(event T) []any {
 	args := make([]any, len(e.fields))
 	for i, f := range e.fields {
-		args[i] = reflect.NewAt(f.from, unsafe.Add(unsafe.Pointer(event), f.offset)).Elem().Interface()
+		args[i] = reflect.NewAt(f.from, unsafe.Add(unsafe.Pointer(&event), f.offset)).Elem().Interface()
 	}
 	return args
 }

@@ -42,7 +42,6 @@ type Database struct {
 	untold   untold
 	wall     *wallClock
 	alarm    chan struct{}
-	tick     engine.Commit // reused by Tick
 
 	listening sync.Once     // starts callListeners
 	news      chan struct{} // wakes it

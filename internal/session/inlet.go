@@ -11,25 +11,26 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// Inlet is a short cut for an INSERT into a stream, for one goroutine at a time. It takes only what needs no plan and no
-// transaction: events that are complete as they are given, in a database with no log. Whatever it declines, errors
-// included, is left to the INSERT.
+// Inlet is a short cut for an INSERT into a stream. It takes only what needs no plan and no transaction: events that are
+// complete as they are given, in a database with no log. Whatever it declines, errors included, is left to the INSERT.
+// It is safe for concurrent use.
 type Inlet struct {
 	Name    string        // of the stream, quoted
 	Columns []value.Field // that can be given
 	Slots   []int         // of those
-	Row     []value.Value // by slot: the next event
 
 	db       *Database
 	catalog  *catalog.Catalog
 	stream   *catalog.Relation
 	required []int // the slots that must not be NULL
-	arena    value.Arena
-	commit   engine.Commit
-	bytes    int // in its events
+
+	// The engine's lock guards these.
+	row    []value.Value
+	arena  value.Arena
+	events []engine.Event
 }
 
-// Inlet opens the stream that has a name. It is a source of that for as long as the database is open.
+// Inlet opens the stream that has a name.
 func (s *Session) Inlet(name string) (*Inlet, error) {
 	subject, err := sql.ParseSubject(name)
 	if err != nil {
@@ -46,7 +47,7 @@ func (s *Session) Inlet(name string) (*Inlet, error) {
 			WithHint("Only one made by CREATE STREAM with a list of columns does. Write a table with INSERT.")
 	}
 	in.stream, in.Name = r, sql.QuoteIdentifier(r.Schema)+"."+sql.QuoteIdentifier(r.Name)
-	in.Row = make([]value.Value, len(r.Columns))
+	in.row = make([]value.Value, len(r.Columns))
 	for slot, c := range r.Columns {
 		if c.Name == "" {
 			continue
@@ -77,70 +78,61 @@ func (in *Inlet) Takes(given []int) bool {
 // maxInletBytes leaves to INSERT what may be too large.
 const maxInletBytes = 1 << 20
 
-// Add queues Row. If it declines, it forgets the whole queue.
-func (in *Inlet) Add() bool {
-	event := in.arena.Pack(in.Row...)
-	in.commit.Events, in.bytes = append(in.commit.Events, engine.Event{Stream: in.stream.ID, Row: event}), in.bytes+len(event)
-	fit := len(event) <= maxInletBytes
-	for _, slot := range in.required {
-		fit = fit && !in.Row[slot].IsNull()
-	}
-	if !fit {
-		in.Forget()
-	}
-	return fit
-}
-
-// Commit sends the queue as one commit, unless it declines. Either way the queue is then empty.
-func (in *Inlet) Commit() (sent bool, err error) {
-	if in.db.memory.Store(in.bytes) == nil {
-		sent, err = in.db.slip(in.catalog, &in.commit, 0)
-	}
-	in.Forget()
-	return sent, err
-}
-
-// reusedEvents bounds the space that an inlet keeps from its largest commit.
+// reusedEvents bounds the space that an inlet keeps from its largest call.
 const reusedEvents = 4096
 
-// Forget empties the queue.
-func (in *Inlet) Forget() {
-	if cap(in.commit.Events) > reusedEvents {
-		in.commit.Events = nil
+// Send sends so many events as one commit, unless it declines. Fill sets the slots of each, or returns false to give up.
+// It is called under the engine's lock, and so must be quick and run none of the program's own code.
+func (in *Inlet) Send(count int, fill func(event int, row []value.Value) bool) (sent bool, err error) {
+	if in.db.memory.Store(count*eventBytes) != nil {
+		return false, nil
 	}
-	in.commit.Events, in.bytes = in.commit.Events[:0], 0
+	var now int64
+	if !in.db.config.ManualClock {
+		if now = in.db.wall.now(); in.db.untold.waiting() {
+			return false, nil
+		}
+	}
+	return in.db.slip(in.catalog, func(int64) (int64, []engine.Event, bool) {
+		events := in.events[:0]
+		for i := range count {
+			if !fill(i, in.row) || slices.ContainsFunc(in.required, in.isNull) {
+				return 0, nil, false
+			}
+			event := in.arena.Pack(in.row...)
+			if events = append(events, engine.Event{Stream: in.stream.ID, Row: event}); len(event) > maxInletBytes {
+				return 0, nil, false
+			}
+		}
+		if cap(events) != cap(in.events) && count <= reusedEvents {
+			in.events = events
+		}
+		return now, events, true
+	})
 }
+
+// eventBytes is a guess, which only paces the looks at the heap.
+const eventBytes = 256
+
+func (in *Inlet) isNull(slot int) bool { return in.row[slot].IsNull() }
 
 // Tick is a short cut for ADVANCE CLOCK BY, in the manner of an Inlet.
 func (db *Database) Tick(by time.Duration) (done bool, err error) {
 	if !db.config.ManualClock || db.replica != nil || by < 0 {
 		return false, nil
 	}
-	return db.slip(db.engine.Catalog(), &db.tick, by.Microseconds())
-}
-
-// slip applies a commit with no transaction around it, and first moves the manual clock by so much.
-func (db *Database) slip(under *catalog.Catalog, c *engine.Commit, micros int64) (done bool, err error) {
-	position := db.manager.Slip(under, func() bool {
-		if micros != 0 {
-			if c.Clock = db.engine.Clock() + micros; c.Clock >= clockLimit {
-				return false
-			}
-		} else if c.Clock = 0; !db.config.ManualClock {
-			if c.Clock = db.wall.now(); db.untold.waiting() {
-				return false
-			}
-		}
-		if db.life.Err() != nil {
-			return false
-		}
-		err = db.engine.Apply(c)
-		return true
+	return db.slip(db.engine.Catalog(), func(clock int64) (int64, []engine.Event, bool) {
+		to := clock + by.Microseconds()
+		return to, nil, to < clockLimit
 	})
-	if position != 0 && err == nil {
-		db.upkeep.follow(position)
-	}
-	return position != 0, err
 }
 
 var clockLimit = time.Date(maxClockYear+1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+
+func (db *Database) slip(under *catalog.Catalog, slip engine.Slip) (done bool, err error) {
+	position, done, err := db.engine.Slip(under, slip)
+	if done && err == nil {
+		db.upkeep.follow(position)
+	}
+	return done, err
+}

@@ -18,7 +18,7 @@ func (t *Txn) LockCatalog(ctx context.Context) error {
 	if _, err := t.lock(ctx, resource{}, exclusive, plan.Block); err != nil {
 		return err
 	}
-	t.manager.countDefiners(1)
+	t.manager.engine.Bar(1)
 	t.catalog = t.manager.engine.Catalog()
 	return nil
 }

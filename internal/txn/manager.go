@@ -29,7 +29,6 @@ type Manager struct {
 	order    sync.Mutex // held while a commit takes its place in the log
 	position uint64     // that the last of them has, or will have, in the engine
 	written  map[catalog.ID]lastWrites
-	definers int // the transactions that have the catalog locked: one, or two while it changes hands
 }
 
 // lastWrites is the latest commits that wrote a table, for validation.
@@ -83,22 +82,3 @@ func (t *ticket) wait(ctx context.Context) error {
 
 // after reports whether t, which may be nil, comes after a position.
 func (t *ticket) after(position uint64) bool { return t != nil && t.position > position }
-
-// Slip gives the next place in the log to a commit that is in no transaction, and returns that, or 0 if it was not
-// taken. The commit must write no table, and apply must apply it at once or return false. Holding no lock, it can only
-// be let in while the definitions are as it expects and nobody may be changing them.
-func (m *Manager) Slip(under *catalog.Catalog, apply func() bool) uint64 {
-	m.order.Lock()
-	defer m.order.Unlock()
-	if m.definers > 0 || m.engine.Catalog() != under || !apply() {
-		return 0
-	}
-	m.position++
-	return m.position
-}
-
-func (m *Manager) countDefiners(change int) {
-	m.order.Lock()
-	defer m.order.Unlock()
-	m.definers += change
-}

@@ -127,7 +127,7 @@ func (t *Txn) Savepoint() *Savepoint { return &Savepoint{t.fork(), len(t.owner.h
 func (t *Txn) RollbackTo(s *Savepoint) {
 	t.forgetNewCounters(s.catalog)
 	if t.catalog != nil && s.catalog == nil {
-		t.manager.countDefiners(-1)
+		t.manager.engine.Bar(-1)
 	}
 	t.work = s.fork()
 	t.manager.locks.release(&t.owner, s.holds)
@@ -141,7 +141,7 @@ func (t *Txn) Rollback() {
 
 func (t *Txn) reset() {
 	if t.catalog != nil {
-		t.manager.countDefiners(-1)
+		t.manager.engine.Bar(-1)
 	}
 	t.manager.locks.release(&t.owner, 0)
 	if cap(t.owner.holds) > reusedHolds {

@@ -74,7 +74,7 @@ func ParseBinary(b []byte, t Type) (Value, error) {
 
 // CheckText refuses what text may not hold: invalid UTF-8, and the character zero.
 func CheckText(s string) error {
-	if utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
+	if isShortASCII(s) || utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
 		return nil
 	}
 	for {
@@ -103,4 +103,14 @@ func trimBlanks(s string) string {
 		return s
 	}
 	return strings.Trim(s, blanks)
+}
+
+// isShortASCII passes the commonest text, a name or a code, in less time than a call of the library takes.
+func isShortASCII(s string) bool {
+	for i := 0; i < len(s); i++ {
+		if i == 16 || s[i]-1 >= utf8.RuneSelf-1 {
+			return false
+		}
+	}
+	return true
 }

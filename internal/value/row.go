@@ -39,18 +39,21 @@ func measure(values []Value) (width, size int) {
 	return width, 1 + width + len(values)*(1+width) + size
 }
 
-// packInto makes a row of some bytes of the length that measure gave. They must never be written again.
+// packInto makes a row of some zero bytes, of the length that measure gave. They must never be written again.
 func packInto(b []byte, width int, values []Value) Row {
-	kinds := 1 + width
-	ends := kinds + len(values)
-	data := b[ends+len(values)*width:]
+	kinds, ends := b[1+width:][:len(values)], b[1+width+len(values):]
+	data, end := ends[len(values)*width:], 0
 	b[0] = byte(width)
 	putNumber(b[1:], width, len(values))
-	end := 0
 	for i := range values {
-		end += values[i].put(data[end:])
-		b[kinds+i] = byte(values[i].kind)
-		putNumber(b[ends+i*width:], width, end)
+		if v := &values[i]; v.kind != kindNull {
+			kinds[i], end = byte(v.kind), end+v.put(data[end:])
+		}
+		if width == 1 {
+			ends[i] = byte(end)
+		} else {
+			putNumber(ends[i*width:], width, end)
+		}
 	}
 	return Row(unsafe.String(unsafe.SliceData(b), len(b)))
 }
@@ -120,8 +123,6 @@ func putNumber(b []byte, width, n int) {
 // put writes v at the start of b, and returns its Size.
 func (v *Value) put(b []byte) int {
 	switch v.kind {
-	case kindNull:
-		return 0
 	case kindInt:
 		return putInt(b, v.word)
 	case kindFloat:
