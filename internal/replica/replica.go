@@ -39,7 +39,8 @@ type Machine interface {
 	Apply(payload []byte) error
 	// Checkpoint captures the state. It is called between applies and must be cheap; WriteTo runs beside later ones.
 	Checkpoint() (io.WriterTo, error)
-	// Restore reads what a checkpoint wrote. It is called at most once, before any Apply.
+	// Restore reads what a checkpoint wrote. It replaces the whole state. Alone it is called at most once, before any
+	// Apply. In a cluster it may also come between any two, with a later state from the owner, but never on the owner.
 	Restore(io.Reader) error
 }
 
@@ -49,6 +50,10 @@ type Config struct {
 	FS     vfs.FS       // nil is the operating system's
 	Logger *slog.Logger // nil discards
 
+	Name       string   // the node's name, unique in its cluster; empty is the address of its cluster port, or "local"
+	SQLAddress string   // only passed on, to Members
+	Cluster    *Cluster // nil for a lone node
+
 	// CheckpointBytes is the least growth of the log that starts a checkpoint.
 	CheckpointBytes int64
 
@@ -57,6 +62,7 @@ type Config struct {
 
 // Replica is one partition's log on this node. It is safe for concurrent use.
 type Replica struct {
+	config      Config
 	fuse        *fuse
 	directory   *directory
 	log         *logStore
@@ -73,18 +79,23 @@ type Replica struct {
 
 var errClosed = sqlerr.New(sqlerr.AdminShutdown, "the database is closed")
 
-// Open creates or recovers the replica in config.Dir. It returns once the machine has everything that was ever
-// acknowledged and this node's claim is committed.
+// Open creates or recovers the replica in config.Dir. Alone, it returns once the machine has everything that was ever
+// acknowledged and this node's claim is committed. In a cluster it waits for no other node, and the machine is fed
+// from then on: see AwaitReady.
 func Open(config Config, machine Machine) (*Replica, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.CheckpointBytes = cmp.Or(config.CheckpointBytes, defaultCheckpointBytes)
 	config.recordBytes = cmp.Or(config.recordBytes, defaultRecordBytes)
+	config.Name = cmp.Or(config.Name, "local")
+	if config.Cluster != nil {
+		return nil, sqlerr.Unsupported("a cluster")
+	}
 
 	directory, err := openDirectory(config.FS, config.Dir)
 	if err != nil {
 		return nil, err
 	}
-	r := &Replica{fuse: &fuse{}, directory: directory, closing: make(chan struct{})}
+	r := &Replica{config: config, fuse: &fuse{}, directory: directory, closing: make(chan struct{})}
 	if err := contain(func() error { return r.start(config, machine) }); err != nil {
 		cause := r.fuse.blow(err)
 		_ = r.release() // the cause is the better error
@@ -162,7 +173,8 @@ func (r *Replica) Admit(bytes int) error {
 //
 // done is called exactly once, in the same order, never on the caller's goroutine, and must be quick. It gets nil
 // right after the machine applied the payload, 40003 if the payload may or may not be there after reopening, and
-// any other error if it is not. Once one proposal has failed, all later ones do.
+// any other error if it is not. Once one proposal has failed, all later ones do: for good if Err says so, and
+// else, with 40003 or 57P03, until this node has claimed the log again. See OnOwnership.
 func (r *Replica) Propose(payload []byte, done func(error)) { r.proposer.propose(payload, done) }
 
 // Checkpoint writes a checkpoint and trims the log, while writes go on. A failure loses nothing.
