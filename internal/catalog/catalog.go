@@ -1,5 +1,5 @@
-// Package catalog owns names and definitions: schemas, and the relations in them. A catalog is an
-// immutable value, so a statement that holds one needs no lock. It holds no rows and binds no SQL.
+// Package catalog owns names and definitions: roles, schemas, and the relations in them. A catalog is
+// an immutable value, so a statement that holds one needs no lock. It holds no rows and binds no SQL.
 package catalog
 
 import (
@@ -29,6 +29,10 @@ type Catalog struct {
 	names     btree.Map[string, ID] // by nameKey; an index's name leads to its relation
 	edges     btree.Set[edge]
 	nextID    ID
+
+	roles     btree.Map[RoleID, *Role]
+	roleNames btree.Map[string, *Role]
+	passwords int // how many roles have one
 }
 
 func nameKey(schema, name string) string { return schema + "\x00" + name }
@@ -40,6 +44,8 @@ type Change struct {
 	Drop          []ID        `json:"drop,omitempty"`
 	Put           []*Relation `json:"put,omitempty"` // each is new, or replaces the one with its ID
 	NextID        ID          `json:"next_id,omitempty"`
+	DropRoles     []RoleID    `json:"drop_roles,omitempty"`
+	PutRoles      []*Role     `json:"put_roles,omitempty"`
 }
 
 // New returns the catalog of an empty database that has the given system views.
@@ -48,6 +54,7 @@ func New(system ...*Relation) *Catalog {
 		CreateSchemas: []string{PublicSchema, PostgresSchema, HeddleSchema},
 		Put:           system,
 		NextID:        FirstUserID,
+		PutRoles:      []*Role{administrator},
 	})
 }
 
@@ -56,6 +63,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 	next := *c // Copy marks its receiver, and c may have readers
 	next.schemas, next.relations = *next.schemas.Copy(), *next.relations.Copy()
 	next.names, next.edges = *next.names.Copy(), *next.edges.Copy()
+	next.roles, next.roleNames = *next.roles.Copy(), *next.roleNames.Copy()
 	next.nextID = max(c.nextID, change.NextID)
 	for _, name := range change.DropSchemas {
 		next.schemas.Delete(name)
@@ -70,6 +78,13 @@ func (c *Catalog) With(change *Change) *Catalog {
 		next.remove(r.ID)
 		next.add(r)
 	}
+	for _, id := range change.DropRoles {
+		next.removeRole(id)
+	}
+	for _, r := range change.PutRoles {
+		next.removeRole(r.ID)
+		next.addRole(r)
+	}
 	return &next
 }
 
@@ -81,6 +96,7 @@ func (c *Catalog) Contents() *Change {
 			change.Put = append(change.Put, r)
 		}
 	}
+	change.PutRoles = slices.DeleteFunc(c.Roles(), func(r *Role) bool { return r == administrator })
 	return change
 }
 

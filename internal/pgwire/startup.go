@@ -125,7 +125,7 @@ func splitOptions(options string) (words []string) {
 }
 
 func (c *connection) connect(parameters map[string]string) (err error) {
-	if c.session, err = c.server.db.Connect(parameters); err != nil {
+	if c.session, err = c.server.db.Login(parameters, nil); err != nil {
 		return err
 	}
 	c.key = pgproto3.BackendKeyData{ProcessID: uint32(c.session.ID()), SecretKey: make([]byte, secretBytes)}

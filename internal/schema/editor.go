@@ -27,6 +27,10 @@ type Editor struct {
 	Path    []string
 	Zone    *time.Location
 	Notice  func(*sqlerr.Error)
+	// Role is the current user, and Login the session's.
+	Role, Login catalog.RoleID
+	// Setting checks a run-time parameter, and returns its value as text.
+	Setting func(sql.Setting) (string, error)
 	// Run plans and runs a statement in the transaction, and returns its count. Supply and yield may be nil.
 	Run func(bindWith func(bind.Context) (*plan.Statement, error), supply, yield func([]value.Value) error) (int64, error)
 
@@ -80,6 +84,12 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "ALTER " + string(s.Kind), e.rename(s)
 	case *sql.Drop:
 		return "DROP " + string(s.Kind), e.drop(s)
+	case *sql.CreateRole:
+		return "CREATE ROLE", e.createRole(s)
+	case *sql.AlterRole:
+		return "ALTER ROLE", e.alterRole(s)
+	case *sql.DropRole:
+		return "DROP ROLE", e.dropRoles(s)
 	case *sql.Truncate:
 		return "TRUNCATE TABLE", e.truncate(s)
 	}

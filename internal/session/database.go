@@ -43,6 +43,8 @@ type Database struct {
 	wall     *wallClock
 	alarm    chan struct{}
 
+	connections quota
+
 	listening sync.Once     // starts callListeners
 	news      chan struct{} // wakes it
 

@@ -109,6 +109,9 @@ func (s *Session) define(statement sql.Statement, client Client) (Outcome, error
 		Memory:  s.db.memory,
 		Path:    s.searchPath(),
 		Zone:    s.Zone(),
+		Role:    s.login,
+		Login:   s.login,
+		Setting: checkSetting,
 		Run:     s.runPlan,
 		Notice:  func(n *sqlerr.Error) { s.notice(client, n) },
 	}

@@ -28,6 +28,8 @@ type Session struct {
 	db             *Database
 	id             int32
 	user, database string
+	login          catalog.RoleID
+	leave          func() // gives back its place among the role's connections, if it has one
 
 	block
 	txn       *txn.Txn
@@ -81,7 +83,7 @@ func (o Outcome) AppendTag(dst []byte) []byte {
 	return strconv.AppendInt(append(dst, ' '), o.Rows, 10)
 }
 
-// Connect starts a session. The parameters are user, database, and settings by name.
+// Connect starts a session as the administrator. The parameters are user, database, and settings by name.
 func (db *Database) Connect(parameters map[string]string) (*Session, error) {
 	s := db.newSession()
 	s.id = db.sessions.Add(1)
@@ -121,6 +123,9 @@ func (s *Session) Close() {
 	}
 	clear(s.portals)
 	s.stopFeeding()
+	if s.leave != nil {
+		s.leave()
+	}
 }
 
 // ID numbers the session among the database's, as pg_backend_pid does.

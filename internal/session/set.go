@@ -47,17 +47,28 @@ func (s *Session) assign(setting sql.Setting, local bool) error {
 	if s.namesVariable(setting.Name) {
 		return s.assignVariable(setting, local)
 	}
-	values := setting.Values
-	if values == nil {
+	if setting.Values == nil {
 		return s.change(setting.Name, s.defaults.texts[setting.Name], local)
 	}
+	return s.change(setting.Name, settingText(setting), local)
+}
+
+func settingText(setting sql.Setting) string {
+	values := setting.Values
 	if setting.Name == "search_path" {
 		values = slices.Clone(values)
 		for i, name := range values {
 			values[i] = sql.QuoteIdentifier(name)
 		}
 	}
-	return s.change(setting.Name, strings.Join(values, ", "), local)
+	return strings.Join(values, ", ")
+}
+
+// checkSetting returns the text of a setting that a connection could start with.
+func checkSetting(setting sql.Setting) (string, error) {
+	text := settingText(setting)
+	_, err := builtinSettings().with(setting.Name, text)
+	return text, err
 }
 
 func (s *Session) reset(name string) error {

@@ -12,6 +12,9 @@ var lackingAlterations = []string{
 }
 
 func (p *parser) alter() Statement {
+	if p.acceptRoleWord() != "" {
+		return p.alterRole()
+	}
 	kind := p.objectKind("ALTER")
 	ifExists, name := p.ifExists(), p.objectName(kind)
 	switch {

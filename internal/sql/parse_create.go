@@ -11,13 +11,13 @@ var lackingObjects = map[string]string{
 	"access": "ACCESS METHOD", "aggregate": "AGGREGATE", "cast": "CAST", "collation": "COLLATION",
 	"constraint": "CONSTRAINT TRIGGER", "conversion": "CONVERSION", "database": "DATABASE",
 	"default": "DEFAULT PRIVILEGES", "domain": "DOMAIN", "event": "EVENT TRIGGER", "extension": "EXTENSION",
-	"foreign": "FOREIGN TABLE", "function": "FUNCTION", "global": "TEMPORARY TABLE", "group": "GROUP",
+	"foreign": "FOREIGN TABLE", "function": "FUNCTION", "global": "TEMPORARY TABLE",
 	"language": "LANGUAGE", "large": "LARGE OBJECT", "link": "LINK", "local": "TEMPORARY TABLE", "operator": "OPERATOR",
 	"owned": "OWNED", "policy": "POLICY", "procedural": "LANGUAGE", "procedure": "PROCEDURE",
-	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW", "role": "ROLE", "routine": "ROUTINE",
+	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW", "routine": "ROUTINE",
 	"server": "SERVER", "statistics": "STATISTICS", "system": "SYSTEM", "tablespace": "TABLESPACE",
 	"temp": "TEMPORARY", "temporary": "TEMPORARY", "text": "TEXT SEARCH", "transform": "TRANSFORM", "trigger": "TRIGGER",
-	"trusted": "LANGUAGE", "type": "TYPE", "unlogged": "UNLOGGED", "user": "USER",
+	"trusted": "LANGUAGE", "type": "TYPE", "unlogged": "UNLOGGED",
 }
 
 // objectKind parses what follows the verb CREATE, ALTER or DROP.
@@ -47,6 +47,9 @@ func (p *parser) cascade() bool { return p.acceptAny("cascade", "restrict") == "
 func (p *parser) create() Statement {
 	if p.acceptPhrase("unique", "index") {
 		return p.createIndex(true)
+	}
+	if word := p.acceptRoleWord(); word != "" {
+		return p.createRole(word == "user")
 	}
 	replace, at := p.acceptPhrase("or", "replace"), p.here()
 	kind := p.objectKind("CREATE")
@@ -245,6 +248,9 @@ func (p *parser) owningColumn() *ColumnRef {
 }
 
 func (p *parser) drop() Statement {
+	if p.acceptRoleWord() != "" {
+		return p.dropRole()
+	}
 	s := &Drop{Kind: p.objectKind("DROP")}
 	if s.Kind == IndexObject {
 		p.accept("concurrently")

@@ -68,6 +68,7 @@ func (p *parser) script() (statements []Statement) {
 		if !p.atStatementEnd() {
 			panic(p.unexpected())
 		}
+		p.secret = false
 	}
 	return statements
 }

@@ -46,6 +46,7 @@ type parser struct {
 	deepest int // the greatest depth in what has been parsed of that node
 
 	literals []Literal // a block from which constants are handed out
+	secret   bool      // the statement may hold a password
 }
 
 type failure struct{ err *sqlerr.Error }
@@ -152,6 +153,9 @@ func (p *parser) expectKind(kind tokenKind) string {
 
 // unexpected returns the syntax error at the current token.
 func (p *parser) unexpected() failure {
+	if p.secret && p.token.kind != endToken {
+		return p.unexpectedSecret()
+	}
 	switch p.token.kind {
 	case invalidToken:
 		return failure{p.lexer.err}

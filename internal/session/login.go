@@ -1,0 +1,78 @@
+package session
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/password"
+	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+// HasPasswords reports whether any role has a password. From then on every client must prove one.
+func (db *Database) HasPasswords() bool { return db.engine.Catalog().HasPasswords() }
+
+// Verifier returns what checks a user's password, or nil if there is no such role or it has none.
+func (db *Database) Verifier(user string) *password.Verifier {
+	if r := db.engine.Catalog().RoleNamed(user); r != nil {
+		return password.Parse(r.Verifier)
+	}
+	return nil
+}
+
+// Login starts a session for a client, with the parameters of Connect. Proved is the verifier that the client has
+// satisfied, or nil if it was asked for no password; it is checked again, since it may have changed meanwhile.
+//
+// While no role has a password any name gets in: as the role that has it, or else with the administrator's rights.
+func (db *Database) Login(parameters map[string]string, proved *password.Verifier) (*Session, error) {
+	c, user := db.engine.Catalog(), parameters["user"]
+	r := c.RoleNamed(user)
+	switch {
+	case !c.HasPasswords():
+		if r == nil {
+			return db.Connect(parameters)
+		}
+	case r == nil || proved == nil || r.Verifier == "" || password.Parse(r.Verifier).Text() != proved.Text():
+		return nil, sqlerr.New(sqlerr.InvalidPassword, "password authentication failed for user %q", user)
+	case !r.Login:
+		return nil, sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "role %q is not permitted to log in", user)
+	}
+	all := map[string]string{}
+	maps.Copy(all, r.Settings)
+	maps.Copy(all, parameters)
+	s, err := db.Connect(all)
+	if err != nil {
+		return nil, err
+	}
+	if s.leave = db.connections.take(r, r.MaxConnections); s.leave == nil {
+		return nil, sqlerr.New(sqlerr.TooManyConnections, "too many connections for role %q", user)
+	}
+	s.login = r.ID
+	return s, nil
+}
+
+// quota counts what each role has open on this node.
+type quota struct {
+	mu   sync.Mutex
+	used map[catalog.RoleID]int
+}
+
+// take counts one more and returns what gives it back, or nil if the role is at its limit. A superuser has none.
+func (q *quota) take(r *catalog.Role, limit *int) (release func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if limit != nil && !r.Superuser && q.used[r.ID] >= *limit {
+		return nil
+	}
+	if q.used == nil {
+		q.used = map[catalog.RoleID]int{}
+	}
+	q.used[r.ID]++
+	return sync.OnceFunc(func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if q.used[r.ID]--; q.used[r.ID] == 0 {
+			delete(q.used, r.ID)
+		}
+	})
+}
