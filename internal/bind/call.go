@@ -74,6 +74,7 @@ func (s *scope) resolveCall(call *sql.Call, args []*expr.Expr) *expr.Expr {
 	check(err, call.Pos)
 	if bound.Op == expr.OpCall && bound.Func.Volatility == expr.Volatile {
 		s.volatileCalls++
+		s.plan.Counts = s.plan.Counts || call.Name == "nextval" || call.Name == "setval"
 	}
 	return bound
 }

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -124,51 +122,4 @@ func (c *chunkWriter) saved(s Saved) {
 		s.Rows, rest = rest[:count], rest[count:]
 		c.commit(&Commit{Steps: []Step{{Saved: &s}}})
 	}
-}
-
-func (e *Engine) load(id catalog.ID, q *Queued) {
-	if e.durables[id] == nil {
-		e.newDurable(e.Catalog().Relation(id), q.Acknowledged)
-	}
-	e.durables[id].queue.Load(q.Last, q.Records)
-}
-
-// Restore gives a new engine the state that a checkpoint wrote.
-func (e *Engine) Restore(checkpoint io.Reader) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	r := bufio.NewReader(checkpoint)
-	if err := binary.Read(r, binary.LittleEndian, &e.position); err != nil {
-		return err
-	}
-	before := e.Catalog()
-	var chunk []byte
-	for {
-		var size uint64
-		if err := binary.Read(r, binary.LittleEndian, &size); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		chunk = slices.Grow(chunk[:0], int(size))[:size]
-		if _, err := io.ReadFull(r, chunk); err != nil {
-			return err
-		}
-		c, err := Decode(chunk)
-		if err != nil {
-			return err
-		}
-		e.catalog.Store(c.catalogAfter(e.Catalog()))
-		if err := e.store(c); err != nil {
-			return err
-		}
-	}
-	e.graph.Advance(e.graph.Clock, e.clock)
-	if err := e.keepNamed(before); err != nil {
-		return err
-	}
-	e.finishKeeping()
-	e.advance(e.clock)
-	e.rest()
-	return nil
 }

@@ -34,6 +34,7 @@ type Step struct {
 	Empty       bool
 	Writes      []table.Write // each key once
 	Acknowledge uint64        // a position of a durable subscription
+	Reader      uint64        // the Instance of the engine on which a durable subscription is now read
 	Queued      *Queued       // only in a checkpoint
 	Saved       *Saved        // likewise
 	Connected   bool          // a stream has a source
@@ -64,6 +65,7 @@ const (
 	tagEmpty       = 'E' // table
 	tagWrites      = 'W' // table, count, and for each: a row, and if that is empty the key to delete
 	tagAcknowledge = 'A' // subscription, position
+	tagReader      = 'R' // subscription, instance
 	tagQueued      = 'Q' // subscription, acknowledged, last, records
 	tagCount       = 'N' // sequence, last, given
 	tagEvent       = 'V' // stream, row
@@ -101,6 +103,8 @@ func (c *Commit) Encode() ([]byte, error) {
 			b = appendWrites(appendNumbers(b, tagWrites, uint64(step.Table)), step.Writes)
 		case step.Acknowledge != 0:
 			b = appendNumbers(b, tagAcknowledge, uint64(step.Table), step.Acknowledge)
+		case step.Reader != 0:
+			b = appendNumbers(b, tagReader, uint64(step.Table), step.Reader)
 		case step.Queued != nil:
 			q := step.Queued
 			b = appendNumbers(b, tagQueued, uint64(step.Table), q.Acknowledged, q.Last, uint64(len(q.Records)))
@@ -177,6 +181,8 @@ func Decode(b []byte) (*Commit, error) {
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Writes: d.writes()})
 		case tagAcknowledge:
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Acknowledge: d.unsigned()})
+		case tagReader:
+			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Reader: d.unsigned()})
 		case tagQueued:
 			id := catalog.ID(d.unsigned())
 			c.Steps = append(c.Steps, Step{Table: id, Queued: &Queued{d.unsigned(), d.unsigned(), d.bytes()}})

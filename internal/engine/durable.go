@@ -179,6 +179,9 @@ func (e *Engine) Acknowledgement(r *catalog.Relation, position feed.Position) (*
 	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "%q is not a position of subscription %q", position, r.Name)
 }
 
+// Takeover returns the step that takes a durable subscription from its readers on all other engines.
+func (e *Engine) Takeover(id catalog.ID) Step { return Step{Table: id, Reader: e.config.Instance} }
+
 // Read makes the caller the one reader of a durable subscription. It goes on from the position, or with
 // none from the last one acknowledged. From a position that the queue does not reach, it gets a reset.
 func (e *Engine) Read(id catalog.ID, options feed.Options, after *feed.Position, session int32) (*Reader, error) {

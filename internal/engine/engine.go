@@ -26,6 +26,7 @@ type Config struct {
 	Spill       *spill.File      // for long queues; may be nil
 	Room        func() error     // fails while kept queries have no memory to grow into; may be nil
 	Alarm       func()           // is told, under the lock, that Wake has become earlier; may be nil
+	Nodes       func() []Node    // of the cluster, in order of name; may be nil
 }
 
 // Engine is safe for concurrent use. It applies one commit at a time.
@@ -35,6 +36,7 @@ type Engine struct {
 
 	config  Config
 	catalog atomic.Pointer[catalog.Catalog]
+	blank   *catalog.Catalog // of an empty database
 
 	mu       sync.RWMutex
 	position uint64 // the number of commits applied
@@ -91,21 +93,16 @@ func New(config Config) *Engine {
 	}
 	e := &Engine{
 		config:        config,
-		counts:        map[catalog.ID]Count{},
 		tables:        map[catalog.ID]*stored{},
-		streams:       map[catalog.ID]*stream{},
-		rules:         map[catalog.ID]*rule{},
 		bequests:      map[catalog.ID]bequest{},
-		views:         map[catalog.ID]*view{},
 		subscriptions: map[uint64]*subscription{},
 		users:         map[catalog.ID]map[*subscription]struct{}{},
-		durables:      map[catalog.ID]*durable{},
 		lingering:     map[uint64]time.Time{},
 	}
-	e.graph = flow.NewGraph((*liveTables)(e))
-	e.graph.Room = config.Room
+	e.forget()
 	e.wake.Store(never)
-	e.catalog.Store(catalog.New(e.createSystemViews()...))
+	e.blank = catalog.New(e.createSystemViews()...)
+	e.catalog.Store(e.blank)
 	return e
 }
 

@@ -26,12 +26,13 @@ type suspension struct {
 	catalog *catalog.Catalog // the last that it ran under
 	states  []flow.State
 	timed   bool // it would miss events or timers if it waited
+	leapt   bool // it has missed commits, and has no states
 }
 
 func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
 	suspended := e.upsetSubscriptions(before, after)
 	for _, s := range suspended {
-		s.suspension.Store(&suspension{s.kept.Result(), before, s.kept.Save(), s.kept.Timed()})
+		s.suspension.Store(&suspension{result: s.kept.Result(), catalog: before, states: s.kept.Save(), timed: s.kept.Timed()})
 		s.kept.Detach()
 		s.kept = nil
 		if d := s.durable(); d != nil && d.relation.Kind == catalog.Rule { // another may succeed it
@@ -125,7 +126,9 @@ func (e *Engine) revive(s *subscription) {
 	defer s.suspension.Store(nil) // last, so that a reader that finds none finds the difference
 	var result *flow.Result
 	q, err := e.prepareAgain(s, was.catalog)
-	if err == nil {
+	if err == nil && was.leapt && q.Remembers() {
+		err = errLeapt
+	} else if err == nil {
 		s.kept, result, err = e.start(q, s.sink, s.durable() != nil, q.Inherit(was.states))
 	}
 	if err != nil {
@@ -155,15 +158,16 @@ func difference(from, to *flow.Result) []table.Change {
 	return net.Changes()
 }
 
+func errEnded(format string, args ...any) error {
+	return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the subscription has ended: "+format, args...)
+}
+
 func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Query, error) {
-	ended := func(format string, args ...any) error {
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the subscription has ended: "+format, args...)
-	}
 	if d := s.durable(); d != nil && e.Catalog().Relation(d.relation.ID) == nil {
 		if acknowledged, last := d.queue.Progress(); d.relation.Kind == catalog.Rule && acknowledged < last {
 			d.Skip(errUnwritten)
 		}
-		return nil, ended("%q was dropped", d.relation.Name)
+		return nil, errEnded("%q was dropped", d.relation.Name)
 	}
 	if d := s.durable(); d != nil && d.relation.Kind == catalog.Rule {
 		q, fields, err := PrepareNamed(e.Catalog(), d.relation)
@@ -174,23 +178,23 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 		is := e.Catalog().Relation(use.ID)
 		if is == nil {
 			was := before.Relation(use.ID)
-			return nil, ended("%s %q was dropped", was.Kind, was.Name)
+			return nil, errEnded("%s %q was dropped", was.Kind, was.Name)
 		}
 		for _, slot := range use.Read {
 			if slot >= len(is.Columns) || is.Columns[slot].Name == "" {
-				return nil, ended("column %q of %q was dropped", use.Columns[slot], is.Name)
+				return nil, errEnded("column %q of %q was dropped", use.Columns[slot], is.Name)
 			}
 		}
 	}
 	q, fields, err := Prepare(e.Catalog(), s.Definition, s.ParamTypes, s.Params)
 	if err != nil {
-		return nil, ended("%s", sqlerr.From(err).Message)
+		return nil, errEnded("%s", sqlerr.From(err).Message)
 	}
 	if !value.SameTypes(fields, s.Fields) {
-		return nil, ended("the types of its columns have changed")
+		return nil, errEnded("the types of its columns have changed")
 	}
 	if q.Events() != s.feed.Events() {
-		return nil, ended("it has changed between events and a relation")
+		return nil, errEnded("it has changed between events and a relation")
 	}
 	return q, nil
 }

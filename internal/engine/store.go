@@ -35,6 +35,8 @@ func (e *Engine) store(c *Commit) error {
 			err = e.write(t, step.Writes)
 		case step.Acknowledge != 0 && e.durables[step.Table] != nil: // it may have been dropped meanwhile
 			err = e.durables[step.Table].acknowledge(step.Acknowledge)
+		case step.Reader != 0 && step.Reader != e.config.Instance && e.durables[step.Table] != nil:
+			e.durables[step.Table].queue.Evict()
 		case step.Connected:
 			e.relink(e.streams[step.Table], connected)
 		case step.Queued != nil:

@@ -154,12 +154,12 @@ func (s *subscription) durable() *durable {
 
 // build attaches a query, and lets go of the lock while its operators are filled.
 func (e *Engine) build(r *Request, check func() error) (built *flow.Kept, err error) {
-	kept := e.attach(r.Prepared, false, nil)
+	graph, kept := e.graph, e.attach(r.Prepared, false, nil)
 	if kept.Built() {
 		return kept, nil
 	}
 	defer func() {
-		if built == nil && e.broken == nil { // it has failed, perhaps by a panic
+		if built == nil && e.broken == nil && e.graph == graph { // it has failed, perhaps by a panic
 			kept.Detach()
 		}
 	}()
@@ -167,7 +167,7 @@ func (e *Engine) build(r *Request, check func() error) (built *flow.Kept, err er
 	if err != nil || e.ended != nil {
 		return nil, cmp.Or(err, e.ended)
 	}
-	if e.Catalog() != r.Catalog && upset(r.Definition, r.Catalog, e.Catalog()) {
+	if e.graph != graph || e.Catalog() != r.Catalog && upset(r.Definition, r.Catalog, e.Catalog()) {
 		return nil, catalog.ErrStale
 	}
 	return kept, nil

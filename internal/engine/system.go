@@ -32,6 +32,8 @@ var systemViews = []systemView{
 	{windowsID, catalog.HeddleSchema, "window_contents", windowColumns, (*Engine).windowRows},
 	{matchesID, catalog.HeddleSchema, "partial_matches", matchColumns, (*Engine).matchRows},
 	{150, catalog.HeddleSchema, "variables", variableColumns, (*Engine).variableRows},
+	{nodesID, catalog.HeddleSchema, "nodes", nodeColumns, (*Engine).nodeRows},
+	{partitionsID, catalog.HeddleSchema, "partitions", partitionColumns, (*Engine).partitionRows},
 	{1247, catalog.PostgresSchema, "pg_type", typeColumns, (*Engine).typeRows},
 	{2615, catalog.PostgresSchema, "pg_namespace", namespaceColumns, (*Engine).namespaceRows},
 }

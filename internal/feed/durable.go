@@ -101,6 +101,24 @@ func (d *Durable) Load(last uint64, data []byte) {
 	d.extend(last, slices.Clone(data))
 }
 
+// Become takes over the contents of a later copy of the queue, which nobody uses. The reader keeps its place.
+func (d *Durable) Become(later *Durable) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	read := d.read
+	d.durableQueue, d.last = later.durableQueue, later.last
+	d.read = read
+	d.signal()
+}
+
+// Evict takes the feed from its reader, if it has one.
+func (d *Durable) Evict() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.signal()
+	d.reader = nil
+}
+
 // Describe says whether the query of a new or just loaded queue gives events, and notes its failure, if any.
 func (d *Durable) Describe(events bool, failure error) {
 	d.mu.Lock()

@@ -17,6 +17,7 @@ type Statement struct {
 
 	Reads  []catalog.ID // the relations that it scans, each once
 	Writes []catalog.ID // the tables that it changes or locks rows of, each once
+	Counts bool         // it calls nextval or setval
 }
 
 // NewColumn adds a column to the plan.
