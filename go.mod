@@ -14,6 +14,7 @@ require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/rivo/uniseg v0.4.7
 	github.com/tidwall/btree v1.8.2
+	github.com/xdg-go/scram v1.4.1
 	github.com/xdg-go/stringprep v1.0.5
 	go.uber.org/goleak v1.3.0
 	golang.org/x/sync v0.22.0

@@ -9,6 +9,7 @@ package heddle
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"sync"
@@ -30,6 +31,10 @@ type Config struct {
 	MaxMemoryBytes int64
 	// MaxConnections limits the clients of each call of [DB.Serve]. 0 is 4,000.
 	MaxConnections int
+	// TLS is offered to the clients of [DB.Serve]. If it is nil, they are told to do without.
+	TLS *tls.Config
+	// RequireTLS refuses the clients that do not ask for TLS.
+	RequireTLS bool
 	// ManualClock starts time at 1970-01-01 00:00:00 UTC, and moves it only by ADVANCE CLOCK.
 	ManualClock bool
 	// Logger is told of failures that no call returns. If it is nil they are discarded.
@@ -56,6 +61,9 @@ func Open(config Config) (*DB, error) {
 	if config.MaxMemoryBytes < 0 || config.MaxConnections < 0 {
 		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "a limit on memory or connections cannot be negative"))
 	}
+	if config.RequireTLS && config.TLS == nil {
+		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "RequireTLS needs a TLS configuration"))
+	}
 	database, err := session.Open(session.Config{
 		Storage: replica.Config{Dir: config.Dir}, ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes,
 		Logger: config.Logger,
@@ -63,7 +71,9 @@ func Open(config Config) (*DB, error) {
 	if err != nil {
 		return nil, public(err)
 	}
-	db := &DB{database: database, wire: pgwire.Config{MaxConnections: config.MaxConnections, Logger: config.Logger}}
+	db := &DB{database: database, wire: pgwire.Config{
+		MaxConnections: config.MaxConnections, TLS: config.TLS, RequireTLS: config.RequireTLS, Logger: config.Logger,
+	}}
 	db.life, db.end = context.WithCancel(context.Background())
 	db.close = sync.OnceValue(db.stop)
 	return db, nil

@@ -12,7 +12,7 @@ import (
 )
 
 type clientFlags struct {
-	Server string `short:"s" default:"${sqlAddress}" help:"Connect to this HOST:PORT or postgres:// URL."`
+	Server string `short:"s" default:"${sqlAddress}" help:"Connect to this HOST:PORT, postgres:// URL or libpq string. PGUSER, PGPASSWORD and PGSSLMODE apply."`
 }
 
 type sqlCommand struct {

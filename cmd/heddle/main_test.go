@@ -33,8 +33,8 @@ func TestServeKeepsData(t *testing.T) {
 func TestServeFlags(t *testing.T) {
 	t.Parallel()
 	for flags, text := range map[string]string{
-		"--listen 0.0.0.0:0":  "Heddle has no passwords",
-		"--http :0":           "--http: refusing to listen",
+		"--tls-cert c":        "must be used together",
+		"--require-tls":       "--require-tls needs --tls-cert",
 		"--listen 30303":      "is not a HOST:PORT",
 		"--memory --data d":   "--memory cannot go with --data",
 		"--clock sundial":     "--clock must be one of",

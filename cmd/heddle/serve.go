@@ -27,6 +27,7 @@ type serveCommand struct {
 	Init           string `placeholder:"FILE.sql" help:"Run this file first, in one transaction, unless it was the last one run."`
 	MaxMemory      size   `placeholder:"SIZE" help:"Refuse work rather than use more memory than this, such as 512MB."`
 	MaxConnections int    `default:"${maxConnections}" help:"Refuse clients beyond this number."`
+	securityFlags
 }
 
 func (c *serveCommand) Validate() error {
@@ -47,9 +48,12 @@ func (c *serveCommand) Run() error {
 	if !c.Memory {
 		database.Dir = cmp.Or(c.Data, defaultDataDir)
 	}
+	config := server.Config{Database: database, SQLAddress: c.Listen, HTTPAddress: c.HTTP, InitFile: c.Init}
+	if err := c.secure(&config); err != nil {
+		return err
+	}
 	ctx := untilSignal()
 	go memory.Pace(ctx, database.MaxMemoryBytes)
-	config := server.Config{Database: database, SQLAddress: c.Listen, HTTPAddress: c.HTTP, InitFile: c.Init}
 	return server.Run(ctx, config, os.Stdout)
 }
 

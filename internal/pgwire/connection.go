@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"runtime/debug"
@@ -23,6 +24,9 @@ type connection struct {
 	session *session.Session
 	key     pgproto3.BackendKeyData
 
+	leaveLobby  func()
+	certificate *tls.Certificate // the one that the client was shown, if that is known
+
 	// One context serves all statements, until a cancel request spends it.
 	ctx    context.Context
 	cancel atomic.Pointer[context.CancelFunc]
@@ -37,8 +41,8 @@ type connection struct {
 	copyingOut bool
 }
 
-func newConnection(server *Server, conn net.Conn) *connection {
-	c := &connection{server: server}
+func newConnection(server *Server, conn net.Conn, leaveLobby func()) *connection {
+	c := &connection{server: server, leaveLobby: leaveLobby}
 	c.socket = newSocket(server.life, conn, c.patience)
 	c.input = newInput(c.socket)
 	c.renewContext()
@@ -62,6 +66,7 @@ func (c *connection) renewContext() {
 }
 
 func (c *connection) serve() {
+	defer c.leaveLobby()
 	defer c.socket.close()
 	defer c.contain()
 	defer func() {

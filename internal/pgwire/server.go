@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/heddledb/heddle/internal/lobby"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
@@ -26,6 +28,10 @@ const (
 	patrolPeriod = 50 * time.Millisecond
 	// acceptPause lets other connections end after Accept has failed, as it does when the process is out of files.
 	acceptPause = 100 * time.Millisecond
+	// maxStrangers bounds the connections that have no session yet. They do not count as MaxConnections.
+	maxStrangers = 1024
+	// strangerGrace is how long one of them keeps its place for sure: several round trips across the world.
+	strangerGrace = 2 * time.Second
 )
 
 // keepAlive finds a client that has vanished without a word, and so frees its locks, within half a minute.
@@ -37,12 +43,20 @@ var errShutdown = sqlerr.New(sqlerr.AdminShutdown, "terminating connection due t
 type Config struct {
 	MaxConnections int          // 0 is DefaultMaxConnections
 	Logger         *slog.Logger // nil discards
+	TLS            *tls.Config  // nil declines TLS
+	RequireTLS     bool         // refuse a client that does not ask for it
+
+	maxStrangers  int
+	strangerGrace time.Duration
 }
 
 // Server serves a database over the PostgreSQL protocol.
 type Server struct {
 	db     *session.Database
 	config Config
+
+	strangers *lobby.Lobby
+	refusals  refusals
 
 	life    context.Context // ends with errShutdown
 	end     context.CancelCauseFunc
@@ -58,6 +72,8 @@ func NewServer(db *session.Database, config Config) *Server {
 	config.MaxConnections = cmp.Or(config.MaxConnections, DefaultMaxConnections)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{db: db, config: config, connections: map[*connection]struct{}{}, admitted: map[uint32]*connection{}}
+	s.strangers = lobby.New(cmp.Or(config.maxStrangers, maxStrangers), cmp.Or(config.strangerGrace, strangerGrace))
+	s.refusals.logger = config.Logger
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.running.Go(s.patrol)
 	return s
@@ -102,13 +118,15 @@ func (s *Server) start(conn net.Conn) {
 			s.config.Logger.Warn("cannot set TCP keepalive", "error", err)
 		}
 	}
+	leaveLobby := s.strangers.Enter(conn)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.life.Err() != nil {
+		leaveLobby()
 		conn.Close()
 		return
 	}
-	c := newConnection(s, conn)
+	c := newConnection(s, conn, leaveLobby)
 	s.connections[c] = struct{}{}
 	s.running.Go(func() {
 		c.serve()
@@ -136,12 +154,16 @@ func (s *Server) dismiss(c *connection) {
 	delete(s.admitted, c.key.ProcessID)
 }
 
-func (s *Server) cancel(request *pgproto3.CancelRequest) {
+// cancel ends the running statement of a connection, unless the request has a wrong key for it.
+func (s *Server) cancel(request *pgproto3.CancelRequest) (wrongKey bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if c := s.admitted[request.ProcessID]; c != nil && subtle.ConstantTimeCompare(c.key.SecretKey, request.SecretKey) == 1 {
-		(*c.cancel.Load())()
+	c := s.admitted[request.ProcessID]
+	if c == nil || subtle.ConstantTimeCompare(c.key.SecretKey, request.SecretKey) != 1 {
+		return c != nil
 	}
+	(*c.cancel.Load())()
+	return false
 }
 
 func (s *Server) each(visit func(*connection)) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 )
@@ -22,7 +23,9 @@ func TestStartup(t *testing.T) {
 	c.send(&pgproto3.StartupMessage{ProtocolVersion: 3<<16 | 7, Parameters: map[string]string{
 		"user": "test", "_pq_.x": "1", "options": `-c application_name=a\ b  --search-path=s -cTimeZone=GMT`, "TimeZone": "UTC",
 	}}).expect("NegotiateProtocolVersion; AuthenticationOk")
-	c.awaitReady()
+	if c.awaitReady(); len(c.key.SecretKey) != 32 {
+		t.Errorf("protocol 3.2 has a cancel key of %d bytes", len(c.key.SecretKey))
+	}
 	c.send(statement("SELECT current_setting('application_name'), current_setting('search_path'), current_setting('timezone')")...).
 		expect(`ParseComplete; BindComplete; ["a b" "s" "UTC"]`)
 
@@ -56,6 +59,23 @@ func TestCancelAtTheConnectionLimit(t *testing.T) {
 	c.expect("ERROR 57014; ready I")
 	c.send(query("INSERT INTO t VALUES (1)"), &pgproto3.Terminate{}).expect("INSERT 0 1; ready I; end")
 	server.connect()
+}
+
+func TestStrangersShutNobodyOut(t *testing.T) {
+	server := startServer(t, Config{MaxConnections: 2, maxStrangers: 4, strangerGrace: time.Nanosecond})
+	member := server.connect()
+	var strangers []*rawClient
+	for range 8 {
+		strangers = append(strangers, server.dial())
+	}
+	server.connect("SELECT 1")
+	member.send(query(createTable)).expect("CREATE TABLE; ready I")
+	for _, stranger := range strangers[:5] {
+		check(t, stranger.conn.SetDeadline(time.Now().Add(startupTime/2)))
+		_, err := io.ReadAll(stranger.conn)
+		check(t, err)
+	}
+	strangers[5].send(startupMessage()).expect("FATAL 53300")
 }
 
 func TestLocksEndWithTheirClient(t *testing.T) {
@@ -128,7 +148,7 @@ func FuzzMessages(f *testing.F) {
 		pipe, peer := net.Pipe()
 		defer peer.Close()
 		conn := scriptedConn{pipe, bytes.NewReader(script), new(bytes.Buffer)}
-		newConnection(server.Server, conn).serve()
+		newConnection(server.Server, conn, func() {}).serve()
 		frontend := pgproto3.NewFrontend(bytes.NewReader(bytes.TrimLeft(conn.replies.Bytes(), "N")), nil)
 		for {
 			reply, err := frontend.Receive()

@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -46,6 +47,7 @@ const (
 // ahead, to learn of a disconnect. Short statements pay two atomic writes for that.
 type socket struct {
 	conn     net.Conn
+	stream   net.Conn             // conn, or TLS over it; changed only while there is no watcher
 	patience func() time.Duration // how long the client may stall now; 0 is for ever
 
 	// life ends with the reason why the connection must.
@@ -64,7 +66,7 @@ type socket struct {
 }
 
 func newSocket(ctx context.Context, conn net.Conn, patience func() time.Duration) *socket {
-	s := &socket{conn: conn, patience: patience, watcherDone: make(chan struct{}, 1)}
+	s := &socket{conn: conn, stream: conn, patience: patience, watcherDone: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancelCause(ctx)
 	return s
 }
@@ -91,7 +93,7 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		}
 		return n, nil
 	}
-	if n, err = s.conn.Read(p); err != nil {
+	if n, err = s.stream.Read(p); err != nil {
 		return n, s.fail(err)
 	}
 	return n, nil
@@ -154,7 +156,7 @@ func (s *socket) write(buffer *[]byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	if _, err := s.conn.Write(data); err != nil {
+	if _, err := s.stream.Write(data); err != nil {
 		s.broken = true
 		return s.fail(err)
 	}
@@ -176,7 +178,7 @@ func (s *socket) watch() {
 	for err == nil && len(s.ahead) < readAheadBytes {
 		var n int
 		s.ahead = slices.Grow(s.ahead, 1)
-		n, err = s.conn.Read(s.ahead[len(s.ahead):cap(s.ahead)])
+		n, err = s.stream.Read(s.ahead[len(s.ahead):cap(s.ahead)])
 		s.ahead = s.ahead[:len(s.ahead)+n]
 	}
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -206,7 +208,13 @@ func (s *socket) close() {
 	defer hangUp.Stop()
 	err := s.flush()
 	s.dismissWatcher()
-	if tcp, ok := s.conn.(*net.TCPConn); ok && err == nil && s.life.Err() == nil && tcp.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, tcp) // there is nobody left to tell of an error
+	half, ok := s.stream.(interface{ CloseWrite() error })
+	if ok && err == nil && half.CloseWrite() == nil && s.life.Err() == nil {
+		_, _ = io.Copy(io.Discard, s.conn) // there is nobody left to tell of an error
 	}
+}
+
+func (s *socket) encrypted() bool {
+	_, ok := s.stream.(*tls.Conn)
+	return ok
 }

@@ -25,27 +25,37 @@ const (
 	gssCode    = 80877104
 )
 
-// secretBytes is the length of a cancel key in protocol 3.0.
-const secretBytes = 4
+// The lengths of a cancel key: all that protocol 3.0 has room for, and what PostgreSQL gives in 3.2.
+const (
+	shortKeyBytes = 4
+	longKeyBytes  = 32
+)
 
 // startup runs a connection up to its first ReadyForQuery. If it came only to cancel, it leaves it without a session.
 func (c *connection) startup() error {
 	defer time.AfterFunc(startupTime, func() { c.socket.conn.Close() }).Stop()
-	for {
+	for asked := []uint32{}; ; {
 		code, body, err := c.input.startupPacket()
 		if err != nil {
 			return err
 		}
-		switch code {
-		case sslCode, gssCode:
+		if slices.Contains(asked, code) {
+			return violation("encryption was asked for twice")
+		}
+		switch asked = append(asked, code); code {
+		case gssCode:
 			c.socket.out = append(c.socket.out, 'N')
-		case cancelCode:
-			var request pgproto3.CancelRequest
-			if request.Decode(body) == nil {
-				c.server.cancel(&request)
+		case sslCode:
+			if err := c.encrypt(); err != nil {
+				return err
 			}
+		case cancelCode:
+			c.cancelAnother(body)
 			return nil
 		default:
+			if c.server.config.RequireTLS && !c.socket.encrypted() {
+				return errPlain
+			}
 			parameters, err := c.negotiate(code, body)
 			if err != nil {
 				return err
@@ -55,8 +65,22 @@ func (c *connection) startup() error {
 	}
 }
 
-// negotiate returns the parameters of a startup message, and tells a client that wants more than protocol 3.0 to do
-// without.
+// cancelAnother serves a cancel request. One with a wrong key keeps its place among the strangers for a while, so that
+// all of them together can try only some hundreds of keys a second.
+func (c *connection) cancelAnother(body []byte) {
+	var request pgproto3.CancelRequest
+	if request.Decode(body) != nil || !c.server.cancel(&request) {
+		return
+	}
+	c.socket.conn.Close()
+	select {
+	case <-time.After(strangerGrace):
+	case <-c.server.life.Done():
+	}
+}
+
+// negotiate returns the parameters of a startup message, and tells a client that wants more than protocol 3.2 to do
+// without. That differs from 3.0 only in the length of the cancel key.
 func (c *connection) negotiate(version uint32, body []byte) (map[string]string, error) {
 	if major, minor := version>>16, uint16(version); major != 3 {
 		return nil, sqlerr.Unsupported("frontend protocol %d.%d", major, minor)
@@ -78,11 +102,14 @@ func (c *connection) negotiate(version uint32, body []byte) (map[string]string, 
 			parameters[strings.ToLower(name)] = message.Parameters[name]
 		}
 	}
-	if version != pgproto3.ProtocolVersion30 || extensions != nil {
-		c.send(&pgproto3.NegotiateProtocolVersion{
-			NewestMinorProtocol: pgproto3.ProtocolVersion30, UnrecognizedOptions: extensions,
-		})
+	agreed, keyBytes := uint32(pgproto3.ProtocolVersion30), shortKeyBytes
+	if version >= pgproto3.ProtocolVersion32 {
+		agreed, keyBytes = pgproto3.ProtocolVersion32, longKeyBytes
 	}
+	if version != agreed || extensions != nil {
+		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: agreed, UnrecognizedOptions: extensions})
+	}
+	c.key.SecretKey = make([]byte, keyBytes)
 	return parameters, nil
 }
 
@@ -128,11 +155,12 @@ func (c *connection) connect(parameters map[string]string) (err error) {
 	if c.session, err = c.server.db.Login(parameters, nil); err != nil {
 		return err
 	}
-	c.key = pgproto3.BackendKeyData{ProcessID: uint32(c.session.ID()), SecretKey: make([]byte, secretBytes)}
+	c.key.ProcessID = uint32(c.session.ID())
 	rand.Read(c.key.SecretKey)
 	if err := c.server.admit(c); err != nil {
 		return err
 	}
+	c.leaveLobby()
 	c.send(&pgproto3.AuthenticationOk{})
 	c.reportSettings()
 	c.send(&c.key)

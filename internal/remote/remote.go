@@ -3,12 +3,7 @@
 package remote
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"net"
-	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -17,31 +12,6 @@ import (
 	"github.com/heddledb/heddle/internal/terminal"
 	"github.com/heddledb/heddle/internal/value"
 )
-
-// connectTimeout ends the wait for something that accepts a connection and then says nothing.
-const connectTimeout = 10 * time.Second
-
-// Connect connects to a server, which is HOST:PORT or a postgres:// URL.
-func Connect(ctx context.Context, server string) (*pgconn.PgConn, error) {
-	if !strings.Contains(server, "://") {
-		server = "postgres://" + server
-	}
-	config, err := pgconn.ParseConfig(server)
-	if err != nil {
-		return nil, err
-	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "heddle")
-	conn, err := pgconn.ConnectConfig(ctx, config)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return nil, Failure(script.Statement{}, refusal)
-	}
-	if unreached, ok := errors.AsType[*net.OpError](err); ok {
-		return nil, sqlerr.New(sqlerr.ConnectionFailure, "could not connect: %v", unreached).
-			WithHint(`Start a server with "heddle serve", or name one with --server.`)
-	}
-	return conn, err
-}
 
 // Failure explains the error that a statement met: the server's, or the loss of the connection.
 func Failure(statement script.Statement, err error) error {

@@ -7,9 +7,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,9 +14,6 @@ import (
 	"github.com/heddledb/heddle/internal/httpapi"
 	"github.com/heddledb/heddle/internal/loopback"
 )
-
-// httpTimeout frees the connection of a client that has stopped talking.
-const httpTimeout = 30 * time.Second
 
 // Config says what to serve and where.
 type Config struct {
@@ -59,16 +53,7 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 
 	ports, ctx := errgroup.WithContext(ctx)
 	ports.Go(func() error { return db.Serve(ctx, sqlPort) })
-	ports.Go(func() error { return serveHTTP(ctx, db, httpPort) })
+	ports.Go(func() error { return serveHTTP(ctx, httpapi.Handler(db.Err), httpPort) })
 	fmt.Fprintf(out, "heddle ready sql=%s http=%s\n", sqlPort.Addr(), httpPort.Addr())
 	return ports.Wait()
-}
-
-func serveHTTP(ctx context.Context, db *heddle.DB, listener net.Listener) error {
-	server := &http.Server{Handler: httpapi.Handler(db.Err), ReadHeaderTimeout: httpTimeout, IdleTimeout: httpTimeout}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(listener); ctx.Err() == nil {
-		return err
-	}
-	return nil
 }

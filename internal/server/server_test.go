@@ -1,0 +1,83 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/heddledb/heddle/internal/pgtest"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestCertificateFollowsItsFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		certFile, keyFile := pgtest.Certificate(t)
+		newCert, newKey := pgtest.Certificate(t)
+		var log strings.Builder
+		config, err := TLS(certFile, keyFile, slog.New(slog.NewTextHandler(&log, nil)))
+		must(t, err)
+		shown := func() []byte {
+			time.Sleep(rereadPeriod)
+			certificate, err := config.GetCertificate(nil)
+			must(t, err)
+			return certificate.Certificate[0]
+		}
+		first := shown()
+		must(t, os.Rename(newCert, certFile))
+		if !bytes.Equal(shown(), first) || !bytes.Equal(shown(), first) || strings.Count(log.String(), "does not match") != 1 {
+			t.Errorf("with half of a new pair, want the old one and one warning:\n%s", &log)
+		}
+		must(t, os.Rename(newKey, keyFile))
+		if bytes.Equal(shown(), first) {
+			t.Error("the new pair is not in use")
+		}
+	})
+}
+
+func TestHTTPBoundsStrangers(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	served := make(chan error)
+	go func() { served <- serveHTTP(ctx, http.NotFoundHandler(), listener) }()
+	ask := func(request string) net.Conn {
+		conn, err := net.Dial("tcp", listener.Addr().String())
+		must(t, err)
+		t.Cleanup(func() { conn.Close() })
+		_, err = io.WriteString(conn, request)
+		must(t, err)
+		return conn
+	}
+	want := func(conn net.Conn, start string) {
+		t.Helper()
+		if reply, _ := io.ReadAll(conn); !strings.HasPrefix(string(reply), start) {
+			t.Errorf("got %q, want %q", reply, start)
+		}
+	}
+	oldest := ask("")
+	for range httpConnections {
+		ask("")
+	}
+	want(ask("GET / HTTP/1.0\r\n\r\n"), "HTTP/1.0 404")
+	must(t, oldest.SetReadDeadline(time.Now().Add(httpRequestTime/2)))
+	if _, err := io.ReadAll(oldest); err != nil {
+		t.Errorf("the oldest connection did not make room: %v", err)
+	}
+	want(ask("GET / HTTP/1.0\r\nX: "+strings.Repeat("x", 2*httpHeaderBytes)+"\r\n\r\n"), "HTTP/1.1 431")
+	stop()
+	must(t, <-served)
+}
