@@ -80,7 +80,7 @@ func BenchmarkEvents(b *testing.B) {
 			if *alone {
 				own := startSource(b, w)
 				own.run(fillSteps)
-				b.ReportMetric(alternate(9, func() float64 { return own.rate(own.run(roundSteps / 5)) })[0], "heddle-events/s")
+				b.ReportMetric(alternate(9, func() float64 { return own.rate(own.run(roundSteps)) })[0], "heddle-events/s")
 				b.ReportMetric(own.liveBytes()/1e6, "heddle-MB")
 				return
 			}
