@@ -26,9 +26,9 @@ func Listen[T any](
 	err = db.use(func(c *connection) error {
 		values, err := c.prepareSubscription(ctx, query, SubscribeOptions{}, args)
 		if err == nil {
-			live, err = c.session.Listen(ctx, c.subscription.prepared, values, func(fields []value.Field) (feed.Callback, error) {
+			live, err = c.session.Listen(ctx, c.subscription.prepared, values, func(fields []value.Field) (feed.Callee, error) {
 				scan, err := scannerOf[T](&c.subscription, fields)
-				return (&listening[T]{db: db, listener: listener, scan: scan, row: make([]value.Value, len(fields))}).call, err
+				return &listening[T]{db: db, listener: listener, scan: scan, width: len(fields)}, err
 			})
 		}
 		return err
@@ -44,11 +44,12 @@ type listening[T any] struct {
 	db       *DB
 	listener func(Change[T], error)
 	scan     govalue.Scanner[T]
-	row      []value.Value
+	width    int
 	change   Change[T]
 }
 
-func (l *listening[T]) call(op feed.Op, old, next value.Row, err error) {
+// Call implements feed.Callee.
+func (l *listening[T]) Call(op feed.Op, old, next value.Row, err error) {
 	if err != nil && l.db.life.Err() != nil {
 		return
 	}
@@ -66,8 +67,10 @@ func (l *listening[T]) call(op feed.Op, old, next value.Row, err error) {
 }
 
 func (l *listening[T]) read(row value.Row, dst *T) error {
-	for slot := range l.row {
-		l.row[slot] = row.Get(slot)
+	values := l.db.heard[:0]
+	for slot := range l.width {
+		values = append(values, row.Get(slot))
 	}
-	return l.scan(l.row, dst)
+	l.db.heard = values
+	return l.scan(values, dst)
 }

@@ -74,6 +74,7 @@ type Engine struct {
 	subscribed    uint64                                    // so far
 	ended         error                                     // why there can be no more
 	lastQuery     Query
+	lastShape     *feed.Shape
 
 	refreshing sync.Mutex // taken before mu, for the whole refresh of a system view
 	identified int64      // see identify; guarded by refreshing

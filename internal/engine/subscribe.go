@@ -41,22 +41,23 @@ type Request struct {
 	Snapshot bool           // start with the first result
 	After    *feed.Position // may be nil
 	Session  int32
-	Call     feed.Callback // if it is set, the subscription is not read but calls that, by way of the Outbox
+	Call     feed.Callee // if it is set, the subscription is not read but calls that, by way of the Outbox
 }
 
 // subscription is a kept query that feeds a reader. Unless it is part of a durable, it is local to this
 // engine and not in the log.
 type subscription struct {
-	Query
 	engine  *Engine
-	number  uint64
-	sink    flow.Sink // itself as plain, or its durable
-	kept    *flow.Kept
 	shape   *feed.Shape
 	feed    *feed.Feed
-	session int32
 	listens bool // it has no queue of its own, and so no use for the time
-	rate    rate
+	session int32
+
+	Query
+	number uint64
+	sink   flow.Sink // itself as plain, or its durable
+	kept   *flow.Kept
+	rate   rate
 
 	suspension atomic.Pointer[suspension] // set under the lock, for as long as kept is nil
 }
@@ -93,7 +94,7 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 
 	r.Query = e.share(r.Query)
 	s := &subscription{Query: r.Query, kept: kept, session: r.Session, listens: r.Call != nil}
-	s.shape = &feed.Shape{Width: len(r.Fields), Key: r.Prepared.Key()}
+	s.shape = e.shareShape(feed.Shape{Width: len(r.Fields), Key: r.Prepared.Key()})
 	s.sink = plain{s}
 	result := kept.Start(s.sink)
 	if err := kept.Err(); err != nil {
@@ -138,6 +139,13 @@ func (e *Engine) share(q Query) Query {
 	}
 	e.lastQuery = Query{Definition: q.Definition, Fields: q.Fields}
 	return q
+}
+
+func (e *Engine) shareShape(shape feed.Shape) *feed.Shape {
+	if last := e.lastShape; last == nil || !reflect.DeepEqual(*last, shape) {
+		e.lastShape = &shape
+	}
+	return e.lastShape
 }
 
 func (e *Engine) register(s *subscription) {

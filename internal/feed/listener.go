@@ -10,8 +10,11 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// Callback is told what has happened to a row, or else of an error. Old or next may be no row.
-type Callback func(op Op, old, next value.Row, err error)
+// Callee is a reader that is called.
+type Callee interface {
+	// Call says what has happened to a row, or else gives an error. Old or next may be no row.
+	Call(op Op, old, next value.Row, err error)
+}
 
 // Outbox holds the commits of all the feeds that call their readers, in the order in which they happened. The calls are
 // made by whoever comes to deliver, one at a time and under no lock, so that a reader may write. It is safe for
@@ -45,14 +48,15 @@ type parcel struct {
 
 // listener is the queue of a feed that calls its reader.
 type listener struct {
-	Feed
 	outbox *Outbox
-	call   Callback
+	callee Callee
 	closed atomic.Bool
 
 	// These belong to whoever delivers, and are set while the query is failing.
 	withheld *sum
 	told     string
+
+	Feed
 }
 
 var errListenerTooSlow = sqlerr.New(sqlerr.ProgramLimitExceeded,
@@ -60,8 +64,8 @@ var errListenerTooSlow = sqlerr.New(sqlerr.ProgramLimitExceeded,
 	WithHint("Use Subscribe for slow work.")
 
 // Listen returns a feed that calls its reader, first with the rows that it is given, and the way to silence it.
-func (o *Outbox) Listen(name uint64, shape *Shape, first First, call Callback) (f *Feed, silence func()) {
-	l := &listener{Feed: Feed{name: name, events: first.Events, failure: first.Failure}, outbox: o, call: call}
+func (o *Outbox) Listen(name uint64, shape *Shape, first First, callee Callee) (f *Feed, silence func()) {
+	l := &listener{Feed: Feed{name: name, events: first.Events, failure: first.Failure}, outbox: o, callee: callee}
 	l.queue = l
 	if first.Rows != nil {
 		l.push(commit{deferred: func() (_ *Shape, changes []table.Change, _ error) {
@@ -174,16 +178,16 @@ func (o *Outbox) tell(p *parcel, changes []table.Change) {
 			case Before:
 				before = e.row
 			case Update:
-				l.call(Update, before, e.row, nil)
+				l.callee.Call(Update, before, e.row, nil)
 			case Delete:
-				l.call(Delete, e.row, "", nil)
+				l.callee.Call(Delete, e.row, "", nil)
 			default:
-				l.call(Insert, "", e.row, nil)
+				l.callee.Call(Insert, "", e.row, nil)
 			}
 		}
 	}
 	if o.entries = recycle(o.entries); p.failure != nil && !l.closed.Load() && l.isNews(p.failure) {
-		l.call("", "", "", p.failure)
+		l.callee.Call("", "", "", p.failure)
 	}
 }
 

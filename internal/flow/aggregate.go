@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,6 +27,11 @@ type aggregateCall struct {
 	filter   *expr.Expr // may be nil
 	distinct bool
 	order    []part // if fn has no kept form
+}
+
+// countsRows reports whether c is a plain count(*), which needs no accumulator: a group knows its size.
+func (c *aggregateCall) countsRows() bool {
+	return len(c.args) == 0 && c.filter == nil && !c.distinct && c.fn.Name == "count"
 }
 
 func (a *aggregation) String() string {
@@ -117,8 +121,9 @@ type folder struct {
 	setting  setting
 	env      *expr.Env
 	by       tuple
-	operands []tuple
-	filters  []test // nil for a call that has none
+	operands []tuple // these two are for the calls that have accumulators
+	filters  []test  // nil for a call that has none
+	folded   []*aggregateCall
 
 	touched  []touch
 	spelling []value.Value // of the keys at hand, and their fault
@@ -133,19 +138,25 @@ type touch struct {
 }
 
 func newFolder(a *aggregation, s setting) *folder {
-	f := &folder{aggregation: a, setting: s, env: s.newEnv(), by: newTuple(a.keys), filters: make([]test, len(a.calls))}
+	f := &folder{aggregation: a, setting: s, env: s.newEnv(), by: newTuple(a.keys)}
 	for i, c := range a.calls {
-		if f.operands = append(f.operands, newTuple(slices.Concat(c.args, exprsOf(c.order)))); c.filter != nil {
-			f.filters[i] = compileTest(c.filter)
+		if c.countsRows() {
+			continue
 		}
+		var filter test
+		if c.filter != nil {
+			filter = compileTest(c.filter)
+		}
+		f.folded, f.filters = append(f.folded, &a.calls[i]), append(f.filters, filter)
+		f.operands = append(f.operands, newTuple(slices.Concat(c.args, exprsOf(c.order))))
 	}
 	return f
 }
 
 func (f *folder) newAccumulators() []expr.Accumulator {
-	list := make([]expr.Accumulator, len(f.calls))
-	for i := range f.calls {
-		list[i] = f.calls[i].newAccumulator()
+	list := make([]expr.Accumulator, len(f.folded))
+	for i, c := range f.folded {
+		list[i] = c.newAccumulator()
 	}
 	return list
 }
@@ -160,6 +171,7 @@ func (f *folder) touch(g *group) {
 func (f *folder) groupOf(all *groups, weight int) *group {
 	if f.scalar {
 		f.touch(&all.only)
+		all.only.rows += weight
 		return &all.only
 	}
 	fault := expr.FaultValue(f.by.evaluate(f.env))
@@ -222,13 +234,14 @@ func (f *folder) rowOf(g *group) value.Row {
 	} else {
 		f.values = g.spelling(f.values[:0], len(f.keys))
 	}
-	for i, accumulator := range g.accumulators {
-		result, err := accumulator.Result(f.env)
-		if err = cmp.Or(g.failure(i), err); err != nil {
-			f.values = append(f.values, value.Null, expr.FaultValue(err))
-		} else {
-			f.values = append(f.values, result, value.Null)
+	folded := 0
+	for i := range f.calls {
+		result, fault := value.Int(int64(g.rows)), value.Null
+		if !f.calls[i].countsRows() {
+			result, fault = g.result(folded, f.env)
+			folded++
 		}
+		f.values = append(f.values, result, fault)
 	}
 	return value.Pack(f.values...)
 }

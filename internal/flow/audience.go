@@ -93,12 +93,13 @@ func (a *audience) deal(g *Graph, changes []table.Change) {
 // offer returns what a member makes of the current row, which is no row if it does not select it.
 func (a *audience) offer(m *selector) (value.Row, error) {
 	s := m.shape
-	a.env.Zone, a.env.Params = s.zone, m.constants.AppendValues(a.env.Params[:0])
-	if m.passes == nil {
-		m.passes = compileTest(s.test)
-	}
-	if ok, err := m.passes(&a.env); !ok {
-		return "", err
+	if a.env.Zone = s.zone; !m.exact {
+		if a.env.Params = m.constants.AppendValues(a.env.Params[:0]); m.passes == nil {
+			m.passes = compileTest(s.test)
+		}
+		if ok, err := m.passes(&a.env); !ok {
+			return "", err
+		}
 	}
 	if s.projected != a.dealt {
 		s.projected = a.dealt

@@ -75,11 +75,16 @@ func (g *group) fail(call int, err error, weight int) {
 	g.rare.faults[call].add(expr.FaultOf(err), weight)
 }
 
-func (g *group) failure(call int) error {
-	if g.rare == nil || g.rare.faults == nil {
-		return nil
+// result returns that of an accumulator, or else NULL and its fault.
+func (g *group) result(call int, env *expr.Env) (result, fault value.Value) {
+	if g.rare != nil && g.rare.faults != nil && g.rare.faults[call].least.Row != "" {
+		return value.Null, value.List(g.rare.faults[call].least.Row)
 	}
-	return expr.ErrorOf(g.rare.faults[call].least.Row)
+	result, err := g.accumulators[call].Result(env)
+	if err != nil {
+		return value.Null, expr.FaultValue(err)
+	}
+	return result, value.Null
 }
 
 func (g *group) twin() *group {

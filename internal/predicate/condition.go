@@ -1,5 +1,5 @@
 // Package predicate owns the index from a row to the tests that it may pass, and the analysis of a test into
-// keys that an index can find. It only ever narrows the search: whoever asks must still apply the test.
+// keys that an index can find. It only narrows the search: whoever asks must still apply a test that is not Exact.
 package predicate
 
 import (
@@ -61,6 +61,27 @@ func Analyze(test *expr.Expr) Condition {
 		}
 	}
 	return Condition{nil}
+}
+
+// Exact reports whether a test, which may be nil, holds for every row that an Index finds by its condition. That is
+// known of an AND of comparisons with constants: equalities, each on a term of its own, and bounds on one other term.
+func Exact(test *expr.Expr) bool {
+	var all Arm
+	for _, term := range expr.Conjuncts(test) {
+		found := comparison(term)
+		if found == nil || term.CanFail() {
+			return false
+		}
+		c := found[0][0]
+		if i := all.find(c.Term); i < 0 {
+			all = append(all, c)
+		} else if had := all[i]; had.Points != nil || c.Points != nil || had.Span.To <= c.Span.From || c.Span.To <= had.Span.From {
+			return false
+		} else {
+			all[i] = had.and(c)
+		}
+	}
+	return len(expr.Conjuncts(test)) <= maxTerms && len(all.Key()) == len(all)
 }
 
 // Narrows reports whether any row can miss c.

@@ -148,3 +148,24 @@ func TestSpansHoldEachRowThatPassesOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestIndexDecidesAnExactTest(t *testing.T) {
+	d, exact := dice{rand.New(rand.NewPCG(3, 4))}, 0
+	for range 3000 {
+		test := expr.And(d.test(0), d.test(0), d.test(d.IntN(2)))
+		if !Exact(test) {
+			continue
+		}
+		exact++
+		var x Index[int]
+		x.Add(new(Entry[int]), Analyze(test), time.UTC, 1)
+		for range 200 {
+			if row := d.row(); passes(test, row) != (matches(&x, row) != nil) {
+				t.Fatalf("the index and the test %v disagree on %v", Analyze(test), row.Columns)
+			}
+		}
+	}
+	if exact < 20 {
+		t.Errorf("only %d tests were exact", exact)
+	}
+}

@@ -8,10 +8,10 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// Listen starts a prepared SUBSCRIBE that calls its reader. The result can only be closed. Callback is asked for the
-// function to call once the columns are known.
+// Listen starts a prepared SUBSCRIBE that calls its reader. The result can only be closed. Callback is asked whom to
+// call once the columns are known.
 func (s *Session) Listen(
-	ctx context.Context, p *Prepared, args []value.Value, callback func([]value.Field) (feed.Callback, error),
+	ctx context.Context, p *Prepared, args []value.Value, callback func([]value.Field) (feed.Callee, error),
 ) (live *Subscription, err error) {
 	defer s.contain(&err)
 	if p.Durable() {

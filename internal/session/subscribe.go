@@ -81,7 +81,7 @@ func (s *Session) Subscribe(ctx context.Context, p *Prepared, args []value.Value
 
 // subscribe makes a listener if it is given a callback.
 func (s *Session) subscribe(
-	p *Prepared, args []value.Value, callback func([]value.Field) (feed.Callback, error),
+	p *Prepared, args []value.Value, callback func([]value.Field) (feed.Callee, error),
 ) (live *Subscription, err error) {
 	err = s.withPlan(p, func(plan *planned) error {
 		request, err := s.request(p, args)

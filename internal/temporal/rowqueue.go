@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// A new chunk is an eighth of what the queue holds, so that little lies unused at its two ends. The chunks of a
+	// A new chunk is a sixteenth of what the queue holds, so that little lies unused at its two ends. The chunks of a
 	// short queue double up to smallChunkBytes as it is used, so that even that seldom allocates.
-	chunksPerQueue  = 8
+	chunksPerQueue  = 16
 	smallChunkBytes = 256
 	// maxChunkBytes is the largest size that the allocator serves from its classes.
 	maxChunkBytes = 32 << 10
