@@ -63,7 +63,7 @@ func (l *loan) install(g *Graph) {
 	if l.standIn = nil; g.nodes[l.spec.digest] != nil {
 		return
 	}
-	l.standIn = &node{inputs: []*node{{op: constant{}}}}
+	l.standIn = &node{inputs: []*node{{op: constant{}, users: 1}}}
 	x := l.spec.op.start(g, l.standIn, l.spec).(*indexer)
 	x.own, l.standIn.op, g.nodes[l.spec.digest] = l, x, l.standIn
 }
