@@ -161,6 +161,7 @@ func (e *Engine) apply(c *Commit) error {
 	}
 	e.step()
 	if after != before {
+		suspended = append(suspended, e.suspendWidened(before, after)...)
 		e.catalog.Store(after)
 		if err := e.keepNamed(before); err != nil {
 			return err

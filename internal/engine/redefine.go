@@ -24,7 +24,7 @@ const promptRevivals = 64
 type suspension struct {
 	result  *flow.Result     // that the reader will have had
 	catalog *catalog.Catalog // the last that it ran under
-	states  []flow.State
+	bequest bequest
 	timed   bool // it would miss events or timers if it waited
 	leapt   bool // it has missed commits, and has no states
 }
@@ -32,23 +32,60 @@ type suspension struct {
 func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
 	suspended := e.upsetSubscriptions(before, after)
 	for _, s := range suspended {
-		s.suspension.Store(&suspension{result: s.kept.Result(), catalog: before, states: s.kept.Save(), timed: s.kept.Timed()})
-		s.kept.Detach()
-		s.kept = nil
+		s.suspend(before, true)
 		if d := s.durable(); d != nil && d.relation.Kind == catalog.Rule { // another may succeed it
-			e.bequests[d.relation.ID] = bequest{s.suspension.Load().states, true}
+			e.bequests[d.relation.ID] = s.suspension.Load().bequest
 		}
 	}
 	for _, was := range before.Relations() {
-		if kept := e.keptOf(was.ID); kept != nil && redefined(was, before, after) {
-			e.graph.Withdraw(was.ID)
-			e.bequeath(was.ID, kept)
-			delete(e.views, was.ID)
-			delete(e.rules, was.ID)
+		if e.keptOf(was.ID) != nil && redefined(was, before, after) {
+			e.bequeath(was.ID, true)
 		}
 	}
 	return suspended
 }
+
+// suspendWidened is suspend for the queries over a stream that has gained a column. They mean the same, and so have
+// taken the commit's step. But they must hold whole events from now on, as they would after a restart.
+func (e *Engine) suspendWidened(before, after *catalog.Catalog) (suspended []*subscription) {
+	widened := widenedIn(after)
+	if !slices.ContainsFunc(before.Relations(), widened) {
+		return nil
+	}
+	for _, s := range e.subscriptions {
+		if s.kept != nil && slices.ContainsFunc(before.Under(s.Definition), widened) {
+			suspended = append(suspended, s)
+		}
+	}
+	slices.SortFunc(suspended, compareAges)
+	for _, s := range suspended {
+		s.suspend(before, false)
+	}
+	for _, was := range before.Relations() {
+		if e.keptOf(was.ID) != nil && slices.ContainsFunc(before.Under(was.Query), widened) {
+			e.bequeath(was.ID, false)
+		}
+	}
+	return suspended
+}
+
+// widenedIn returns a test for a stream that has more columns in a later catalog.
+func widenedIn(after *catalog.Catalog) func(*catalog.Relation) bool {
+	return func(was *catalog.Relation) bool {
+		is := after.Relation(was.ID)
+		return was.Kind == catalog.Stream && is != nil && len(is.Columns) > len(was.Columns)
+	}
+}
+
+func (s *subscription) suspend(under *catalog.Catalog, replaced bool) {
+	s.suspension.Store(&suspension{
+		result: s.kept.Result(), catalog: under, bequest: bequest{s.kept.Save(), replaced}, timed: s.kept.Timed(),
+	})
+	s.kept.Detach()
+	s.kept = nil
+}
+
+func compareAges(a, b *subscription) int { return cmp.Compare(a.number, b.number) }
 
 // upsetSubscriptions returns, oldest first, those that cannot run through a change of the catalog. It does
 // not look at those whose relations are left alone or only added to, however many there are.
@@ -69,7 +106,7 @@ func (e *Engine) upsetSubscriptions(before, after *catalog.Catalog) (found []*su
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b *subscription) int { return cmp.Compare(a.number, b.number) })
+	slices.SortFunc(found, compareAges)
 	return slices.Compact(found)
 }
 
@@ -129,7 +166,7 @@ func (e *Engine) revive(s *subscription) {
 	if err == nil && was.leapt && q.Remembers() {
 		err = errLeapt
 	} else if err == nil {
-		s.kept, result, err = e.start(q, s.sink, s.durable() != nil, q.Inherit(was.states))
+		s.kept, result, err = e.start(q, s.sink, s.durable() != nil, was.bequest.statesFor(q))
 	}
 	if err != nil {
 		s.feed.End(err)

@@ -106,13 +106,24 @@ func (e *Engine) loadEvents(saved *Saved) error {
 // bequest is the state that a named query is to start from.
 type bequest struct {
 	states   []flow.State
-	replaced bool // it is from an earlier definition, and not from a checkpoint of this one
+	replaced bool // it is from an earlier definition, and not from this very one
 }
 
-// bequeath stops a named query, and keeps its state for whatever has its ID after the commit.
-func (e *Engine) bequeath(id catalog.ID, kept *flow.Kept) {
-	e.bequests[id] = bequest{kept.Save(), true}
+func (b bequest) statesFor(q *flow.Query) []flow.State {
+	if b.replaced {
+		return q.Inherit(b.states)
+	}
+	return b.states
+}
+
+// bequeath stops a view or a rule into a stream, and keeps its state for whatever has its ID after the commit.
+func (e *Engine) bequeath(id catalog.ID, replaced bool) {
+	kept := e.keptOf(id)
+	e.graph.Withdraw(id)
+	e.bequests[id] = bequest{kept.Save(), replaced}
 	kept.Detach()
+	delete(e.views, id)
+	delete(e.rules, id)
 }
 
 func (e *Engine) inheritance(r *catalog.Relation, q *flow.Query) []flow.State {
@@ -120,10 +131,7 @@ func (e *Engine) inheritance(r *catalog.Relation, q *flow.Query) []flow.State {
 	if !found {
 		b = e.bequests[r.Succeeds]
 	}
-	if b.replaced {
-		return q.Inherit(b.states)
-	}
-	return b.states
+	return b.statesFor(q)
 }
 
 // keptOf returns the query of a view, a durable subscription, a derived stream or a rule, or nil.

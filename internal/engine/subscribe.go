@@ -175,7 +175,8 @@ func (e *Engine) build(r *Request, check func() error) (built *flow.Kept, err er
 	if err != nil || e.ended != nil {
 		return nil, cmp.Or(err, e.ended)
 	}
-	if e.graph != graph || e.Catalog() != r.Catalog && upset(r.Definition, r.Catalog, e.Catalog()) {
+	if now := e.Catalog(); e.graph != graph || now != r.Catalog &&
+		(upset(r.Definition, r.Catalog, now) || slices.ContainsFunc(r.Catalog.Under(r.Definition), widenedIn(now))) {
 		return nil, catalog.ErrStale
 	}
 	return kept, nil
