@@ -98,13 +98,17 @@ func (db *DB) stop() error {
 // Err returns the reason why the database takes no more writes, such as a failed disk, or nil if it takes them.
 func (db *DB) Err() error { return public(db.database.Err()) }
 
+// HasPasswords reports whether any role has a password.
+func (db *DB) HasPasswords() bool { return db.database.HasPasswords() }
+
 // Serve speaks the PostgreSQL protocol on a listener until ctx ends or the database is closed. Then it disconnects
 // its clients and returns nil. It always closes the listener.
 //
-// Any user name is let in without a password, so a TCP listener must be on a loopback address.
+// Once [DB.HasPasswords], every client must prove its role's password. Until then any name is let in, so the listener
+// must be on a loopback address or a Unix socket. Any other listener never lets a client in without a password.
 func (db *DB) Serve(ctx context.Context, listener net.Listener) error {
 	defer listener.Close()
-	if err := loopback.Check(listener.Addr()); err != nil {
+	if err := loopback.Check(listener.Addr(), db.HasPasswords()); err != nil {
 		return public(err)
 	}
 	if !db.startServing() {

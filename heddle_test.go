@@ -226,7 +226,7 @@ func TestServe(t *testing.T) {
 		must(t, err)
 		return listener
 	}
-	wantCode(t, db.Serve(ctx, exposed{listen()}), "0A000")
+	wantCode(t, db.Serve(ctx, exposed{listen()}), "55000")
 
 	listener, served := listen(), make(chan error)
 	go func() { served <- db.Serve(ctx, listener) }()

@@ -34,10 +34,10 @@ type process struct {
 	stderr strings.Builder
 }
 
-// start runs the command in a directory of its own. Arguments of the form HEDDLE_X=y are its environment.
+// start runs the command in a directory of its own. Arguments of the form HEDDLE_X=y or PGX=y are its environment.
 func start(t *testing.T, stdin string, args ...string) *process {
 	t.Helper()
-	isVariable := func(s string) bool { return strings.HasPrefix(s, "HEDDLE_") }
+	isVariable := func(s string) bool { return strings.HasPrefix(s, "HEDDLE_") || strings.HasPrefix(s, "PG") }
 	self, err := os.Executable()
 	must(t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)

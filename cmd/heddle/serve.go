@@ -21,8 +21,8 @@ import (
 type serveCommand struct {
 	Data           string `placeholder:"DIR" help:"Keep the data in this directory (default ${dataDir})."`
 	Memory         bool   `help:"Keep the data in memory only."`
-	Listen         string `default:"${sqlAddress}" help:"Speak the PostgreSQL protocol on this loopback address."`
-	HTTP           string `default:"${httpAddress}" help:"Speak HTTP on this loopback address."`
+	Listen         string `default:"${sqlAddress}" help:"Speak the PostgreSQL protocol here. Beyond loopback, a role must have a password."`
+	HTTP           string `default:"${httpAddress}" help:"Speak HTTP here, under the same rule."`
 	Clock          string `default:"wall" enum:"wall,manual" help:"wall, or manual to move time only by ADVANCE CLOCK."`
 	Init           string `placeholder:"FILE.sql" help:"Run this file first, in one transaction, unless it was the last one run."`
 	MaxMemory      size   `placeholder:"SIZE" help:"Refuse work rather than use more memory than this, such as 512MB."`

@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -33,6 +34,7 @@ type Catalog struct {
 	roles     btree.Map[RoleID, *Role]
 	roleNames btree.Map[string, *Role]
 	passwords int // how many roles have one
+	decoyKey  string
 }
 
 func nameKey(schema, name string) string { return schema + "\x00" + name }
@@ -46,6 +48,7 @@ type Change struct {
 	NextID        ID          `json:"next_id,omitempty"`
 	DropRoles     []RoleID    `json:"drop_roles,omitempty"`
 	PutRoles      []*Role     `json:"put_roles,omitempty"`
+	DecoyKey      string      `json:"decoy_key,omitempty"` // only the first counts
 }
 
 // New returns the catalog of an empty database that has the given system views.
@@ -65,6 +68,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 	next.names, next.edges = *next.names.Copy(), *next.edges.Copy()
 	next.roles, next.roleNames = *next.roles.Copy(), *next.roleNames.Copy()
 	next.nextID = max(c.nextID, change.NextID)
+	next.decoyKey = cmp.Or(c.decoyKey, change.DecoyKey)
 	for _, name := range change.DropSchemas {
 		next.schemas.Delete(name)
 	}
@@ -90,7 +94,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 
 // Contents returns the change that leads from an empty database's catalog to c.
 func (c *Catalog) Contents() *Change {
-	change := &Change{DropSchemas: []string{PublicSchema}, CreateSchemas: c.Schemas(), NextID: c.nextID}
+	change := &Change{DropSchemas: []string{PublicSchema}, CreateSchemas: c.Schemas(), NextID: c.nextID, DecoyKey: c.decoyKey}
 	for _, r := range c.Relations() {
 		if r.Kind != SystemView {
 			change.Put = append(change.Put, r)

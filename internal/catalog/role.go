@@ -90,6 +90,10 @@ func (c *Catalog) Roles() []*Role { return c.roles.Values() }
 // HasPasswords reports whether any role has a password.
 func (c *Catalog) HasPasswords() bool { return c.passwords > 0 }
 
+// DecoyKey returns the secret behind the salts that are shown for roles that do not exist. It comes with the first
+// password, and is kept here so that every node shows the same ones, before and after a restart.
+func (c *Catalog) DecoyKey() string { return c.decoyKey }
+
 // NoRole is the error for a name that no role has.
 func NoRole(name string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", name)

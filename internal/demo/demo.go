@@ -67,10 +67,10 @@ func Run(ctx context.Context, address string, duration time.Duration, out io.Wri
 }
 
 func listen(address string) (net.Listener, error) {
-	listener, err := loopback.Listen(address)
+	listener, err := loopback.Listen(address, false)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		host, _, _ := net.SplitHostPort(address)
-		return loopback.Listen(net.JoinHostPort(host, "0"))
+		return loopback.Listen(net.JoinHostPort(host, "0"), false)
 	}
 	return listener, err
 }

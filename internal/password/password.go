@@ -69,6 +69,12 @@ func derive(password string, salt []byte, iterations int) (*Verifier, error) {
 	return &Verifier{iterations, salt, stored[:], sign(salted, "Server Key")}, nil
 }
 
+// Decoy returns a verifier that no password satisfies. Like a real one, it shows a user the same salt each time, which
+// nobody can work out without the key.
+func Decoy(key, user string) *Verifier {
+	return &Verifier{Iterations, sign([]byte(key), user)[:SaltBytes], make([]byte, sha256.Size), make([]byte, sha256.Size)}
+}
+
 func sign(key []byte, message string) []byte {
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(message))

@@ -114,10 +114,15 @@ func TestPgbench(t *testing.T) {
 		FROM pgbench_history`)...).expect(`ParseComplete; BindComplete; ["1200" "t"]`)
 }
 
-func TestPgjdbc(t *testing.T) {
+func runJava(t *testing.T, source string, args ...string) {
+	t.Helper()
 	_, err := os.Stat(jdbcDriver)
 	require(t, "pgjdbc", err)
 	_, err = exec.LookPath("javac")
 	require(t, "a Java compiler", err)
-	run(t, "", "java", "-ea", "-cp", jdbcDriver, "testdata/Client.java", startServer(t, Config{}).address.String())
+	run(t, "", "java", append([]string{"-ea", "-cp", jdbcDriver, source}, args...)...)
+}
+
+func TestPgjdbc(t *testing.T) {
+	runJava(t, "testdata/Client.java", startServer(t, Config{}).address.String())
 }

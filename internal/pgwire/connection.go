@@ -24,6 +24,7 @@ type connection struct {
 	session *session.Session
 	key     pgproto3.BackendKeyData
 
+	local       bool // both the client and the port are of this machine alone
 	leaveLobby  func()
 	certificate *tls.Certificate // the one that the client was shown, if that is known
 
@@ -41,8 +42,8 @@ type connection struct {
 	copyingOut bool
 }
 
-func newConnection(server *Server, conn net.Conn, leaveLobby func()) *connection {
-	c := &connection{server: server, leaveLobby: leaveLobby}
+func newConnection(server *Server, conn net.Conn, local bool, leaveLobby func()) *connection {
+	c := &connection{server: server, local: local, leaveLobby: leaveLobby}
 	c.socket = newSocket(server.life, conn, c.patience)
 	c.input = newInput(c.socket)
 	c.renewContext()

@@ -14,7 +14,7 @@ const (
 	// MaxMessageBytes bounds a message from a client. A value of 64 MB fits, also in hexadecimal or with every quote
 	// doubled.
 	MaxMessageBytes = 256 << 20
-	// maxStartupBytes bounds the first packet, as in PostgreSQL.
+	// maxStartupBytes bounds the first packet, as in PostgreSQL, and each message of authentication.
 	maxStartupBytes = 10000
 	// inputBufferBytes holds most messages whole, so that they are decoded where they were read.
 	inputBufferBytes = 16 << 10
@@ -66,6 +66,28 @@ func (in input) startupPacket() (code uint32, body []byte, err error) {
 		return 0, nil, err
 	}
 	return binary.BigEndian.Uint32(body), body, nil
+}
+
+// saslMessage reads an answer to a request for authentication. It comes from a stranger, and so must be small.
+func (in input) saslMessage() (body []byte, err error) {
+	kind, err := in.ReadByte()
+	if err != nil {
+		return nil, err
+	}
+	if kind == 'X' {
+		return nil, errDisconnected // it has no password to give
+	}
+	if kind != 'p' {
+		return nil, violation("expected SASL response, got message type %d", kind)
+	}
+	length, err := in.length()
+	if err != nil {
+		return nil, err
+	}
+	if length > maxStartupBytes {
+		return nil, violation("invalid length of SASL response")
+	}
+	return in.take(length)
 }
 
 // length reads the length of a body.

@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/heddledb/heddle/internal/lobby"
+	"github.com/heddledb/heddle/internal/loopback"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
@@ -87,7 +88,7 @@ func (s *Server) Serve(listener net.Listener) error {
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			s.start(conn)
+			s.start(conn, loopback.Is(listener.Addr()) && loopback.Is(conn.RemoteAddr()))
 		case s.life.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -112,7 +113,7 @@ func (s *Server) Close() error {
 	return nil
 }
 
-func (s *Server) start(conn net.Conn) {
+func (s *Server) start(conn net.Conn, local bool) {
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		if err := tcp.SetKeepAliveConfig(keepAlive); err != nil {
 			s.config.Logger.Warn("cannot set TCP keepalive", "error", err)
@@ -126,7 +127,7 @@ func (s *Server) start(conn net.Conn) {
 		conn.Close()
 		return
 	}
-	c := newConnection(s, conn, leaveLobby)
+	c := newConnection(s, conn, local, leaveLobby)
 	s.connections[c] = struct{}{}
 	s.running.Go(func() {
 		c.serve()

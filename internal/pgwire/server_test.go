@@ -148,7 +148,7 @@ func FuzzMessages(f *testing.F) {
 		pipe, peer := net.Pipe()
 		defer peer.Close()
 		conn := scriptedConn{pipe, bytes.NewReader(script), new(bytes.Buffer)}
-		newConnection(server.Server, conn, func() {}).serve()
+		newConnection(server.Server, conn, true, func() {}).serve()
 		frontend := pgproto3.NewFrontend(bytes.NewReader(bytes.TrimLeft(conn.replies.Bytes(), "N")), nil)
 		for {
 			reply, err := frontend.Receive()

@@ -151,8 +151,12 @@ func splitOptions(options string) (words []string) {
 	return words
 }
 
-func (c *connection) connect(parameters map[string]string) (err error) {
-	if c.session, err = c.server.db.Login(parameters, nil); err != nil {
+func (c *connection) connect(parameters map[string]string) error {
+	proved, err := c.authenticate(parameters["user"])
+	if err != nil {
+		return err
+	}
+	if c.session, err = c.server.db.Login(parameters, proved); err != nil {
 		return err
 	}
 	c.key.ProcessID = uint32(c.session.ID())

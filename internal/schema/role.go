@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"crypto/rand"
 	"slices"
 	"strings"
 
@@ -17,7 +18,11 @@ func denied(format string, args ...any) *sqlerr.Error {
 }
 
 func (e *Editor) putRole(r *catalog.Role) error {
-	return e.apply(&catalog.Change{PutRoles: []*catalog.Role{r}})
+	change := &catalog.Change{PutRoles: []*catalog.Role{r}}
+	if r.Verifier != "" && e.catalog().DecoyKey() == "" {
+		change.DecoyKey = rand.Text()
+	}
+	return e.apply(change)
 }
 
 func (e *Editor) findRole(name sql.RoleName) (*catalog.Role, error) {

@@ -2,6 +2,7 @@ package script
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -10,6 +11,9 @@ import (
 
 // excerptCharacters is how much of a long line is shown on each side of an error.
 const excerptCharacters = 60
+
+// secretive finds a statement that may hold a password, even if it is misspelt. None of its text is shown.
+var secretive = regexp.MustCompile(`(?is)\b(password|(create|alter)\s+(role|user|group))\b.*['"$]`)
 
 // Failure is an error of a statement. Its text is for a person, and may have several lines.
 type Failure struct {
@@ -26,7 +30,7 @@ func (f *Failure) Error() string {
 	if f.Statement.File != "" {
 		text = fmt.Sprintf("%s:%d: %s", f.Statement.File, line, text)
 	}
-	if f.Cause.Position > 0 {
+	if f.Cause.Position > 0 && !secretive.MatchString(f.Statement.Text) {
 		text += "\n" + caret(before, after)
 	}
 	return text + Advice(f.Cause)

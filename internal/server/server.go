@@ -21,17 +21,20 @@ type Config struct {
 	SQLAddress  string
 	HTTPAddress string
 	InitFile    string // empty for none
+	// AdminPassword becomes the administrator's, unless a role has a password already. Empty is none.
+	AdminPassword string
 }
 
 // Run serves until ctx ends, which is no error. Once it can serve, it prints the ready line to out.
 func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 	// The ports come first: a mistake in them should neither wait for recovery nor leave a directory behind.
-	sqlPort, err := loopback.Listen(config.SQLAddress)
+	// Neither accepts a connection before checkPorts has passed.
+	sqlPort, err := loopback.Listen(config.SQLAddress, config.mayHavePasswords())
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer sqlPort.Close()
-	httpPort, err := loopback.Listen(config.HTTPAddress)
+	httpPort, err := loopback.Listen(config.HTTPAddress, config.mayHavePasswords())
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
@@ -42,8 +45,14 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(err, db.Close()) }()
-	if config.InitFile != "" {
+	if config.AdminPassword != "" {
+		err = setFirstPassword(ctx, db, config.AdminPassword)
+	}
+	if err == nil && config.InitFile != "" {
 		err = runInit(ctx, db, config.InitFile)
+	}
+	if err == nil {
+		err = checkPorts(db, sqlPort.Addr(), httpPort.Addr())
 	}
 	if ctx.Err() != nil {
 		return nil

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heddledb/heddle"
 	"github.com/heddledb/heddle/internal/pgtest"
 )
 
@@ -46,6 +47,25 @@ func TestCertificateFollowsItsFiles(t *testing.T) {
 			t.Error("the new pair is not in use")
 		}
 	})
+}
+
+func TestPortsBeyondLoopbackNeedAPassword(t *testing.T) {
+	db, err := heddle.Open(heddle.Config{})
+	must(t, err)
+	defer db.Close()
+	local, exposed := &net.TCPAddr{IP: net.IPv6loopback}, &net.TCPAddr{IP: net.IPv4zero}
+	must(t, checkPorts(db, local, local))
+	for flag, err := range map[string]error{"--listen": checkPorts(db, exposed, local), "--http": checkPorts(db, local, exposed)} {
+		if err == nil || !strings.HasPrefix(err.Error(), flag) || !strings.Contains(Explain(err), "--admin-password-file") {
+			t.Errorf("%s: %v", flag, err)
+		}
+	}
+	must(t, setFirstPassword(t.Context(), db, "it's"))
+	must(t, checkPorts(db, exposed, exposed))
+
+	if empty := (Config{Database: heddle.Config{Dir: t.TempDir()}}); empty.mayHavePasswords() || new(Config).mayHavePasswords() {
+		t.Error("a new database would bind its ports before it is refused")
+	}
 }
 
 func TestHTTPBoundsStrangers(t *testing.T) {

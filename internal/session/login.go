@@ -1,8 +1,10 @@
 package session
 
 import (
+	"context"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/password"
@@ -12,12 +14,35 @@ import (
 // HasPasswords reports whether any role has a password. From then on every client must prove one.
 func (db *Database) HasPasswords() bool { return db.engine.Catalog().HasPasswords() }
 
-// Verifier returns what checks a user's password, or nil if there is no such role or it has none.
-func (db *Database) Verifier(user string) *password.Verifier {
-	if r := db.engine.Catalog().RoleNamed(user); r != nil {
-		return password.Parse(r.Verifier)
+// rolesPatience is how long a login waits to learn of the latest roles. A node in a minority never does, and must still
+// let in those who want local reads.
+const rolesPatience = 500 * time.Millisecond
+
+// AwaitRoles brings this node's roles up to date for a login, as far as an owner can be reached. It fails if the node
+// has never caught up, since its catalog may then lack passwords that the cluster has.
+func (db *Database) AwaitRoles(ctx context.Context) error {
+	if db.replica == nil || !db.replica.Clustered() {
+		return nil
 	}
+	if db.replica.AwaitReady(ctx) != nil && !db.HasPasswords() {
+		return sqlerr.New(sqlerr.CannotConnectNow, "this node has not caught up with its cluster")
+	}
+	ctx, cancel := context.WithTimeout(ctx, rolesPatience)
+	defer cancel()
+	_ = db.replica.Confirm(ctx) // see rolesPatience
 	return nil
+}
+
+// Verifier returns what checks a user's password. If there is no such role or it has none, that is a decoy, which a
+// client cannot tell from a genuine one.
+func (db *Database) Verifier(user string) (v *password.Verifier, genuine bool) {
+	c := db.engine.Catalog()
+	text := password.Decoy(c.DecoyKey(), user).Text() // so that both kinds take the same work
+	r := c.RoleNamed(user)
+	if genuine = r != nil && r.Verifier != ""; genuine {
+		text = r.Verifier
+	}
+	return password.Parse(text), genuine
 }
 
 // Login starts a session for a client, with the parameters of Connect. Proved is the verifier that the client has
@@ -28,7 +53,7 @@ func (db *Database) Login(parameters map[string]string, proved *password.Verifie
 	c, user := db.engine.Catalog(), parameters["user"]
 	r := c.RoleNamed(user)
 	switch {
-	case !c.HasPasswords():
+	case !c.HasPasswords() && proved == nil:
 		if r == nil {
 			return db.Connect(parameters)
 		}
