@@ -110,6 +110,9 @@ func New(config Config) *Engine {
 // Catalog returns the committed definitions.
 func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
 
+// Blank returns the definitions of an empty database.
+func (e *Engine) Blank() *catalog.Catalog { return e.blank }
+
 // Position is the number of commits applied.
 func (e *Engine) Position() uint64 {
 	e.mu.RLock()

@@ -72,15 +72,15 @@ func (u *upkeep) pass(rules []catalog.ID, conflicts map[catalog.ID]int) (whole b
 // persist takes a stalled rule over until it has caught up or is well under way. It does so without the turn, so
 // that nobody waits with it. After a failure it starts again from one commit, to hold few locks while it waits.
 func (u *upkeep) persist(rule catalog.ID) {
-	r := u.db.newReceiver(longPatience)
-	for limit, full := 1, true; full && limit <= receiveBatch && u.db.Err() == nil; {
+	r := u.newReceiver(longPatience)
+	for limit, full := 1, true; full && limit <= receiveBatch && u.active(); {
 		err := r.commitAll(func() (err error) {
 			full, err = r.receive(rule, limit)
 			return err
 		})
 		if limit *= 2; err != nil {
 			limit, full = 1, true
-			u.db.sleep(retryPause, nil)
+			u.sleep(retryPause, nil)
 		} else {
 			u.poke()
 		}

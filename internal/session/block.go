@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -27,6 +28,7 @@ type block struct {
 	readOnly bool
 	began    time.Time
 	before   *settings
+	seat
 
 	savepoints []savepoint
 	bound      []*Portal // the named portals that end with it, oldest first
@@ -64,7 +66,11 @@ func (s *Session) Sync() (err error) {
 		return nil
 	}
 	defer s.contain(&err)
-	return s.commit()
+	lone := s.lone
+	if err = s.commit(); lone != nil && errors.Is(err, errMoved) {
+		return s.repeat(lone)
+	}
+	return err
 }
 
 // Abort undoes the work since the last savepoint, or all of it, and releases its locks. A transaction
@@ -79,7 +85,7 @@ func (s *Session) Abort() {
 	default:
 		s.rollback()
 	}
-	s.open, s.explicit, s.failed = true, true, true
+	s.open, s.explicit, s.failed, s.confirmed = true, true, true, false
 }
 
 // admit opens a transaction for a statement, if need be.
@@ -107,14 +113,14 @@ func (s *Session) start() {
 
 func (s *Session) commit() error {
 	before := s.txn.Logged()
-	if err := s.txn.Commit(); err != nil {
+	if err := s.commitWork(); err != nil {
 		s.rollback()
 		return err
 	}
 	s.bound = slices.DeleteFunc(s.bound, func(p *Portal) bool { return p.hold })
 	s.finish(s.kept)
 	if position := s.txn.Logged(); position != before {
-		if s.db.upkeep.follow(position); !s.Delivers {
+		if s.tenure.upkeep.follow(position); !s.Delivers {
 			s.db.announce()
 		}
 	}
@@ -123,6 +129,7 @@ func (s *Session) commit() error {
 
 func (s *Session) rollback() {
 	s.txn.Rollback()
+	s.unseat()
 	if s.before == nil {
 		s.before = s.kept
 	}
@@ -132,7 +139,7 @@ func (s *Session) rollback() {
 func (s *Session) finish(settings *settings) {
 	s.closePortalsAfter(0)
 	s.unnamed.close()
-	s.block, s.preferences = block{}, preferences{settings, settings}
+	s.block, s.preferences, s.confirmed = block{}, preferences{settings, settings}, false
 }
 
 func (s *Session) closePortalsAfter(keep int) {
@@ -192,7 +199,7 @@ func (s *Session) savepoint(name string) error {
 func (s *Session) release(name string) error {
 	i, err := s.findSavepoint("RELEASE SAVEPOINT", name)
 	if err == nil {
-		s.savepoints = slices.Delete(s.savepoints, i, len(s.savepoints))
+		s.savepoints, s.shared = slices.Delete(s.savepoints, i, len(s.savepoints)), min(s.shared, i)
 	}
 	return err
 }
@@ -222,6 +229,7 @@ func (s *Session) restore(i int) {
 	s.savepoints = slices.Delete(s.savepoints, i+1, len(s.savepoints))
 	s.closePortalsAfter(p.portals)
 	s.txn.RollbackTo(p.data)
+	s.undoAway(i)
 	s.preferences, s.readOnly, s.failed = p.preferences, p.readOnly, false
 }
 

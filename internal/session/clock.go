@@ -14,7 +14,11 @@ func (s *Session) now() time.Time {
 	if s.db.config.ManualClock {
 		return time.UnixMicro(max(s.db.engine.Clock(), s.txn.Clock()))
 	}
-	return time.Now()
+	now := time.Now()
+	if s.db.cluster != nil { // the last owner's clock may have been ahead of this node's
+		return time.UnixMicro(max(now.UnixMicro(), s.db.engine.Clock()))
+	}
+	return now
 }
 
 // Deadline returns the next time, in microseconds since 1970, at which a timer may fire or a row expire. It is

@@ -32,10 +32,23 @@ func (s *Session) openCursor(p *Prepared, args []value.Value, client Client) (cu
 		}
 		return live, selected, nil
 	case *sql.Query:
-		if len(p.planned.statement.Writes) == 0 {
-			rows, err := s.openQuery(p, args)
-			return rows, selected, err
+		if len(p.planned.statement.Writes) > 0 {
+			break
 		}
+		held := &heldRows{Client: client, columns: s.Fields(p)} // in case another node runs it
+		rows := cursor(held)
+		_, err := s.route(p, args, held, func(p *Prepared, args []value.Value, _ Client) (Outcome, error) {
+			query, err := s.openQuery(p, args)
+			if err == nil {
+				rows = query
+			}
+			return selected, err
+		})
+		if err != nil {
+			rows.close(false)
+			return nil, Outcome{}, err
+		}
+		return rows, selected, nil
 	}
 	held := &heldRows{Client: client, columns: s.Fields(p)}
 	outcome, err := s.perform(p, args, held)

@@ -11,13 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
-	"github.com/heddledb/heddle/internal/txn"
 )
 
 // Config says how to open a database.
@@ -34,13 +32,10 @@ type Database struct {
 	engine   *engine.Engine
 	replica  *replica.Replica // nil in memory
 	spill    *spill.File      // likewise
-	manager  *txn.Manager
 	memory   *memory.Gauge
-	upkeep   *upkeep
+	tenure   atomic.Pointer[tenure]
+	cluster  *cluster     // nil on a lone node
 	sessions atomic.Int32 // so far
-	sources  sources
-	untold   untold
-	wall     *wallClock
 	alarm    chan struct{}
 
 	connections quota
@@ -48,9 +43,10 @@ type Database struct {
 	listening sync.Once     // starts callListeners
 	news      chan struct{} // wakes it
 
-	life  context.Context // ends with errClosed
-	end   context.CancelCauseFunc
-	chore sync.WaitGroup
+	life    context.Context // ends with errClosed
+	end     context.CancelCauseFunc
+	chore   sync.WaitGroup
+	turning sync.Mutex // held while the tenure changes, which starts chores
 }
 
 var errClosed = sqlerr.New(sqlerr.AdminShutdown, "the database is closed")
@@ -62,7 +58,7 @@ const chorePeriod = time.Second
 func Open(config Config) (*Database, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.Storage.Logger = config.Logger
-	db := &Database{config: config, sources: sources{counts: map[catalog.ID]int{}}, alarm: make(chan struct{}, 1)}
+	db := &Database{config: config, alarm: make(chan struct{}, 1)}
 	if config.Storage.Dir != "" && config.Storage.FS == nil {
 		db.spill = spill.In(config.Storage.Dir)
 	}
@@ -70,38 +66,39 @@ func Open(config Config) (*Database, error) {
 	db.memory = memory.NewGauge(config.MaxMemory)
 	db.engine = engine.New(engine.Config{
 		Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill,
-		Room: db.memory.Work, Alarm: db.ring,
+		Room: db.memory.Work, Alarm: db.ring, Nodes: db.nodes,
 	})
-	if config.Storage.Dir != "" {
+	if config.Storage.Dir != "" || config.Storage.Cluster != nil {
 		var err error
-		if db.replica, err = replica.Open(config.Storage, machine{db.engine}); err != nil {
+		if db.replica, err = replica.Open(config.Storage, machine{db.engine, db.applied}); err != nil {
 			return nil, cmp.Or(err, db.spill.Close())
 		}
 	}
-	db.manager = txn.NewManager(db.engine, (*log)(db), db.memory)
 	db.life, db.end = context.WithCancelCause(context.Background())
-	db.wall = newWallClock(systemTime(), db.engine.Clock(), func() { db.untold.add(engine.Step{Outage: true}) })
-	db.tell(db.engine.Restarted())
-	db.upkeep = newUpkeep(db)
-	db.chore.Go(db.upkeep.run)
-	db.chore.Go(db.doChores)
-	if !config.ManualClock {
-		db.chore.Go(db.fireTimers)
+	if db.turn(config.Storage.Cluster == nil); config.Storage.Cluster != nil {
+		db.joinCluster()
 	}
+	db.chore.Go(db.doChores)
 	return db, nil
 }
 
 // Close ends all subscriptions, finishes the commits under way, and releases the directory.
 // Later statements fail with 57P01.
 func (db *Database) Close() error {
+	db.turning.Lock()
 	db.end(errClosed)
+	db.turning.Unlock()
 	db.chore.Wait()
 	db.engine.EndSubscriptions(errClosed)
 	defer db.Deliver()
 	if db.replica == nil {
 		return nil
 	}
-	return cmp.Or(db.replica.Close(), db.spill.Close())
+	err := db.replica.Close()
+	if db.cluster != nil {
+		db.cluster.serving.Wait()
+	}
+	return cmp.Or(err, db.spill.Close())
 }
 
 // Err returns the reason why the database takes no more writes, or nil.
@@ -123,8 +120,8 @@ func (db *Database) doChores() {
 		case <-ticker.C:
 			db.engine.Sweep()
 			db.announce()
-			if !db.config.ManualClock && db.engine.Overdue(db.wall.now()) {
-				_ = db.record(engine.Step{}) // it carries the time; if it fails, the next one will
+			if t := db.tenure.Load(); t.owned && !db.config.ManualClock && db.engine.Overdue(t.wall.now()) {
+				_ = t.record(engine.Step{}) // it carries the time; if it fails, the next one will
 			}
 		case <-db.life.Done():
 			return

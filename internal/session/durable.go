@@ -17,28 +17,21 @@ func (s *Session) readDurable(r *catalog.Relation, request *engine.Request) (*en
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "a durable subscription cannot skip its first result").
 			WithHint("Acknowledge the first result once, and it is not sent again.")
 	}
+	if s.db.cluster != nil && (request.After != nil || !s.settings.localReads) {
+		// This node has then also applied every commit that the reader may have had from another.
+		if err := s.record(s.db.engine.Takeover(r.ID)); err != nil {
+			return nil, err
+		}
+	}
 	if request.After != nil {
 		// A position that is not this subscription's acknowledges nothing, and its reader gets a reset.
 		if step, _ := s.db.engine.Acknowledgement(r, *request.After); step != nil {
-			if err := s.db.record(*step); err != nil {
+			if err := s.record(*step); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return s.db.engine.Read(r.ID, request.Options, request.After, s.id)
-}
-
-// record commits a step in a transaction of its own. Timers may fire with it, and their rules are left to the
-// background.
-func (db *Database) record(step engine.Step) error {
-	t := db.manager.New()
-	t.Record(step)
-	err := t.Commit()
-	if err == nil && db.engine.QueuedSince(t.Logged()) {
-		db.upkeep.poke()
-	}
-	db.announce()
-	return err
 }
 
 func acknowledgeOptions(statement *sql.Acknowledge) []sql.Option {

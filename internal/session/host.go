@@ -24,8 +24,14 @@ func (h *host) User() string               { return h.user }
 func (h *host) Database() string           { return h.database }
 func (h *host) ProcessID() int32           { return h.id }
 
-func (h *host) Setting(name string) (string, error)     { return h.session().setting(name) }
-func (h *host) Set(name, text string, local bool) error { return h.session().change(name, text, local) }
+func (h *host) Setting(name string) (string, error) { return h.session().setting(name) }
+
+func (h *host) Set(name, text string, local bool) error {
+	if h.deputy != nil {
+		h.deputy.reply.Changes = append(h.deputy.reply.Changes, settingChange{name, text, local})
+	}
+	return h.session().change(name, text, local)
+}
 
 func (h *host) Sleep(d time.Duration) error {
 	select {

@@ -89,7 +89,8 @@ func (in *Inlet) Send(count int, fill func(event int, row []value.Value) bool) (
 	}
 	var now int64
 	if !in.db.config.ManualClock {
-		if now = in.db.wall.now(); in.db.untold.waiting() {
+		t := in.db.tenure.Load()
+		if now = t.wall.now(); t.untold.waiting() {
 			return false, nil
 		}
 	}
@@ -132,7 +133,7 @@ var clockLimit = time.Date(maxClockYear+1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro
 func (db *Database) slip(under *catalog.Catalog, slip engine.Slip) (done bool, err error) {
 	position, done, err := db.engine.Slip(under, slip)
 	if done && err == nil {
-		db.upkeep.follow(position)
+		db.tenure.Load().upkeep.follow(position)
 	}
 	return done, err
 }

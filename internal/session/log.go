@@ -6,40 +6,39 @@ import (
 	"github.com/heddledb/heddle/internal/engine"
 )
 
-// log is a Database as a txn.Log. In memory there is nothing to make durable, so a commit is applied at
+// Append implements txn.Log. On a lone node in memory there is nothing to make durable, so a commit is applied at
 // once, on its caller's goroutine.
-type log Database
-
-func (l *log) Append(c *engine.Commit, done func(error)) error {
-	if l.life.Err() != nil {
+func (t *tenure) Append(c *engine.Commit, done func(error)) error {
+	if t.db.life.Err() != nil {
 		return errClosed
 	}
-	if !l.config.ManualClock {
-		c.Clock = l.wall.now()
+	if !t.db.config.ManualClock {
+		c.Clock = t.wall.now()
 	}
-	untold := l.untold.take()
+	untold := t.untold.take()
 	if untold != nil {
 		c.Steps = slices.Concat(untold, c.Steps)
 	}
-	if l.replica == nil {
-		done(l.engine.Apply(c))
+	if t.db.replica == nil {
+		done(t.db.engine.Apply(c))
 		return nil
 	}
 	payload, err := c.Encode()
 	if err == nil {
-		err = l.replica.Admit(len(payload))
+		err = t.db.replica.Admit(len(payload))
 	}
 	if err != nil {
-		l.untold.add(append(untold, engine.Step{Outage: true})...) // it may be refusing events too
+		t.untold.add(append(untold, engine.Step{Outage: true})...) // it may be refusing events too
 		return err
 	}
-	l.replica.Propose(payload, done)
+	t.db.replica.Propose(payload, done)
 	return nil
 }
 
 // machine is an Engine as a replica.Machine.
 type machine struct {
 	*engine.Engine
+	applied func()
 }
 
 func (m machine) Apply(payload []byte) error {
@@ -47,5 +46,13 @@ func (m machine) Apply(payload []byte) error {
 	if err != nil {
 		return err
 	}
+	defer m.applied()
 	return m.Engine.Apply(c)
+}
+
+// applied tells listeners of a commit that no session of this node has made.
+func (db *Database) applied() {
+	if t := db.tenure.Load(); t != nil && !t.owned {
+		db.announce()
+	}
 }

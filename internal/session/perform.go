@@ -9,6 +9,13 @@ import (
 
 // perform runs a statement to its end.
 func (s *Session) perform(p *Prepared, args []value.Value, client Client) (Outcome, error) {
+	if s.db.cluster == nil {
+		return s.performHere(p, args, client)
+	}
+	return s.route(p, args, client, s.performHere)
+}
+
+func (s *Session) performHere(p *Prepared, args []value.Value, client Client) (Outcome, error) {
 	switch statement := p.statement.(type) {
 	case *sql.Query:
 		return s.run("SELECT", p, args, client)

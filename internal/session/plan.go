@@ -111,6 +111,9 @@ func (s *Session) current(p *planned) bool {
 		!slices.ContainsFunc(p.views, func(c viewChoice) bool { return c.inline != s.txn.Disturbs(c.view) })
 }
 
+var errResultChanged = sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type").
+	WithHint("Prepare the statement again.")
+
 // replan brings a prepared statement's plan up to date.
 func (s *Session) replan(p *Prepared) error {
 	if s.current(p.planned) {
@@ -121,8 +124,7 @@ func (s *Session) replan(p *Prepared) error {
 		return err
 	}
 	if !value.SameTypes(next.statement.Fields, p.planned.statement.Fields) {
-		return sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type").
-			WithHint("Prepare the statement again.")
+		return errResultChanged
 	}
 	p.planned = next
 	return nil

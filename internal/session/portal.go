@@ -210,7 +210,11 @@ func (s *Session) fetch(f *sql.Fetch, p *Prepared, args []value.Value, client Cl
 		outcome.Command, yield = "MOVE", func([]value.Value) error { return nil }
 	}
 	if live, ok := portal.rows.(*Subscription); ok {
-		live.client = client
+		if live.client = client; s.db.cluster != nil {
+			if err := s.db.cluster.catchUp(s.ctx); err != nil {
+				return Outcome{}, err
+			}
+		}
 	}
 	outcome.Rows, err = portal.rows.fetch(s.ctx, f.Count, timeout, yield)
 	return outcome, err

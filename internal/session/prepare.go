@@ -34,7 +34,10 @@ func (s *Session) Prepare(statement sql.Statement, types []value.Type) (p *Prepa
 			*t = value.Text.Type()
 		}
 	}
-	if p.planned, err = s.newPlan(statement, p.Params); err != nil {
+	if p.planned, err = s.newPlan(statement, p.Params); s.db.cluster != nil {
+		err = s.confirmPlan(p, err)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if p.planned != nil {
@@ -92,7 +95,7 @@ func (s *Session) Define(name string, p *Prepared) error {
 	if name != "" && s.prepared[name] != nil {
 		return sqlerr.New(sqlerr.DuplicatePreparedStatement, "prepared statement %q already exists", name)
 	}
-	s.prepared[name] = p
+	s.prepared[name], s.confirmed = p, false // it may be run much later
 	return nil
 }
 

@@ -37,8 +37,8 @@ type batch struct {
 	full     bool   // it ends at its limit, and there may be more
 }
 
-func (db *Database) newReceiver(lockTimeout time.Duration) *receiver {
-	return &receiver{Session: db.ownSession(lockTimeout), plans: map[catalog.ID]*planned{}}
+func (t *tenure) newReceiver(lockTimeout time.Duration) *receiver {
+	return &receiver{Session: t.ownSession(lockTimeout), plans: map[catalog.ID]*planned{}}
 }
 
 // commitAll runs work that receives, and reports the events that it skipped once they are gone for good.

@@ -32,6 +32,7 @@ type Session struct {
 	leave          func() // gives back its place among the role's connections, if it has one
 
 	block
+	tenure    *tenure // that txn belongs to
 	txn       *txn.Txn
 	statement txn.Statement // reused by all but cursors
 
@@ -44,6 +45,11 @@ type Session struct {
 	unnamed  Portal
 
 	feeds []catalog.ID // the streams that it is a source of
+
+	// In a cluster.
+	link      *link   // the last to the owner; may be nil
+	deputy    *deputy // if it runs the statements of a session on another node
+	confirmed bool    // Prepare has seen to it that the next statement reads all that was acknowledged
 
 	// Of the statement that is running.
 	ctx           context.Context
@@ -85,7 +91,7 @@ func (o Outcome) AppendTag(dst []byte) []byte {
 
 // Connect starts a session as the administrator. The parameters are user, database, and settings by name.
 func (db *Database) Connect(parameters map[string]string) (*Session, error) {
-	s := db.newSession()
+	s := db.tenure.Load().newSession()
 	s.id = db.sessions.Add(1)
 	s.user, s.database = cmp.Or(parameters["user"], s.user), cmp.Or(parameters["database"], s.database)
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
@@ -101,13 +107,14 @@ func (db *Database) Connect(parameters map[string]string) (*Session, error) {
 	return s, nil
 }
 
-func (db *Database) newSession() *Session {
+func (t *tenure) newSession() *Session {
 	defaults := builtinSettings()
 	return &Session{
-		db:          db,
+		db:          t.db,
+		tenure:      t,
 		user:        "heddle",
 		database:    "heddle",
-		txn:         db.manager.New(),
+		txn:         t.manager.New(),
 		preferences: preferences{defaults, defaults},
 		defaults:    defaults,
 		prepared:    map[string]*Prepared{},
@@ -123,6 +130,7 @@ func (s *Session) Close() {
 	}
 	clear(s.portals)
 	s.stopFeeding()
+	s.link.close()
 	if s.leave != nil {
 		s.leave()
 	}
@@ -147,7 +155,7 @@ func (s *Session) IdleTimeout() time.Duration {
 		return 0
 	}
 	timeout := s.settings.idleTimeout
-	if holding := s.settings.idleLockTimeout; s.txn.HoldsLocks() && holding > 0 && (timeout == 0 || holding < timeout) {
+	if holding := s.settings.idleLockTimeout; s.holdsLocks() && holding > 0 && (timeout == 0 || holding < timeout) {
 		return holding
 	}
 	return timeout

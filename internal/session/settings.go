@@ -19,10 +19,11 @@ import (
 type settings struct {
 	texts map[string]string // by name in lower case
 
-	zone      *time.Location
-	path      []string
-	isolation txn.Isolation
-	readOnly  bool
+	zone       *time.Location
+	path       []string
+	isolation  txn.Isolation
+	readOnly   bool
+	localReads bool
 
 	statementTimeout, lockTimeout, idleTimeout, idleLockTimeout time.Duration
 }
@@ -51,7 +52,7 @@ var parameters = []parameter{
 	{"default_transaction_read_only", "off", true, onOff(func(s *settings, on bool) { s.readOnly = on })},
 	{"extra_float_digits", "1", false, oneOf("1", "2", "3")},
 	{"heddle.idle_lock_timeout", "1min", false, timeout(func(s *settings) *time.Duration { return &s.idleLockTimeout })},
-	{"heddle.reads", "strong", false, oneOf("strong", "local")},
+	{"heddle.reads", "strong", false, either("strong", "local", func(s *settings) *bool { return &s.localReads })},
 	{"idle_in_transaction_session_timeout", "0", false, timeout(func(s *settings) *time.Duration { return &s.idleTimeout })},
 	{"in_hot_standby", "off", true, nil},
 	{"integer_datetimes", "on", true, nil},
@@ -129,6 +130,15 @@ func oneOf(allowed ...string) func(*settings, string) (string, error) {
 			return "", sqlerr.New(sqlerr.InvalidParameterValue, "Heddle supports: %s.", strings.Join(allowed, ", "))
 		}
 		return text, nil
+	}
+}
+
+// either parses one of two words, and notes whether it is the second.
+func either(first, second string, field func(*settings) *bool) func(*settings, string) (string, error) {
+	return func(s *settings, text string) (shown string, err error) {
+		shown, err = oneOf(first, second)(s, text)
+		*field(s) = shown == second
+		return shown, err
 	}
 }
 

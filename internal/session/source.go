@@ -18,7 +18,7 @@ type sources struct {
 
 // feed notes that the session is about to write such a stream. That makes it a source, even if it writes no event.
 func (s *Session) feed(id catalog.ID) error {
-	if all := &s.db.sources; !slices.Contains(s.feeds, id) {
+	if all := &s.tenure.sources; !slices.Contains(s.feeds, id) {
 		all.mu.Lock()
 		all.counts[id]++
 		all.mu.Unlock()
@@ -44,7 +44,7 @@ func (s *Session) stopFeeding() {
 	if len(s.feeds) == 0 {
 		return
 	}
-	all := &s.db.sources
+	all := &s.tenure.sources
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	var lost []engine.Step
@@ -55,14 +55,14 @@ func (s *Session) stopFeeding() {
 		}
 	}
 	s.feeds = nil
-	s.db.tell(lost)
+	s.tenure.tell(lost)
 }
 
 // tell commits steps about sources. If the log refuses them, they go with its next commit.
-func (db *Database) tell(steps []engine.Step) {
+func (t *tenure) tell(steps []engine.Step) {
 	if len(steps) > 0 {
-		db.untold.add(steps...)
-		_ = db.record(engine.Step{})
+		t.untold.add(steps...)
+		_ = t.record(engine.Step{})
 	}
 }
 

@@ -83,6 +83,9 @@ func (s *Session) Subscribe(ctx context.Context, p *Prepared, args []value.Value
 func (s *Session) subscribe(
 	p *Prepared, args []value.Value, callback func([]value.Field) (feed.Callee, error),
 ) (live *Subscription, err error) {
+	if err := s.confirm(); err != nil {
+		return nil, err
+	}
 	err = s.withPlan(p, func(plan *planned) error {
 		request, err := s.request(p, args)
 		if err != nil {
@@ -106,7 +109,7 @@ func (s *Session) subscribe(
 			return err
 		}
 		if request.Prepared.Timed() && !s.db.config.ManualClock { // it starts at the log's time, which may be old
-			if err := s.db.record(engine.Step{}); err != nil {
+			if err := s.record(engine.Step{}); err != nil && !s.settings.localReads {
 				return err
 			}
 		}
@@ -157,12 +160,12 @@ func (s *Session) check() error {
 
 // stream runs a subscription until it fails or is cancelled.
 func (s *Session) stream(p *Prepared, args []value.Value, start func([]value.Field) (rowFunc, error), client Client) error {
-	if s.txn.HoldsLocks() && s.explicit {
+	if s.holdsLocks() && s.explicit {
 		return sqlerr.New(sqlerr.ActiveSQLTransaction, "SUBSCRIBE would hold this transaction's locks for ever").
 			WithHint("COMMIT first, or use DECLARE ... CURSOR FOR SUBSCRIBE.")
 	}
-	if s.txn.HoldsLocks() { // the statements before it in the same message would never reach their Sync
-		if err := s.txn.Commit(); err != nil {
+	if s.holdsLocks() { // the statements before it in the same message would never reach their Sync
+		if err := s.commitWork(); err != nil {
 			return err
 		}
 	}

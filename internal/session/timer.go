@@ -24,13 +24,14 @@ func (db *Database) ring() {
 }
 
 // fireTimers puts the wall clock's time in the log whenever the engine has a timer due.
-func (db *Database) fireTimers() {
+func (t *tenure) fireTimers() {
+	db := t.db
 	timer := time.NewTimer(maxTimerSleep)
 	defer timer.Stop()
 	for {
 		sleep, alarm := maxTimerSleep, db.alarm
-		if wake, now := db.engine.Wake(), db.wall.now(); wake <= now {
-			if alarm = nil; db.record(engine.Step{}) == nil {
+		if wake, now := db.engine.Wake(), t.wall.now(); wake <= now {
+			if alarm = nil; t.record(engine.Step{}) == nil {
 				sleep = minTimerGap
 			}
 		} else if wake != temporal.Never {
@@ -40,7 +41,7 @@ func (db *Database) fireTimers() {
 		select {
 		case <-timer.C:
 		case <-alarm:
-		case <-db.life.Done():
+		case <-t.life.Done():
 			return
 		}
 	}

@@ -22,7 +22,7 @@ const (
 //
 // A session sees to what its own commit calls for before it replies. The rest is left to the background.
 type upkeep struct {
-	db   *Database
+	*tenure
 	wake chan struct{}
 
 	turn     sync.Mutex // held by whoever does the work, and guards what follows
@@ -30,16 +30,16 @@ type upkeep struct {
 	stalled  map[catalog.ID]bool // the rules that persist has taken over
 }
 
-func newUpkeep(db *Database) *upkeep {
+func newUpkeep(t *tenure) *upkeep {
 	return &upkeep{
-		db: db, wake: make(chan struct{}, 1), receiver: db.newReceiver(patience), stalled: map[catalog.ID]bool{},
+		tenure: t, wake: make(chan struct{}, 1), receiver: t.newReceiver(patience), stalled: map[catalog.ID]bool{},
 	}
 }
 
 // ownSession returns a session for the database's own use, which waits only so long for a lock.
-func (db *Database) ownSession(lockTimeout time.Duration) *Session {
-	s := db.newSession()
-	s.ctx, s.txn.LockTimeout = db.life, lockTimeout
+func (t *tenure) ownSession(lockTimeout time.Duration) *Session {
+	s := t.newSession()
+	s.ctx, s.txn.LockTimeout = t.life, lockTimeout
 	return s
 }
 
@@ -61,13 +61,13 @@ func (u *upkeep) poke() {
 	}
 }
 
-// run is the background. It ends with the database, but not before whoever has the turn, who may start a chore.
+// run is the background. It ends with the tenure, but not before whoever has the turn, who may start a chore.
 func (u *upkeep) run() {
-	for u.db.life.Err() == nil {
+	for u.life.Err() == nil {
 		wait := u.work(true)
 		if u.db.announce(); wait > 0 {
-			u.db.sleep(roundPause, nil)
-			u.db.sleep(wait-roundPause, u.wake)
+			u.sleep(roundPause, nil)
+			u.sleep(wait-roundPause, u.wake)
 		}
 	}
 	u.turn.Lock()
@@ -80,7 +80,7 @@ func (u *upkeep) run() {
 func (u *upkeep) work(expiry bool) time.Duration {
 	u.turn.Lock()
 	defer u.turn.Unlock()
-	for u.db.Err() == nil {
+	for u.active() {
 		expired := forEver
 		if expiry {
 			expired = u.receiver.expire()
@@ -96,12 +96,12 @@ func (u *upkeep) work(expiry bool) time.Duration {
 	return forEver
 }
 
-// sleep returns after a time, on a signal, or when the database is closed.
-func (db *Database) sleep(d time.Duration, signal <-chan struct{}) {
+// sleep returns after a time, on a signal, or when the tenure is over.
+func (t *tenure) sleep(d time.Duration, signal <-chan struct{}) {
 	select {
 	case <-time.After(d):
 	case <-signal:
-	case <-db.life.Done():
+	case <-t.life.Done():
 	}
 }
 

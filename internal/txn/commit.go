@@ -57,6 +57,16 @@ func (t *Txn) Commit() error {
 	return commit.err
 }
 
+// Dirty reports whether a commit would log anything.
+func (t *Txn) Dirty() bool {
+	for _, d := range t.drafts {
+		if d.buffer.Len() > 0 {
+			return true
+		}
+	}
+	return len(t.steps) > 0 || len(t.counted) > 0 || t.clock != 0 || len(t.events) > 0
+}
+
 // outcome returns what is to be logged, but for the counters, or nil if there is nothing.
 func (t *Txn) outcome() *engine.Commit {
 	steps := t.steps
@@ -65,7 +75,7 @@ func (t *Txn) outcome() *engine.Commit {
 			steps = append(steps, engine.Step{Table: id, Writes: d.buffer.Writes()})
 		}
 	}
-	if len(steps) == 0 && len(t.counted) == 0 && t.clock == 0 && len(t.events) == 0 {
+	if len(steps) == 0 && !t.Dirty() {
 		return nil
 	}
 	slices.SortFunc(steps[len(t.steps):], func(a, b engine.Step) int { return cmp.Compare(a.Table, b.Table) })
@@ -78,6 +88,9 @@ func (t *Txn) enter(c *engine.Commit, commit *ticket) ([]*lock, error) {
 	m := t.manager
 	m.order.Lock()
 	defer m.order.Unlock()
+	if closed(m.retired) {
+		return nil, ErrRetired
+	}
 	if err := t.validate(); err != nil {
 		return nil, err
 	}
@@ -86,7 +99,7 @@ func (t *Txn) enter(c *engine.Commit, commit *ticket) ([]*lock, error) {
 	if err := m.log.Append(c, commit.finish); err != nil {
 		return nil, err
 	}
-	m.position++
+	m.position, m.last = commit.position, commit
 	for id, d := range t.drafts {
 		last := m.written[id]
 		if d.exclusive {

@@ -9,6 +9,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
+	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
 // Log makes commits durable, and applies them to the engine in the order that it was given them.
@@ -25,9 +26,11 @@ type Manager struct {
 	memory   *memory.Gauge
 	locks    lockTable
 	counters counters
+	retired  chan struct{} // closed under order
 
 	order    sync.Mutex // held while a commit takes its place in the log
 	position uint64     // that the last of them has, or will have, in the engine
+	last     *ticket    // of that one; may be nil
 	written  map[catalog.ID]lastWrites
 }
 
@@ -52,9 +55,30 @@ func NewManager(e *engine.Engine, log Log, gauge *memory.Gauge) *Manager {
 		memory:   gauge,
 		locks:    lockTable{locks: map[resource]*lock{}},
 		counters: counters{engine: e, state: map[catalog.ID]engine.Count{}},
+		retired:  make(chan struct{}),
 		position: e.Position(),
 		written:  map[catalog.ID]lastWrites{},
 	}
+}
+
+// ErrRetired is the answer of a manager that has been retired.
+var ErrRetired error = sqlerr.New(sqlerr.CannotConnectNow, "this node is not the owner")
+
+// Retire is for when somebody else may write the log. No commit is appended after it, and every wait for a lock ends.
+// Transactions that only read go on.
+func (m *Manager) Retire() {
+	m.order.Lock()
+	defer m.order.Unlock()
+	if !closed(m.retired) {
+		close(m.retired)
+	}
+}
+
+// Superseded reports whether the locks, counters and rows ahead of the log are known to be worthless.
+func (m *Manager) Superseded() bool {
+	m.order.Lock()
+	defer m.order.Unlock()
+	return closed(m.retired) || m.engine.Position() > m.position || m.last != nil && m.last.finished() && m.last.err != nil
 }
 
 func (t *ticket) finish(err error) {
@@ -62,9 +86,11 @@ func (t *ticket) finish(err error) {
 	close(t.done)
 }
 
-func (t *ticket) finished() bool {
+func (t *ticket) finished() bool { return closed(t.done) }
+
+func closed(c <-chan struct{}) bool {
 	select {
-	case <-t.done:
+	case <-c:
 		return true
 	default:
 		return false

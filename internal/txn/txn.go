@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -48,6 +49,7 @@ type Txn struct {
 type work struct {
 	steps   []engine.Step    // in order, all before the drafts' buffered writes
 	catalog *catalog.Catalog // nil until it locks the catalog
+	remote  *catalog.Catalog // see Delegated
 	drafts  map[catalog.ID]*draft
 	events  []engine.Event
 
@@ -74,6 +76,18 @@ func (m *Manager) New() *Txn {
 	return &Txn{manager: m, work: work{drafts: map[catalog.ID]*draft{}}}
 }
 
+// Move gives the transaction to another manager of the same engine. It must have done nothing but read.
+func (t *Txn) Move(to *Manager) { t.manager = to }
+
+// Delegated notes a statement that was run for this transaction by one elsewhere. If that has changed the definitions,
+// later statements are to be bound under them.
+func (t *Txn) Delegated(definitions *catalog.Catalog) {
+	t.statements, t.remote = t.statements+1, cmp.Or(definitions, t.remote)
+}
+
+// Defining reports whether the transaction has the catalog locked.
+func (t *Txn) Defining() bool { return t.catalog != nil }
+
 // Fresh reports whether no statement has yet read or written.
 func (t *Txn) Fresh() bool { return t.statements == 0 }
 
@@ -81,6 +95,8 @@ func (t *Txn) Fresh() bool { return t.statements == 0 }
 func (t *Txn) Catalog() *catalog.Catalog {
 	if t.catalog != nil {
 		return t.catalog
+	} else if t.remote != nil {
+		return t.remote
 	}
 	return t.manager.engine.Catalog()
 }
@@ -180,6 +196,8 @@ func (t *Txn) lock(ctx context.Context, r resource, m mode, wait plan.Wait) (ver
 		select {
 		case <-granted:
 			return nil
+		case <-t.manager.retired:
+			return ErrRetired
 		case <-timeout:
 			return sqlerr.New(sqlerr.LockNotAvailable, "canceling statement due to lock timeout")
 		case <-ctx.Done():

@@ -1,0 +1,131 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/replica"
+)
+
+// cluster is what the sessions of one node know of the others.
+type cluster struct {
+	db           *Database
+	acknowledged atomic.Uint64  // the latest position that this node has told a client is committed
+	serving      sync.WaitGroup // the deputies, and what accepts them
+
+	mu    sync.Mutex
+	facts map[fact]lease
+}
+
+// fact is that a node is the owner, or else that it is alive.
+type fact struct {
+	node string
+	owns bool
+}
+
+// lease is a context that ends when a fact is no longer so.
+type lease struct {
+	life context.Context
+	end  context.CancelFunc
+}
+
+func (db *Database) joinCluster() {
+	c := &cluster{db: db, facts: map[fact]lease{}}
+	db.cluster = c
+	db.replica.OnOwnership(db.turn)
+	c.serving.Go(c.accept)
+	db.chore.Go(c.watch)
+}
+
+func (c *cluster) watch() {
+	for {
+		changed := c.db.replica.Changed()
+		c.look()
+		c.db.engine.NodesChanged()
+		c.db.announce()
+		select {
+		case <-changed:
+		case <-c.db.life.Done():
+			return
+		}
+	}
+}
+
+// look brings the facts up to date, and returns the names of this node and of the owner.
+func (c *cluster) look() (self, owner string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var facts []fact
+	for _, m := range c.db.replica.Members() {
+		if m.Self {
+			self = m.Name
+		}
+		if m.Owner {
+			owner, facts = m.Name, append(facts, fact{m.Name, true})
+		}
+		if m.State != replica.Down {
+			facts = append(facts, fact{m.Name, false})
+		}
+	}
+	for f, l := range c.facts {
+		if !slices.Contains(facts, f) {
+			l.end()
+			delete(c.facts, f)
+		}
+	}
+	return self, owner
+}
+
+// while returns a context that ends with the database, or when the members next change and a fact is not so.
+func (c *cluster) while(f fact) context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l, ok := c.facts[f]
+	if !ok {
+		l.life, l.end = context.WithCancel(c.db.life)
+		c.facts[f] = l
+	}
+	return l.life
+}
+
+// acknowledge notes a commit that the owner has made for this node.
+func (c *cluster) acknowledge(position uint64) {
+	for was := c.acknowledged.Load(); was < position && !c.acknowledged.CompareAndSwap(was, position); {
+		was = c.acknowledged.Load()
+	}
+}
+
+// catchUp returns once this node has applied all of those.
+func (c *cluster) catchUp(ctx context.Context) error {
+	if c.db.engine.Position() >= c.acknowledged.Load() {
+		return nil
+	}
+	return c.db.replica.Confirm(ctx)
+}
+
+func (db *Database) nodes() (nodes []engine.Node) {
+	if db.replica == nil {
+		name, address := cmp.Or(db.config.Storage.Name, "local"), db.config.Storage.SQLAddress
+		return []engine.Node{{Name: name, SQLAddress: address, State: string(replica.Up), Voter: true, Owner: true, Self: true}}
+	}
+	for _, m := range db.replica.Members() {
+		nodes = append(nodes, engine.Node{
+			Name: m.Name, SQLAddress: m.SQLAddress, State: string(m.State), Voter: m.Voter, Owner: m.Owner, Self: m.Self,
+		})
+	}
+	return nodes
+}
+
+// HandOver prepares a node of a cluster for Close. If it is the owner, the statements under way are finished first,
+// and those that come meanwhile wait for the next owner.
+func (db *Database) HandOver(ctx context.Context) error {
+	if db.cluster == nil {
+		return nil
+	}
+	defer db.tenure.Load().drain(ctx)()
+	return db.replica.HandOver(ctx)
+}

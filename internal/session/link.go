@@ -1,0 +1,271 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/replica"
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// link is a session's connection to its deputy on the owner. Once it has failed it stays so.
+type link struct {
+	*wire
+	reign   context.Context // of that owner
+	unwatch func() bool
+	node    string // this one
+	broken  bool
+	number  uint64 // of the last request
+
+	// What the deputy was last told, and has last said.
+	principal    principal
+	settings     *settings
+	locks, dirty bool
+}
+
+// lastWord is how long a node that is no longer the owner has to answer what it was asked.
+const lastWord = 250 * time.Millisecond
+
+var errOutcomeUnknown = sqlerr.New(sqlerr.StatementCompletionUnknown, "the outcome of the commit is unknown: the owner did not answer").
+	WithHint("Look whether the change is there. With heddle.writer it is safe to try again.")
+
+// reach returns a link to the owner.
+func (s *Session) reach() (*link, error) {
+	if s.deputy != nil {
+		return nil, errMoved
+	} else if s.link != nil && s.link.sound() {
+		return s.link, nil
+	}
+	s.link.close()
+	c := s.db.cluster
+	_, before := c.look()
+	reign := c.while(fact{before, true})
+	conn, err := s.db.replica.DialOwner(s.ctx)
+	if errors.Is(err, replica.ErrOwner) {
+		return nil, errMoved
+	} else if err != nil {
+		return nil, err
+	}
+	self, _ := c.look()
+	l := &link{wire: newWire(conn), reign: reign, node: self}
+	if !l.sound() { // it cannot be told whom it has reached
+		l.hangUp()
+		return nil, errMoved
+	}
+	l.unwatch = context.AfterFunc(reign, func() { time.AfterFunc(lastWord, l.hangUp) })
+	s.link = l
+	return l, nil
+}
+
+func (l *link) sound() bool { return !l.broken && l.reign.Err() == nil }
+
+// close may be called on nil, and more than once.
+func (l *link) close() {
+	if l != nil && !l.broken {
+		l.broken, l.locks = true, false
+		l.unwatch()
+		l.hangUp()
+	}
+}
+
+// send and receive fail with errMoved. A deputy that loses its link rolls back.
+func (l *link) send(r *request) error {
+	if !l.sound() || l.write(r) != nil {
+		l.close()
+		return errMoved
+	}
+	return nil
+}
+
+func (l *link) receive() (*reply, error) {
+	r := new(reply)
+	if l.decoder.Decode(r) != nil {
+		l.close()
+		return nil, errMoved
+	}
+	return r, nil
+}
+
+// verdict returns the error in a last reply.
+func (l *link) verdict(r *reply) error {
+	if r.Moved {
+		l.close()
+		return errMoved
+	} else if r.Failure != nil {
+		return r.Failure
+	}
+	return nil
+}
+
+// ask sends a request that has a reply, with what the deputy does not yet know of the session.
+func (s *Session) ask(l *link, r *request) error {
+	if p := (principal{l.node, s.id, s.user, s.database, s.login}); p != l.principal {
+		l.principal, r.Principal = p, &p
+	}
+	if l.settings != s.settings {
+		l.settings, r.Settings, r.Resettled = s.settings, maps.Clone(s.settings.texts), true
+		maps.DeleteFunc(r.Settings, func(name, text string) bool {
+			initial, known := builtinSettings().texts[name]
+			return known && text == initial
+		})
+	}
+	l.number++
+	r.Number = l.number
+	return l.send(r)
+}
+
+// delegate has the deputy run a statement.
+func (s *Session) delegate(p *Prepared, args []value.Value, client Client) (Outcome, error) {
+	l, r := s.away, &request{
+		Order: orderRun, Explicit: s.explicit, ReadOnly: s.readOnly, Isolation: s.txn.Isolation,
+		Shared: s.shared, Savepoints: len(s.savepoints), Drawn: s.txn.Drawn,
+		Text: p.statement.SQL(), Params: p.Params, Fields: s.Fields(p), Args: value.Pack(args...),
+	}
+	if err := s.ask(l, r); err != nil {
+		return Outcome{}, err
+	}
+	s.shared = len(s.savepoints)
+	cancel := func() { _ = l.write(&request{Order: orderCancel, Number: r.Number}) } // receive notices a failure
+	defer context.AfterFunc(s.ctx, cancel)()
+	last, err := l.relay(client, s.db.memory.Work, cancel)
+	if last == nil {
+		return Outcome{}, err
+	}
+
+	l.locks, l.dirty, s.txn.Drawn = last.Locks, last.Dirty, last.Drawn
+	if failure := last.Failure; failure != nil && failure.Position > 0 {
+		failure.Position += p.statement.Position() - 1
+	}
+	if err = cmp.Or(err, l.verdict(last)); sqlerr.Is(err, sqlerr.QueryCanceled) && s.ctx.Err() != nil {
+		return Outcome{}, context.Cause(s.ctx)
+	} else if err != nil {
+		return Outcome{}, err
+	}
+	return last.Outcome, s.adopt(last)
+}
+
+// adopt takes on what a statement has done to the deputy's session.
+func (s *Session) adopt(r *reply) error {
+	var definitions *catalog.Catalog
+	if r.Definitions != nil {
+		contents := new(catalog.Change)
+		if err := json.Unmarshal(r.Definitions, contents); err != nil {
+			return err
+		}
+		definitions = s.db.engine.Blank().With(contents)
+	}
+	for _, c := range r.Changes {
+		if err := s.change(c.Name, c.Text, c.Local); err != nil {
+			return err
+		}
+	}
+	s.txn.Delegated(definitions)
+	return nil
+}
+
+// relay passes a statement's output to its client, and returns the last reply unless the link fails. If the client
+// fails, it cancels the statement and returns that error too.
+func (l *link) relay(client Client, room func() error, cancel func()) (last *reply, failure error) {
+	out := relayed{link: l, client: client}
+	for {
+		r, err := l.receive()
+		if err != nil {
+			return nil, cmp.Or(failure, err)
+		}
+		if failure == nil {
+			if failure = cmp.Or(out.take(r), room()); failure != nil && !r.Done {
+				cancel()
+			}
+		}
+		if r.Done {
+			return r, failure
+		}
+	}
+}
+
+// relayed is the client's end of a statement that a deputy runs.
+type relayed struct {
+	link   *link
+	client Client
+	row    []value.Value
+	in     io.Reader
+	out    io.Writer
+}
+
+func (c *relayed) take(r *reply) (err error) {
+	for _, row := range r.Output {
+		if c.out != nil {
+			_, err = c.out.Write([]byte(row))
+		} else {
+			c.row = row.AppendValues(c.row[:0])
+			err = c.client.Row(c.row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	switch {
+	case r.Notice != nil:
+		c.client.Notice(r.Notice)
+	case r.Copy != nil && r.Copy.In:
+		c.in, err = c.client.CopyIn(r.Copy.Binary, r.Copy.Columns)
+	case r.Copy != nil:
+		c.out, err = c.client.CopyOut(r.Copy.Binary, r.Copy.Columns)
+	case r.Hungry:
+		data, err := io.ReadAll(io.LimitReader(c.in, batchBytes))
+		if err != nil {
+			return err
+		}
+		return c.link.send(&request{Order: orderData, Data: data})
+	}
+	return err
+}
+
+// undoAway follows a rollback to a savepoint. If the deputy does not have that, it has run nothing since.
+func (s *Session) undoAway(savepoint int) {
+	if savepoint < s.shared {
+		s.shared = savepoint + 1
+		_ = s.away.send(&request{Order: orderUndo, Shared: s.shared}) // the next statement finds the link broken
+	}
+}
+
+func (s *Session) commitAway() error {
+	l := s.away
+	s.seat = seat{}
+	s.txn.Rollback()
+	return s.conclude(l, &request{Order: orderCommit}, l.dirty)
+}
+
+func (s *Session) recordAway(step engine.Step) error {
+	l, err := s.reach()
+	if err == nil {
+		err = s.conclude(l, &request{Order: orderRecord, Step: &step}, true)
+	}
+	if err != nil {
+		return err
+	}
+	return s.db.cluster.catchUp(s.ctx)
+}
+
+// conclude sends a request that commits. A message that could not be written whole cannot have been acted on.
+func (s *Session) conclude(l *link, r *request, dirty bool) error {
+	if err := s.ask(l, r); err != nil {
+		return err
+	}
+	last, err := l.receive()
+	if err != nil && dirty {
+		return errOutcomeUnknown
+	} else if err != nil {
+		return err
+	}
+	s.db.cluster.acknowledge(last.Position)
+	return l.verdict(last)
+}
