@@ -2,6 +2,7 @@ package replica
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"sync/atomic"
 
@@ -12,8 +13,13 @@ import (
 
 // applier is Raft's state machine: it turns committed records back into payloads for the Machine.
 type applier struct {
-	machine Machine
-	fuse    *fuse
+	machine     Machine
+	fuse        *fuse
+	checkpoints *checkpointStore
+
+	applied  atomic.Uint64 // the index of the last entry
+	advanced signal
+	tenure   *tenure // this node's, while the chain is its own
 
 	last    link
 	partial []byte // the start of a payload that spans records; only appended to, so a checkpoint can share it
@@ -31,21 +37,27 @@ type applier struct {
 // entryOverheadBytes is what an entry costs beyond its record, on disk and to replay.
 const entryOverheadBytes = 64
 
-func newApplier(machine Machine, fuse *fuse, leastBytes int64) *applier {
-	return &applier{machine: machine, fuse: fuse, leastBytes: leastBytes, checkpointDue: make(chan struct{}, 1)}
+func newApplier(machine Machine, fuse *fuse, checkpoints *checkpointStore, leastBytes int64) *applier {
+	return &applier{machine: machine, fuse: fuse, checkpoints: checkpoints, leastBytes: leastBytes, checkpointDue: make(chan struct{}, 1)}
 }
 
-// Apply implements raft.FSM.
-func (a *applier) Apply(entry *raft.Log) any {
+var errSkipped = errors.New("the record does not continue the chain")
+
+// Apply implements raft.FSM. It answers a claim of this node's with the tenure, and a stray record with errSkipped.
+func (a *applier) Apply(entry *raft.Log) (answer any) {
 	if a.fuse.err() != nil {
 		return nil
 	}
-	if err := contain(func() error { return a.applyRecord(entry.Data) }); err != nil {
+	if err := contain(func() (err error) {
+		answer, err = a.applyRecord(entry)
+		return err
+	}); err != nil {
 		cause := *sqlerr.From(err)
 		cause.Message = "could not apply the log: " + cause.Message
 		_ = a.fuse.blow(&cause)
 		return nil
 	}
+	a.reach(entry.Index)
 	a.logBytes += int64(len(entry.Data)) + entryOverheadBytes
 	if a.partial == nil && a.logBytes >= max(a.leastBytes, a.checkpointBytes.Load()) {
 		select {
@@ -53,18 +65,49 @@ func (a *applier) Apply(entry *raft.Log) any {
 		default:
 		}
 	}
-	return nil
+	return answer
 }
 
-func (a *applier) applyRecord(record []byte) error {
-	at, pieces, err := parseRecord(record)
-	switch {
-	case err != nil:
-		return err
-	case at.Sequence == 0:
+// StoreConfiguration implements raft.ConfigurationStore, without which a change of members would hold up checkpoints.
+func (a *applier) StoreConfiguration(index uint64, _ raft.Configuration) {
+	if a.fuse.err() == nil {
+		a.reach(index)
+	}
+}
+
+func (a *applier) reach(index uint64) {
+	a.applied.Store(index)
+	a.advanced.fire()
+}
+
+// yield ends this node's tenure, if it has one, before the machine is given anything that its owner does not expect.
+func (a *applier) yield() {
+	if t := a.tenure; t != nil {
+		a.tenure = nil
+		t.depose(errNotOwner)
+		close(t.overtaken)
+		<-t.over
+	}
+}
+
+func (a *applier) applyRecord(entry *raft.Log) (answer any, err error) {
+	at, pieces, err := parseRecord(entry.Data)
+	if err != nil {
+		return nil, err
+	}
+	claim, own := at.Sequence == 0, entry.Extensions != nil
+	if !claim && at != a.last.next() {
+		return errSkipped, nil
+	}
+	if claim || !own {
+		a.yield()
+	}
+	if claim {
 		a.partial = nil // its owner is gone and will never finish it
-	case at != a.last.next():
-		return nil
+		if own {
+			a.tenure = newTenure(entry, at)
+			answer = a.tenure
+		}
 	}
 	a.last = at
 	for len(pieces) > 0 && err == nil {
@@ -73,7 +116,7 @@ func (a *applier) applyRecord(record []byte) error {
 		piece, lacking, pieces = cutPiece(pieces)
 		err = a.applyPiece(piece, lacking)
 	}
-	return err
+	return answer, err
 }
 
 func (a *applier) applyPiece(piece []byte, lacking int) error {
@@ -90,7 +133,7 @@ func (a *applier) applyPiece(piece []byte, lacking int) error {
 	if err := a.machine.Apply(payload); err != nil {
 		return err
 	}
-	if len(a.unanswered) > 0 {
+	if a.tenure != nil && len(a.unanswered) > 0 {
 		done := a.unanswered[0].done
 		a.unanswered = a.unanswered[1:]
 		done(nil)
@@ -121,8 +164,25 @@ func (a *applier) Snapshot() (raft.FSMSnapshot, error) {
 	})
 }
 
-// Restore implements raft.FSM.
+// Restore implements raft.FSM. It is given the newest checkpoint: at the start, or when the owner has sent one.
 func (a *applier) Restore(r io.ReadCloser) error {
+	if err := a.fuse.err(); err != nil {
+		return err
+	}
+	a.yield()
+	if err := contain(func() error { return a.restore(r) }); err != nil {
+		cause := *sqlerr.From(err)
+		cause.Message = "could not restore " + a.checkpoints.path() + ": " + cause.Message
+		return a.fuse.blow(&cause)
+	}
+	meta := a.checkpoints.newest()
+	a.logBytes = 0
+	a.checkpointBytes.Store(meta.Size)
+	a.reach(meta.Index)
+	return nil
+}
+
+func (a *applier) restore(r io.Reader) error {
 	var chain chainState
 	if err := binary.Read(r, binary.BigEndian, &chain); err != nil {
 		return err

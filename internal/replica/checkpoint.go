@@ -2,10 +2,13 @@ package replica
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"os"
+	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -19,42 +22,42 @@ const (
 	checkpointName    = "partition-0.checkpoint"
 )
 
-// checkpointStore is Raft's snapshot store. One checkpoint is written at a time.
+// checkpointStore is Raft's snapshot store.
 type checkpointStore struct {
 	directory *directory
-	closing   <-chan struct{}
+	life      context.Context
 
-	latest  raft.SnapshotMeta // Index is 0 if there is none
-	failure error             // why the one being written failed
+	writing sync.Mutex // held from Create to the end of its sink: the owner may send one while this node takes its own
+	latest  atomic.Pointer[raft.SnapshotMeta]
+	failure atomic.Pointer[sqlerr.Error] // of the last one that failed, since Raft keeps only the text of an error
 }
 
-// restore gives the applier the checkpoint, if there is one.
-func (s *checkpointStore) restore(applier *applier) error {
-	path := s.directory.join(checkpointName)
-	if _, err := s.directory.fs.Stat(path); errors.Is(err, os.ErrNotExist) {
-		return nil
+func (s *checkpointStore) path() string { return s.directory.join(checkpointName) }
+
+// newest describes the checkpoint. Its Index is 0 if there is none.
+func (s *checkpointStore) newest() raft.SnapshotMeta {
+	if meta := s.latest.Load(); meta != nil {
+		return *meta
+	}
+	return raft.SnapshotMeta{}
+}
+
+// load checks the checkpoint and returns its body, or nil if there is none.
+func (s *checkpointStore) load() (io.ReadCloser, error) {
+	if _, err := s.directory.fs.Stat(s.path()); errors.Is(err, os.ErrNotExist) {
+		return nil, nil
 	}
 	meta, body, err := s.Open(checkpointName)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	if err := contain(func() error { return applier.Restore(body) }); err != nil {
-		cause := *sqlerr.From(err)
-		cause.Message = "could not restore " + path + ": " + cause.Message
-		return &cause
-	}
-	s.latest = *meta
-	applier.checkpointBytes.Store(meta.Size)
-	return nil
+	s.latest.Store(meta)
+	return body, err
 }
 
 // List implements raft.SnapshotStore.
 func (s *checkpointStore) List() ([]*raft.SnapshotMeta, error) {
-	if s.latest.Index == 0 {
-		return nil, nil
+	if meta := s.newest(); meta.Index > 0 {
+		return []*raft.SnapshotMeta{&meta}, nil
 	}
-	return []*raft.SnapshotMeta{new(s.latest)}, nil
+	return nil, nil
 }
 
 // Open implements raft.SnapshotStore.
@@ -77,9 +80,16 @@ func (s *checkpointStore) Open(name string) (*raft.SnapshotMeta, io.ReadCloser, 
 func (s *checkpointStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration,
 	membersIndex uint64, _ raft.Transport,
 ) (raft.SnapshotSink, error) {
-	file, err := createSealed(s.directory.fs, s.directory.join(checkpointName), checkpointVersion)
+	s.writing.Lock()
+	if index < s.newest().Index {
+		s.writing.Unlock()
+		return nil, errors.New("a later checkpoint has arrived")
+	}
+	file, err := createSealed(s.directory.fs, s.path(), checkpointVersion)
 	if err != nil {
-		return nil, s.fail(err)
+		s.writing.Unlock()
+		s.failure.Store(sqlerr.From(err))
+		return nil, err
 	}
 	meta := raft.SnapshotMeta{
 		Version: version, ID: checkpointName, Index: index, Term: term,
@@ -89,44 +99,46 @@ func (s *checkpointStore) Create(version raft.SnapshotVersion, index, term uint6
 	return &checkpointSink{store: s, file: file, meta: meta}, nil
 }
 
-// fail keeps the first error of a checkpoint, and returns it.
-func (s *checkpointStore) fail(err error) error {
-	s.failure = cmp.Or(s.failure, diskError(err))
-	return s.failure
+// checkpointSink is ended by one call of Close or Cancel.
+type checkpointSink struct {
+	store   *checkpointStore
+	file    *sealedWriter
+	meta    raft.SnapshotMeta
+	failure error
 }
 
-type checkpointSink struct {
-	store *checkpointStore
-	file  *sealedWriter
-	meta  raft.SnapshotMeta
+// fail keeps the first error, and returns it.
+func (k *checkpointSink) fail(err error) error {
+	if k.failure == nil && err != nil {
+		k.failure = diskError(err)
+		k.store.failure.Store(sqlerr.From(k.failure))
+	}
+	return k.failure
 }
 
 // Write leaves the disk's reserve alone, so that a checkpoint that does not fit cannot stop the log.
 func (k *checkpointSink) Write(p []byte) (int, error) {
-	select {
-	case <-k.store.closing:
-		return 0, k.store.fail(errClosed)
-	default:
-	}
-	if err := k.store.directory.admit(int64(len(p))); err != nil {
-		return 0, k.store.fail(err)
+	if err := cmp.Or(context.Cause(k.store.life), k.store.directory.admit(int64(len(p)))); err != nil {
+		return 0, k.fail(err)
 	}
 	n, err := k.file.Write(p)
 	k.meta.Size += int64(n)
-	return n, k.store.fail(err)
+	return n, k.fail(err)
 }
 
 // Close commits the checkpoint, unless a write failed, whether or not the machine noticed.
 func (k *checkpointSink) Close() error {
-	if k.store.failure != nil {
+	defer k.store.writing.Unlock()
+	if k.failure != nil {
 		k.file.discard()
-	} else if k.store.fail(k.file.commit()) == nil {
-		k.store.latest = k.meta
+	} else if k.fail(k.file.commit()) == nil {
+		k.store.latest.Store(&k.meta)
 	}
-	return k.store.failure
+	return k.failure
 }
 
 func (k *checkpointSink) Cancel() error {
+	defer k.store.writing.Unlock()
 	k.file.discard()
 	return nil
 }

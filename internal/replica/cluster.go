@@ -1,11 +1,28 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/hashicorp/raft"
 
 	"github.com/heddledb/heddle/internal/peer"
 	"github.com/heddledb/heddle/internal/sqlerr"
+)
+
+const (
+	defaultCopies = 3
+	maxNameBytes  = 255
+
+	// The log store keeps these beside Raft's own variables.
+	clusterVariable = "Cluster"
+	veteranVariable = "Veteran"
 )
 
 // Cluster says how a node finds the others. With a Cluster and no Config.Dir, the log is kept in memory.
@@ -18,89 +35,221 @@ type Cluster struct {
 	Network   peer.Network // nil is TCP
 }
 
-// State is how a member is doing, in the owner's view.
-type State string
+// cluster is what a replica has only if it is not alone.
+type cluster struct {
+	replica   *Replica
+	config    Cluster
+	self      card
+	port      *peer.Port
+	sessions  net.Listener
+	transport *transport
+	inquiry   inquiry
+	dials     chan struct{}
 
-// The states of a member.
-const (
-	Joining State = "joining" // admitted, and not yet caught up
-	Up      State = "up"
-	Down    State = "down"
-	Leaving State = "leaving" // it is stopping, and will not be made the owner
-)
+	life    context.Context // outlasts the replica's, so that the last proposals can be committed
+	end     context.CancelCauseFunc
+	running sync.WaitGroup
 
-// Member is one node of the cluster.
-type Member struct {
-	Name       string
-	SQLAddress string
-	State      State
-	Voter      bool // it counts towards the majority
-	Owner      bool // true of one member at most, and of none while this node knows of no owner
-	Self       bool
+	entered     chan struct{} // closed once the node knows its cluster
+	awaited     int           // the members that its founder waits for
+	caughtUp    atomic.Bool
+	ready       context.Context // ends once it is
+	becomeReady context.CancelFunc
+	veteran     atomic.Bool
+	leaving     atomic.Bool
+
+	governing sync.Mutex // held by the owner while it decides on members
+
+	mu       sync.Mutex
+	id       string
+	founders []raft.ServerID
+	reign    *reign
+	states   map[raft.ServerID]State // replaced, never changed
+	members  []Member
+	changed  signal
+}
+
+// newCluster checks the settings and binds the port, so that a mistake in them leaves no directory behind.
+func newCluster(r *Replica) (_ *cluster, err error) {
+	c := &cluster{replica: r, config: *r.config.Cluster, entered: make(chan struct{}), dials: make(chan struct{}, maxDials)}
+	c.config.Copies = cmp.Or(c.config.Copies, defaultCopies)
+	if err := c.config.check(r.config.Name); err != nil {
+		return nil, err
+	}
+	c.port, err = peer.New(peer.Config{Network: c.config.Network, Secret: c.config.Secret, Self: c.identity, Halted: r.fuse.err})
+	if err != nil {
+		return nil, err
+	}
+	bound, err := c.port.Listen(c.config.Listen)
+	if err != nil {
+		return nil, err
+	}
+	address := cmp.Or(c.config.Advertise, c.config.Listen)
+	if host, port, _ := net.SplitHostPort(address); port == "0" {
+		_, port, _ = net.SplitHostPort(bound.String())
+		address = net.JoinHostPort(host, port)
+	}
+	c.self = card{Name: cmp.Or(r.config.Name, address), Address: address, SQLAddress: reachable(r.config.SQLAddress, address)}
+	c.sessions = c.port.Service(sessionService)
+	c.life, c.end = context.WithCancelCause(context.Background())
+	c.ready, c.becomeReady = context.WithCancel(context.Background())
+	c.reign = newReign(c.life, "")
+	return c, nil
+}
+
+func (c Cluster) check(name string) error {
+	invalid := func(format string, args ...any) *sqlerr.Error {
+		return sqlerr.New(sqlerr.InvalidParameterValue, format, args...)
+	}
+	advertised := cmp.Or(c.Advertise, c.Listen)
+	for _, address := range append([]string{c.Listen, advertised}, c.Join...) {
+		if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
+			return invalid("the cluster address %q is not HOST:PORT", address)
+		}
+	}
+	switch {
+	case unspecified(advertised):
+		return invalid("other nodes cannot reach this one at %q", advertised).
+			WithHint("Listen on one address, or give the address to advertise.")
+	case c.Copies < 1:
+		return invalid("the number of copies must be at least 1")
+	case len(name) > maxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return invalid("a node's name must be printable, and at most %d bytes long", maxNameBytes)
+	}
+	return nil
+}
+
+func unspecified(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	return err == nil && (host == "" || net.ParseIP(host).IsUnspecified())
+}
+
+// reachable gives an address that names every interface the host of another.
+func reachable(address, other string) string {
+	if !unspecified(address) {
+		return address
+	}
+	host, _, _ := net.SplitHostPort(other)
+	_, port, _ := net.SplitHostPort(address)
+	return net.JoinHostPort(host, port)
+}
+
+func (c *cluster) identity() peer.Identity {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return peer.Identity{Node: string(c.self.ID), Cluster: c.id, Address: c.self.Address, Protocol: protocols, Format: formats}
+}
+
+// load reads what the node knows of itself, and returns Raft's way to the others.
+func (c *cluster) load() raft.Transport {
+	r := c.replica
+	if c.self.ID = raft.ServerID(r.directory.node()); r.hasData() {
+		c.id = r.log.variable(clusterVariable)
+		c.veteran.Store(r.log.variable(veteranVariable) != "")
+	}
+	c.transport = newTransport(c)
+	return c.transport
+}
+
+// start opens the node to the others, once Raft is running.
+func (c *cluster) start() {
+	r := c.replica
+	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
+		if _, ok := o.Data.(raft.LeaderObservation); ok {
+			c.refresh()
+		}
+		return false
+	}))
+	c.refresh()
+	control := c.port.Service(controlService)
+	c.port.Serve()
+	c.running.Go(func() { c.serveControl(control) })
+	c.running.Go(c.attend)
+	c.running.Go(func() {
+		// A node that has failed must neither vote nor lead, since it can no longer keep its word.
+		if r.fuse.blown.until(c.life, func() bool { return r.fuse.err() != nil }) == nil {
+			c.end(r.fuse.err())
+			c.port.Close()
+		}
+	})
+}
+
+func (c *cluster) stop() {
+	c.end(errClosed)
+	c.port.Close()
+	c.running.Wait()
+	if c.transport != nil {
+		c.transport.stop()
+	}
 }
 
 // Clustered reports whether the replica was opened with a Cluster. It never changes.
-func (r *Replica) Clustered() bool { return false }
-
-// OnOwnership has changed called with true when this node has claimed the log, and with false when it has lost it.
-// The calls alternate, start with true, and never overlap. If the node is the owner already, as a lone node always
-// is, the first is made before OnOwnership returns. It may be called once.
-//
-// At true, the machine has applied every record of every earlier owner, nothing but this node's own proposals will be
-// applied until the next false, and Propose is accepted (also from within changed).
-//
-// At false, every proposal that was accepted has had its answer. Those that got 40003 may still be applied, at any
-// time before the next true. Propose fails with 57P03 from the first failure until the next true, which waits for
-// changed to return. So changed(false) must see to it that nothing worked out before it is proposed after it.
-// Close makes no call.
-func (r *Replica) OnOwnership(changed func(owned bool)) { changed(true) }
-
-// Confirm returns once this node's machine has applied everything that was acknowledged, on any node, before the
-// call. Concurrent calls share a round trip, and with one voter there is none. It waits out an election, and fails
-// with 57P03 within a few seconds if no owner with a majority can be reached. If ctx ends it returns ctx's cause.
-func (r *Replica) Confirm(context.Context) error { return nil }
-
-// DialOwner returns an authenticated, encrypted connection that comes out of Accept on the owner. It waits and fails
-// as Confirm does. The other end was the owner a moment ago, and must itself refuse work once it is not. The
-// connection outlives a change of owner, and nothing tells of an owner that has gone silent: watch Changed.
-// If this node is the owner, or becomes it meanwhile, the error is ErrOwner, after changed(true) has returned.
-func (r *Replica) DialOwner(context.Context) (net.Conn, error) { return nil, ErrOwner }
-
-// ErrOwner is DialOwner's answer on the owner.
-var ErrOwner error = sqlerr.New(sqlerr.CannotConnectNow, "this node has become the owner")
-
-// Accept waits for the next connection that another node made with DialOwner. It fails only once the replica is
-// closing. Close closes all such connections, at both ends.
-func (r *Replica) Accept() (net.Conn, error) {
-	<-r.closing
-	return nil, errClosed
-}
-
-// Members returns the nodes in order of name, as this node last heard. A lone node is its own only member.
-func (r *Replica) Members() []Member {
-	return []Member{{Name: r.config.Name, SQLAddress: r.config.SQLAddress, State: Up, Voter: true, Owner: true, Self: true}}
-}
-
-// Changed returns a channel that is closed when Members, and so the owner, may next have changed. Take it before
-// calling Members.
-func (r *Replica) Changed() <-chan struct{} { return nil }
+func (r *Replica) Clustered() bool { return r.cluster != nil }
 
 // Remove takes the named node out of the cluster, from any node. It fails with 42704 if there is no such node, and
 // with 55000 if the rest could not form a majority.
-func (r *Replica) Remove(_ context.Context, name string) error {
-	if name != r.config.Name {
-		return sqlerr.New(sqlerr.UndefinedObject, "node %q does not exist", name)
+func (r *Replica) Remove(ctx context.Context, name string) error {
+	c := r.cluster
+	switch {
+	case c == nil && name == r.config.Name:
+		return indispensable(name)
+	case c == nil || name == "":
+		return noSuchNode(name)
 	}
-	return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "node %q is the only one", name)
+	var l line
+	defer l.hangUp()
+	return c.withOwner(ctx, func(ctx context.Context, owner card) error {
+		_, err := c.ask(ctx, &l, owner, request{Remove: name})
+		return err
+	})
 }
 
 // HandOver prepares for Close: the node is shown as leaving, and no longer seeks to own the log. If it is the owner, it
 // finishes the proposals that it has accepted, refuses later ones with 57P03, and returns once another node leads.
 // With no other voter up it does nothing.
-func (r *Replica) HandOver(context.Context) error { return nil }
+func (r *Replica) HandOver(ctx context.Context) error {
+	c := r.cluster
+	if c == nil || r.Err() != nil {
+		return nil
+	}
+	c.leaving.Store(true)
+	err := c.resign(ctx)
+	if reign := c.currentReign(); reign.owner != "" {
+		var l line
+		defer l.hangUp()
+		ctx, cancel := context.WithTimeout(ctx, heartbeatTimeout)
+		defer cancel()
+		_ = c.report(ctx, &l, reign) // or else it is shown as down a little later
+	}
+	return err
+}
 
 // AwaitReady returns once this node is a member and has caught up for the first time, or cannot. A lone node has.
-func (r *Replica) AwaitReady(context.Context) error { return r.Err() }
+// A node that is to vote does so by then.
+func (r *Replica) AwaitReady(ctx context.Context) error {
+	if c := r.cluster; c != nil {
+		select {
+		case <-c.ready.Done():
+		case <-c.life.Done():
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return r.Err()
+}
 
 // Ready returns nil if the node has caught up, is in touch with an owner and is not leaving, and else why not.
-func (r *Replica) Ready() error { return r.Err() }
+func (r *Replica) Ready() error {
+	c := r.cluster
+	switch err := r.Err(); {
+	case err != nil || c == nil:
+		return err
+	case c.leaving.Load():
+		return notYet("this node is stopping")
+	case c.ready.Err() == nil:
+		return notYet("this node has not yet joined its cluster and caught up")
+	case c.currentReign().owner == "":
+		return errNoOwner
+	}
+	return nil
+}

@@ -25,6 +25,8 @@ const (
 	identityName = "HEDDLE"
 	lockName     = "LOCK"
 	logName      = "log"
+	// damagedPrefix starts the name of a directory of files that were set aside.
+	damagedPrefix = "damaged-"
 
 	// reserveBytes is the space that writes leave free: enough for Pebble to flush, trim and recover.
 	reserveBytes = 8 * memtableBytes
@@ -37,7 +39,7 @@ const (
 type identity struct {
 	Node      [16]byte
 	NewestWAL uint64 // the log has a write-ahead file with at least this number
-	LastIndex uint64 // and reaches at least this entry; 0 until the first Open has succeeded
+	LastIndex uint64 // and reaches at least this entry, or is empty if it is 1; 0 until the first Open has succeeded
 }
 
 // directory is a data directory that this process has locked.
@@ -81,6 +83,25 @@ func openDirectory(fs vfs.FS, path string) (*directory, error) {
 	return d, nil
 }
 
+// setAside moves a directory's data into a new directory within it, and returns that one's path. The identity goes
+// last, so that after a crash what is left is still seen to be damaged.
+func setAside(fs vfs.FS, path, name string) (string, error) {
+	fs = cmp.Or(fs, vfs.Default)
+	lock, err := fs.Lock(fs.PathJoin(path, lockName))
+	if err != nil {
+		return "", diskError(err)
+	}
+	defer lock.Close()
+	aside := fs.PathJoin(path, name)
+	err = makeDirectory(fs, aside)
+	for _, name := range []string{checkpointName, logName, identityName} {
+		if _, absent := fs.Stat(fs.PathJoin(path, name)); err == nil && absent == nil {
+			err = cmp.Or(fs.Rename(fs.PathJoin(path, name), fs.PathJoin(aside, name)), syncDirectory(fs, aside), syncDirectory(fs, path))
+		}
+	}
+	return aside, diskError(err)
+}
+
 func realPath(path string) (string, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
@@ -114,7 +135,7 @@ func (d *directory) refuseForeign() error {
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		if name != lockName && name != identityName+temporarySuffix && name != "lost+found" {
+		if name != lockName && name != identityName+temporarySuffix && name != "lost+found" && !strings.HasPrefix(name, damagedPrefix) {
 			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
 				"%s is not a Heddle data directory: it holds %q but no %s file", d.path, name, identityName).
 				WithHint("Name a new or empty directory.")

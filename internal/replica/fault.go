@@ -15,6 +15,7 @@ import (
 type fuse struct {
 	cause  atomic.Pointer[sqlerr.Error]
 	logger atomic.Pointer[slog.Logger] // nil while opening, when the caller gets the error instead
+	blown  signal
 }
 
 // blow records a failure, unless there was one before, and returns the first.
@@ -23,6 +24,7 @@ func (f *fuse) blow(err error) error {
 	if logger := f.logger.Load(); f.cause.CompareAndSwap(nil, cause) && logger != nil {
 		logger.Error("writes are refused until the database is opened again", "error", cause, "detail", cause.Detail)
 	}
+	f.blown.fire()
 	return f.cause.Load()
 }
 

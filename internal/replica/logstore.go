@@ -23,6 +23,8 @@ const (
 	partitionEnd     = partitionPrefix + "\xff"
 	entryKeyBytes    = len(entryPrefix) + 8
 	entryHeaderBytes = 9
+
+	termVariable = "CurrentTerm" // Raft's name for it
 )
 
 func appendEntryKey(key []byte, index uint64) []byte {
@@ -32,14 +34,17 @@ func appendEntryKey(key []byte, index uint64) []byte {
 // logStore is Raft's log store and stable store.
 //
 // Raft panics if it cannot read an entry or save its term. There the store blows the fuse and reports success.
-// Nothing can be committed or applied after that, and a lone voter has nobody to mislead.
+// Nothing can be committed or applied after that, and the cluster port sends nothing more, so nobody is misled.
 type logStore struct {
 	db          *pebble.DB
 	directory   *directory
 	fuse        *fuse
 	first, last atomic.Uint64 // the entries that are stored; both are 0 while there is none
 
-	// reading keeps close away from the goroutine by which Raft samples the log, and for which it does not wait.
+	// cutting is held while entries are deleted: the start may be trimmed while the end is dropped.
+	cutting sync.Mutex
+
+	// reading keeps close away from the goroutines for which Raft does not wait: its sampler's, and heartbeats'.
 	reading sync.RWMutex
 	closed  bool
 }
@@ -89,21 +94,54 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 	return err
 }
 
-// DeleteRange trims the start of the log and gives its space back. A lone voter never drops the end.
-// This is the only compaction: entries are written once, in order, and none is worth moving before it dies.
+// DeleteRange drops the end of the log, which a later owner has overruled, or trims its start and gives the space back.
+// That is the only compaction: entries are written once, in order, and none is worth moving before it dies.
 func (s *logStore) DeleteRange(first, last uint64) error {
-	s.first.Store(last + 1)
-	return s.write(func() error {
-		if err := s.db.DeleteRange(appendEntryKey(nil, first), appendEntryKey(nil, last+1), pebble.NoSync); err != nil {
-			return err
-		}
-		return s.db.Compact(context.Background(), []byte(partitionPrefix), []byte(partitionEnd), false)
-	})
+	s.cutting.Lock()
+	defer s.cutting.Unlock()
+	if last < s.first.Load() || s.last.Load() == 0 {
+		return nil
+	}
+	from, to := appendEntryKey(nil, first), appendEntryKey(nil, last+1)
+	if last < s.last.Load() {
+		s.first.Store(last + 1)
+		return s.write(func() error {
+			if err := s.db.DeleteRange(from, to, pebble.NoSync); err != nil {
+				return err
+			}
+			return s.db.Compact(context.Background(), []byte(partitionPrefix), []byte(partitionEnd), false)
+		})
+	}
+	if first > s.first.Load() {
+		s.last.Store(first - 1)
+	} else {
+		s.first.Store(0)
+		s.last.Store(0)
+	}
+	_ = s.mark() // first, or the shorter log would look damaged; a failure stops the next write too
+	return s.write(func() error { return s.db.DeleteRange(from, to, pebble.Sync) })
 }
 
 func (s *logStore) Set(name, value []byte) error {
-	_ = s.write(func() error { return s.db.Set(append([]byte(variablePrefix), name...), value, pebble.Sync) })
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	if !s.closed {
+		_ = s.write(func() error { return s.db.Set(append([]byte(variablePrefix), name...), value, pebble.Sync) })
+	}
 	return nil
+}
+
+// variable returns a variable of the replica's own, or "". A failure blows the fuse.
+func (s *logStore) variable(name string) string {
+	value, _ := s.Get([]byte(name))
+	return string(value)
+}
+
+func (s *logStore) put(name, value string) error {
+	if s.variable(name) != value {
+		_ = s.Set([]byte(name), []byte(value))
+	}
+	return s.fuse.err()
 }
 
 // errNoVariable has the text by which Raft knows it.
@@ -156,7 +194,7 @@ func (s *logStore) write(change func() error) error {
 // mark notes in the directory's identity how far the log reaches.
 func (s *logStore) mark() error {
 	return s.write(func() error {
-		return s.directory.update(func(id *identity) { id.LastIndex = s.last.Load() })
+		return s.directory.update(func(id *identity) { id.LastIndex = max(s.last.Load(), 1) })
 	})
 }
 

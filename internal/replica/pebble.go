@@ -23,12 +23,13 @@ const (
 	openFiles = 100
 )
 
-// openLog opens the log, which must go on from the checkpoint at the given index (0 if there is none).
-func openLog(directory *directory, fuse *fuse, checkpointIndex uint64) (*logStore, error) {
+// openLog opens the log, which must go on from the checkpoint at the given index (0 if there is none). In a cluster it
+// may end before a checkpoint that the owner sent, and is then of no more use.
+func openLog(directory *directory, fuse *fuse, checkpointIndex uint64, clustered bool) (*logStore, error) {
 	s := &logStore{directory: directory, fuse: fuse}
 	var err error
 	if directory.identity.LastIndex > 0 {
-		err = s.verify(checkpointIndex)
+		err = s.verify(checkpointIndex, clustered)
 	} else {
 		// The first Open never finished, so nothing was acknowledged.
 		err = diskError(cmp.Or(directory.fs.RemoveAll(s.path()), makeDirectory(directory.fs, s.path())))
@@ -38,6 +39,9 @@ func openLog(directory *directory, fuse *fuse, checkpointIndex uint64) (*logStor
 	}
 	if s.db, err = pebble.Open(s.path(), s.options()); err != nil {
 		return nil, diskError(err)
+	}
+	if last := s.last.Load(); last < checkpointIndex {
+		_ = s.DeleteRange(s.first.Load(), last) // a failure blows the fuse
 	}
 	return s, nil
 }
@@ -71,13 +75,13 @@ func (s *logStore) options() *pebble.Options {
 func (s *logStore) markWAL(info pebble.WALCreateInfo) {
 	_ = s.write(func() error {
 		return s.directory.update(func(id *identity) {
-			id.NewestWAL, id.LastIndex = uint64(info.FileNum), s.last.Load()
+			id.NewestWAL, id.LastIndex = uint64(info.FileNum), max(s.last.Load(), min(id.LastIndex, 1))
 		})
 	})
 }
 
 // verify reads the whole log, changing nothing, to see that no part of it is damaged or missing.
-func (s *logStore) verify(checkpointIndex uint64) error {
+func (s *logStore) verify(checkpointIndex uint64, clustered bool) error {
 	witness := s.directory.identity
 	names, err := s.directory.fs.List(s.path())
 	if err != nil {
@@ -92,7 +96,11 @@ func (s *logStore) verify(checkpointIndex uint64) error {
 	if err := contain(s.scan); err != nil {
 		return s.readError(err)
 	}
-	if last, reached := s.last.Load(), max(witness.LastIndex, checkpointIndex); last < reached {
+	last, reached := max(s.last.Load(), 1), witness.LastIndex
+	if !clustered {
+		reached = max(reached, checkpointIndex)
+	}
+	if last < reached {
 		return damaged("the log in %s is damaged: it ends at entry %d, but had reached %d", s.path(), last, reached)
 	}
 	if first := s.first.Load(); first > checkpointIndex+1 {

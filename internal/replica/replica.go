@@ -1,13 +1,15 @@
-// Package replica owns durability. It orders opaque payloads in a Raft log kept in Pebble, feeds the committed
-// ones to a state machine, and replaces the old part of the log with checkpoints. It knows nothing of SQL and
-// imports only sqlerr.
+// Package replica owns durability and replication. It orders opaque payloads in a Raft log kept in Pebble, feeds the
+// committed ones to a state machine on every node, and replaces the old part of the log with checkpoints. A lone node
+// is a group of one voter. It knows nothing of SQL.
 //
-// A payload is acknowledged only once it is synced to disk. The first failure of the log or of the machine is
-// final until the directory is opened again, and never ends the process.
+// A payload is acknowledged only once it is synced to disk on a majority of the voters. The first failure of the log
+// or of the machine is final until the directory is opened again, and never ends the process.
 package replica
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"sync"
@@ -27,9 +29,16 @@ const (
 	defaultCheckpointBytes = 16 << 20
 	// batchRecords bounds memory during replay, when Raft reads 128 batches ahead of the machine.
 	batchRecords = 2
+	// catchUpRecords takes its place in a cluster, where a batch is also what a follower gets for one sync.
+	catchUpRecords = 32
+	// leastTrailing is more entries than a deposed owner can have beyond the majority's. Raft cannot install a checkpoint
+	// on a node whose own log goes past it.
+	leastTrailing = 64
 
-	heartbeatTimeout = 500 * time.Millisecond
-	leaseTimeout     = 250 * time.Millisecond
+	// heartbeatTimeout is also that of an election. A new leader takes one to five of them.
+	heartbeatTimeout = 400 * time.Millisecond
+	// leaseTimeout is when a leader with no majority gives up. No read relies on it, so it is as long as Raft allows.
+	leaseTimeout = heartbeatTimeout - time.Millisecond
 )
 
 // Machine is the state that the log determines.
@@ -67,96 +76,185 @@ type Replica struct {
 	directory   *directory
 	log         *logStore
 	checkpoints *checkpointStore
+	stored      io.ReadCloser // the checkpoint's body, until it is restored
 	applier     *applier
 	raft        *raft.Raft
 	proposer    *proposer
+	ownership   ownership
+	cluster     *cluster // nil for a lone node
 
-	checkpointing sync.Mutex // held while a checkpoint is taken
-	closing       chan struct{}
+	checkpointing sync.Mutex      // held while a checkpoint is taken
+	life          context.Context // ends when Close begins
+	end           context.CancelCauseFunc
 	background    sync.WaitGroup
 	close         func() error
 }
 
 var errClosed = sqlerr.New(sqlerr.AdminShutdown, "the database is closed")
 
-// Open creates or recovers the replica in config.Dir. Alone, it returns once the machine has everything that was ever
-// acknowledged and this node's claim is committed. In a cluster it waits for no other node, and the machine is fed
-// from then on: see AwaitReady.
-func Open(config Config, machine Machine) (*Replica, error) {
+func newReplica(config Config) *Replica {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.CheckpointBytes = cmp.Or(config.CheckpointBytes, defaultCheckpointBytes)
 	config.recordBytes = cmp.Or(config.recordBytes, defaultRecordBytes)
-	config.Name = cmp.Or(config.Name, "local")
-	if config.Cluster != nil {
-		return nil, sqlerr.Unsupported("a cluster")
+	if config.Cluster == nil {
+		config.Name = cmp.Or(config.Name, "local")
+	} else if config.Dir == "" {
+		config.Dir, config.FS = "memory", vfs.NewMem()
 	}
+	r := &Replica{config: config, fuse: &fuse{}, ownership: ownership{resign: make(chan struct{})}}
+	r.proposer = &proposer{replica: r}
+	r.life, r.end = context.WithCancelCause(context.Background())
+	r.close = sync.OnceValue(r.release)
+	return r
+}
 
-	directory, err := openDirectory(config.FS, config.Dir)
-	if err != nil {
-		return nil, err
-	}
-	r := &Replica{config: config, fuse: &fuse{}, directory: directory, closing: make(chan struct{})}
-	if err := contain(func() error { return r.start(config, machine) }); err != nil {
+// Open creates or recovers the replica in config.Dir. Alone, it returns once the machine has everything that was ever
+// acknowledged and this node's claim is committed. In a cluster it waits for no other node, unless the directory is
+// damaged, and the machine is fed from then on: see AwaitReady.
+func Open(config Config, machine Machine) (*Replica, error) {
+	r := newReplica(config)
+	if err := contain(func() error { return r.start(machine) }); err != nil {
 		cause := r.fuse.blow(err)
 		_ = r.release() // the cause is the better error
 		return nil, cause
 	}
-	r.fuse.logger.Store(config.Logger)
-	r.close = sync.OnceValue(r.stop)
-	r.background.Go(func() { r.checkpointWhenDue(config.Logger) })
+	r.fuse.logger.Store(r.config.Logger)
+	r.background.Go(r.checkpointWhenDue)
 	return r, nil
 }
 
-// start checks everything on disk before it writes anything, so that a damaged directory stays as it was found.
-func (r *Replica) start(config Config, machine Machine) (err error) {
-	r.checkpoints = &checkpointStore{directory: r.directory, closing: r.closing}
-	r.applier = newApplier(machine, r.fuse, config.CheckpointBytes)
-	if err := r.checkpoints.restore(r.applier); err != nil {
+func (r *Replica) start(machine Machine) (err error) {
+	if r.config.Cluster != nil {
+		if r.cluster, err = newCluster(r); err != nil {
+			return err
+		}
+	}
+	err = r.openStores(r.Clustered())
+	if r.Clustered() && sqlerr.Is(err, sqlerr.DataCorrupted) {
+		r.fuse.cause.Store(nil)
+		err = cmp.Or(r.closeStores(), r.refill(err))
+		if r.directory = nil; err == nil {
+			err = r.openStores(true)
+		}
+	}
+	if err != nil {
 		return err
 	}
-	if r.log, err = openLog(r.directory, r.fuse, r.checkpoints.latest.Index); err != nil {
+	r.applier = newApplier(machine, r.fuse, r.checkpoints, r.config.CheckpointBytes)
+	if r.stored != nil {
+		err := cmp.Or(r.applier.Restore(r.stored), diskError(r.stored.Close()))
+		if r.stored = nil; err != nil {
+			return err
+		}
+	}
+	if err := r.startRaft(); err != nil {
 		return err
 	}
-	if err := r.lead(); err != nil {
-		return err
+	if c := r.cluster; c != nil {
+		if err := r.log.mark(); err != nil {
+			return err
+		}
+		c.start()
+		r.background.Go(func() {
+			select {
+			case <-c.entered:
+				r.own()
+			case <-r.life.Done():
+			}
+		})
+		return r.hasten()
 	}
-	r.proposer = newProposer(r.raft, r.applier, r.fuse, config.recordBytes)
-	if err := r.proposer.claim(); err != nil {
-		return err
-	}
-	return r.log.mark()
+	return r.startAlone()
 }
 
-// lead starts the Raft group, whose only voter is this node, and waits until it is elected.
-func (r *Replica) lead() (err error) {
+// openStores checks everything on disk before it writes anything, so that a damaged directory stays as it was found.
+func (r *Replica) openStores(clustered bool) (err error) {
+	if r.directory, err = openDirectory(r.config.FS, r.config.Dir); err != nil {
+		return err
+	}
+	r.checkpoints = &checkpointStore{directory: r.directory, life: r.life}
+	if r.stored, err = r.checkpoints.load(); err != nil {
+		return err
+	}
+	r.log, err = openLog(r.directory, r.fuse, r.checkpoints.newest().Index, clustered)
+	return err
+}
+
+func (r *Replica) hasData() bool { return r.log.last.Load() > 0 || r.checkpoints.newest().Index > 0 }
+
+func (r *Replica) startRaft() (err error) {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(r.directory.node())
-	config.Logger = hclog.NewNullLogger() // every failure that it would log reaches the fuse
-	config.HeartbeatTimeout, config.ElectionTimeout = heartbeatTimeout, heartbeatTimeout
-	config.LeaderLeaseTimeout = leaseTimeout
+	config.Logger = hclog.NewNullLogger() // its failures reach the fuse, or show in the state of a member
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaseTimeout
+	config.CommitTimeout = heartbeatTimeout / 2 // the transport tells followers of commits
 	config.BatchApplyCh, config.MaxAppendEntries = true, batchRecords
 	config.NoSnapshotRestoreOnStart = true // start did it, and kept the reason for a failure
 	config.SnapshotThreshold = ^uint64(0)  // checkpoints follow bytes, not entries
 	config.TrailingLogs = 1                // a log that is never empty shows whether a checkpoint is missing
+	config.ShutdownOnRemove = false
 
-	address, transport := raft.NewInmemTransport(raft.ServerAddress(config.LocalID))
-	if r.log.last.Load() == 0 {
-		members := raft.Configuration{Servers: []raft.Server{{ID: config.LocalID, Address: address}}}
-		if err := raft.BootstrapCluster(config, r.log, r.log, r.checkpoints, transport, members); err != nil {
+	if !r.hasData() && r.log.variable(termVariable)+r.log.variable(clusterVariable) != "" {
+		// An attempt to found or join a cluster came to nothing.
+		if err := cmp.Or(r.log.SetUint64([]byte(termVariable), 0), r.log.put(clusterVariable, "")); err != nil {
 			return err
 		}
 	}
-	if r.raft, err = raft.NewRaft(config, r.applier, r.log, r.log, r.checkpoints, transport); err != nil {
+	var transport raft.Transport
+	if r.Clustered() {
+		config.MaxAppendEntries = catchUpRecords
+		transport = r.cluster.load()
+	} else {
+		var address raft.ServerAddress
+		if address, transport = raft.NewInmemTransport(raft.ServerAddress(config.LocalID)); !r.hasData() {
+			members := raft.Configuration{Servers: []raft.Server{{ID: config.LocalID, Address: address}}}
+			if err := raft.BootstrapCluster(config, r.log, r.log, r.checkpoints, transport, members); err != nil {
+				return err
+			}
+		}
+	}
+	r.raft, err = raft.NewRaft(config, r.applier, r.log, r.log, r.checkpoints, transport)
+	return err
+}
+
+// soleMember reports whether the configuration has this node and no other.
+func (r *Replica) soleMember() bool {
+	servers := r.raft.GetConfiguration().Configuration().Servers
+	return len(servers) == 1 && string(servers[0].ID) == r.directory.node()
+}
+
+// hasten spares a sole member the wait for a leader. Lowering the timeout makes a follower check it at once.
+func (r *Replica) hasten() error {
+	if !r.soleMember() {
+		return nil
+	}
+	config := r.raft.ReloadableConfig()
+	config.HeartbeatTimeout = heartbeatTimeout
+	err := r.raft.ReloadConfig(config)
+	config.HeartbeatTimeout -= time.Millisecond
+	return cmp.Or(err, r.raft.ReloadConfig(config))
+}
+
+// startAlone waits for the claim of a node that has no cluster port.
+func (r *Replica) startAlone() error {
+	if !r.soleMember() {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the data directory %s belongs to a cluster", r.directory.path).
+			WithHint("Start it with its cluster settings. If the other nodes are lost for good, run \"heddle recover\" on it.")
+	}
+	if err := r.hasten(); err != nil {
 		return err
 	}
-	// Lowering the timeout makes a follower check it at once, so a lone voter need not wait it out.
-	lowered := r.raft.ReloadableConfig()
-	lowered.HeartbeatTimeout -= time.Millisecond
-	if err := r.raft.ReloadConfig(lowered); err != nil {
-		return err
+	r.background.Go(r.own)
+	for {
+		claimed, blown := r.ownership.changed.next(), r.fuse.blown.next()
+		if r.ownership.held() || r.fuse.err() != nil {
+			return r.log.mark()
+		}
+		select {
+		case <-claimed:
+		case <-blown:
+		}
 	}
-	<-r.raft.LeaderCh()
-	return nil
 }
 
 // Admit refuses a payload of the given size, with 53100, if it would leave the disk nearly full. Unlike a
@@ -184,23 +282,33 @@ func (r *Replica) Checkpoint() error {
 	if err := r.Err(); err != nil {
 		return err
 	}
-	r.checkpoints.failure = nil
-	if err := r.raft.Snapshot().Error(); err != nil {
-		// Raft keeps only the text of an error.
-		return sqlerr.From(cmp.Or(r.Err(), r.checkpoints.failure, err))
+	if r.Clustered() {
+		// A quarter of the log stays, so that a follower that is a little behind does not need the whole checkpoint.
+		config := r.raft.ReloadableConfig()
+		config.TrailingLogs = max(leastTrailing, (r.log.last.Load()-r.log.first.Load())/4)
+		if err := r.raft.ReloadConfig(config); err != nil {
+			return err
+		}
 	}
-	r.applier.checkpointBytes.Store(r.checkpoints.latest.Size)
+	r.checkpoints.failure.Store(nil)
+	if err := r.raft.Snapshot().Error(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		if failure := r.checkpoints.failure.Load(); failure != nil {
+			err = failure
+		}
+		return sqlerr.From(cmp.Or(r.Err(), err))
+	}
+	r.applier.checkpointBytes.Store(r.checkpoints.newest().Size)
 	return nil
 }
 
-func (r *Replica) checkpointWhenDue(logger *slog.Logger) {
+func (r *Replica) checkpointWhenDue() {
 	for {
 		select {
-		case <-r.closing:
+		case <-r.life.Done():
 			return
 		case <-r.applier.checkpointDue:
 			if err := r.Checkpoint(); err != nil && r.Err() == nil {
-				logger.Warn("a checkpoint failed; the log is kept until a later one succeeds", "error", err)
+				r.config.Logger.Warn("a checkpoint failed; the log is kept until a later one succeeds", "error", err)
 			}
 		}
 	}
@@ -208,34 +316,43 @@ func (r *Replica) checkpointWhenDue(logger *slog.Logger) {
 
 // Err returns the reason why the replica takes no more writes, or nil.
 func (r *Replica) Err() error {
-	select {
-	case <-r.closing:
-		return cmp.Or(r.fuse.err(), error(errClosed))
-	default:
-		return r.fuse.err()
+	if err := r.fuse.err(); err != nil || r.life.Err() == nil {
+		return err
 	}
+	return errClosed
 }
 
 // Close finishes the proposals made before it, abandons a checkpoint under way, and releases the directory.
 // It returns the failure that stopped the replica, if one did. It must not be called from a done or the machine.
 func (r *Replica) Close() error { return r.close() }
 
-func (r *Replica) stop() error {
-	close(r.closing)
-	r.proposer.close()
-	r.background.Wait()
-	r.checkpointing.Lock()
-	defer r.checkpointing.Unlock()
-	return r.release()
-}
-
 // release undoes as much of start as was done.
 func (r *Replica) release() error {
+	r.end(errClosed)
+	r.background.Wait()
+	r.proposer.drain()
+	r.checkpointing.Lock()
+	defer r.checkpointing.Unlock()
+	if r.cluster != nil {
+		r.cluster.stop()
+	}
 	if r.raft != nil {
 		_ = r.raft.Shutdown().Error() // it only waits
+	}
+	err := r.closeStores()
+	return cmp.Or(r.fuse.err(), err)
+}
+
+func (r *Replica) closeStores() error {
+	if r.stored != nil {
+		_ = r.stored.Close()
+		r.stored = nil
 	}
 	if r.log != nil {
 		r.log.close()
 	}
-	return cmp.Or(r.fuse.err(), r.directory.close())
+	if r.directory == nil {
+		return nil
+	}
+	return r.directory.close()
 }

@@ -87,20 +87,19 @@ func TestCheckpointDoesNotStopWriters(t *testing.T) {
 func sendRecord(t *testing.T, r *Replica, at link, payload []byte, limit int) []byte {
 	t.Helper()
 	record, rest := appendPiece(startRecord(nil, at), payload, limit)
-	must(t, r.raft.Apply(sealRecord(record), 0).Error())
+	must(t, r.raft.ApplyLog(raft.Log{Data: sealRecord(record), Extensions: inFlight}, 0).Error())
 	return rest
 }
 
 func TestRecordsOutsideTheChainAreSkipped(t *testing.T) {
 	config := on(vfs.NewMem())
 	r := open(t, config, new(list))
-	claim := r.proposer.last.Claim
+	claim := r.ownership.tenure.Load().last.Claim
 	for _, at := range []link{{claim, 1}, {claim, 3}, {claim, 1}, {claim + 1, 2}, {claim, 2}} {
 		sendRecord(t, r, at, fmt.Append(nil, at.Claim-claim, at.Sequence), 100)
 	}
-	must(t, r.raft.Apply(sealRecord(startRecord(nil, link{Claim: claim + 1})), 0).Error())
-	wantError(t, proposeAll(r, []byte("from the old owner"))[0], sqlerr.StatementCompletionUnknown, "another owner")
-	_ = r.Close()
+	wantError(t, proposeAll(r, []byte("out of sequence"))[0], sqlerr.CannotConnectNow, "does not own")
+	must(t, r.Close())
 	wantStored(t, config, [][]byte{[]byte("0 1"), []byte("0 2")})
 }
 
@@ -109,7 +108,7 @@ func TestCheckpointInsideAPayload(t *testing.T) {
 	for _, finished := range []bool{true, false} {
 		config, want := on(vfs.NewMem()), [][]byte{[]byte("next")}
 		r := open(t, config, new(list))
-		at := r.proposer.last.next()
+		at := r.ownership.tenure.Load().last.next()
 		rest := sendRecord(t, r, at, payload, 100)
 		must(t, r.Checkpoint())
 		if finished {
