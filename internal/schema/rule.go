@@ -26,8 +26,8 @@ func (e *Editor) createDerivedStream(s *sql.CreateStream) error {
 				At(at).WithDetail("Its events happen when the query gives them.")
 		}
 	}
-	d.Timing.Retention = options.Duration("retention", 0)
-	d.Timing.MaxBytes = int(options.Bytes("max_queue", 0))
+	d.Timing.Retention = options.Duration("retention", d.Timing.Retention) // so that replacing it keeps its history
+	d.Timing.MaxBytes = int(options.Bytes("max_queue", int64(d.Timing.MaxBytes)))
 	discard, err := d.setTrigger(&options)
 	if err != nil {
 		return err
