@@ -107,6 +107,10 @@ func TestReplay(t *testing.T) {
 				00:05 seen insert {"n":3}`,
 			summary: "put in order 1 (s 1)",
 		},
+		"columns of one name have keys of their own": {
+			script: stream + "SELECT n, n + 1 AS n, 7 AS n_2, -n AS n FROM s;", files: events("00:01"),
+			matches: `00:01 rules.sql:2 insert {"n":1,"n_3":2,"n_2":7,"n_4":-1}`,
+		},
 		"files are merged, and the first named wins a tie": {
 			script: stream + seen,
 			files:  append(events("00:01", "00:03"), "s=t.jsonl\n"+`{"at":"2026-03-02T11:00:01+01:00","n":7}`),

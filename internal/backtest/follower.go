@@ -10,6 +10,7 @@ import (
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/value"
+	"github.com/heddledb/heddle/internal/watch"
 )
 
 // match is an event of a rule, or a change to its result.
@@ -29,6 +30,7 @@ type follower struct {
 	id          catalog.ID // 0 for a bare query
 	shown       bool
 	live        *session.Subscription
+	fields      []value.Field     // no two of one name
 	acknowledge *session.Prepared // if it is durable
 
 	matches  int64
@@ -49,7 +51,14 @@ func newFollower(ctx context.Context, db *database, name string, s *sql.Subscrib
 	if err == nil {
 		f.live, err = db.session.Subscribe(ctx, p, nil)
 	}
-	if err == nil && r != nil {
+	if err != nil {
+		return f, err
+	}
+	f.fields = slices.Clone(f.live.Fields)
+	for i, key := range watch.Keys(f.fields, func(field value.Field) string { return field.Name }) {
+		f.fields[i].Name = key
+	}
+	if r != nil {
 		if f.id = r.ID; r.Kind == catalog.Subscription {
 			f.acknowledge, err = db.prepare("ACKNOWLEDGE "+quotedName(r)+" $1", value.Text.Type())
 		}
@@ -71,7 +80,7 @@ func (f *follower) collect(ctx context.Context, now time.Time, print func(match)
 				f.matches++
 			}
 			if f.shown {
-				print(match{now.In(f.db.session.Zone()), f.name, item.Op, f.live.Fields, item.Row, old})
+				print(match{now.In(f.db.session.Zone()), f.name, item.Op, f.fields, item.Row, old})
 			}
 		}
 		return true

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -18,11 +19,30 @@ import (
 type jsonLines struct {
 	out    *bufio.Writer
 	fields []pgconn.FieldDescription
+	keys   []string
 	old    []byte // the first half of an update
 }
 
 func newJSONLines(out io.Writer, fields []pgconn.FieldDescription) *jsonLines {
-	return &jsonLines{out: bufio.NewWriter(out), fields: fields}
+	keys := Keys(fields, func(field pgconn.FieldDescription) string { return field.Name })
+	return &jsonLines{out: bufio.NewWriter(out), fields: fields, keys: keys}
+}
+
+// Keys returns the names of some columns, as the keys of an object. One that repeats another gains _2, _3 and so on.
+func Keys[Column any](columns []Column, name func(Column) string) []string {
+	keys, first := make([]string, len(columns)), map[string]int{}
+	for i, column := range slices.Backward(columns) {
+		keys[i], first[name(column)] = name(column), i
+	}
+	for i, repeated := range keys {
+		for n := 2; first[keys[i]] != i; n++ {
+			key := repeated + "_" + strconv.Itoa(n)
+			if _, taken := first[key]; !taken {
+				keys[i], first[key] = key, i
+			}
+		}
+	}
+	return keys
 }
 
 func (j *jsonLines) show(position, op string, columns [][]byte) error {
@@ -53,7 +73,7 @@ func (j *jsonLines) appendRow(line []byte, columns [][]byte) []byte {
 		if i > 0 {
 			line = append(line, ',')
 		}
-		line = append(value.AppendJSONString(line, field.Name), ':')
+		line = append(value.AppendJSONString(line, j.keys[i]), ':')
 		if columns[i] == nil {
 			line = append(line, "null"...)
 		} else {

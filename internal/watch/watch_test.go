@@ -36,10 +36,10 @@ func TestJSONLines(t *testing.T) {
 	var out strings.Builder
 	feed(t, newJSONLines(&out, []pgconn.FieldDescription{
 		field("n", value.Numeric.Type()), field("s", value.Text.Type()), field("j", value.JSON.Type()),
-		field("a", value.Bool.Type().ArrayOf()),
+		field("n", value.Bool.Type().ArrayOf()),
 	}), "insert|1.50|\"\x1b|{\"a\":\n 1}|{t,NULL}", "before|NaN||∅|{}", "update|-2|7|[]|∅", "reset|∅|∅|∅|∅", "commit")
-	const want = `{"pos":"p","op":"insert","row":{"n":1.50,"s":"\"\u001b","j":{"a":1},"a":[true,null]}}
-{"pos":"p","op":"update","old":{"n":"NaN","s":"","j":null,"a":[]},"row":{"n":-2,"s":"7","j":[],"a":null}}
+	const want = `{"pos":"p","op":"insert","row":{"n":1.50,"s":"\"\u001b","j":{"a":1},"n_2":[true,null]}}
+{"pos":"p","op":"update","old":{"n":"NaN","s":"","j":null,"n_2":[]},"row":{"n":-2,"s":"7","j":[],"n_2":null}}
 {"pos":"p","op":"reset"}
 `
 	if out.String() != want {
