@@ -30,3 +30,18 @@ func TestWallClockFiresTimersUnprompted(t *testing.T) {
 		db.run("", "CLOSE c")
 	}
 }
+
+func TestWallClockMovesAQueryOverNow(t *testing.T) {
+	t.Parallel()
+	db := &embedded{t: t}
+	db.open()
+	defer db.close()
+	db.rows("", "CREATE TABLE bills (id int PRIMARY KEY, sent timestamptz)")
+	db.rows("", `CREATE STREAM overdue AS
+		SELECT id, now() >= sent + interval '30 ms' AS in_time FROM bills WHERE sent <= now() - interval '30 ms'`)
+	db.rows("", "DECLARE c CURSOR FOR SUBSCRIBE overdue")
+	db.rows("", "INSERT INTO bills VALUES (1, now()), (2, now() + interval '1 day')")
+	if a := db.run("", "FETCH ALL FROM c WITH (timeout = '1 min')"); len(a.rows) != 1 || a.rows[0][2]+a.rows[0][3] != "1t" {
+		t.Errorf("got %v %s, want bill 1 once it is due", a.rows, a.message)
+	}
+}
