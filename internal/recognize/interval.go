@@ -2,7 +2,6 @@ package recognize
 
 import (
 	"cmp"
-	"container/heap"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/temporal"
@@ -19,7 +18,7 @@ type match struct {
 	key    string
 	rows   []value.Row // nil while it is open, as its partition then has them
 	serial int64
-	place  int // in the schedule
+	temporal.Ranked
 }
 
 func (m *match) rowsIn(p *partition) []value.Row {
@@ -34,31 +33,12 @@ func compareMatches(a, b *match) int {
 	return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.first, b.first), cmp.Compare(a.serial, b.serial))
 }
 
-// schedule is a heap of the matches that wait.
+func (m *match) Before(other *match) bool { return compareMatches(m, other) < 0 }
+
+// schedule is the matches that wait.
 type schedule struct {
-	matches []*match
+	matches temporal.Ranking[*match]
 	serial  int64
-}
-
-func (s *schedule) Len() int           { return len(s.matches) }
-func (s *schedule) Less(i, j int) bool { return compareMatches(s.matches[i], s.matches[j]) < 0 }
-
-func (s *schedule) Swap(i, j int) {
-	s.matches[i], s.matches[j] = s.matches[j], s.matches[i]
-	s.matches[i].place, s.matches[j].place = i, j
-}
-
-func (s *schedule) Push(item any) {
-	m := item.(*match)
-	s.serial++
-	m.serial, m.place, s.matches = s.serial, len(s.matches), append(s.matches, m)
-}
-
-func (s *schedule) Pop() any {
-	last := len(s.matches) - 1
-	m := s.matches[last]
-	s.matches = slices.Delete(s.matches, last, last+1)
-	return m
 }
 
 // delay has the matches that a row has completed wait, and gives those that need wait no longer. As in Esper, no
@@ -112,13 +92,15 @@ func (m *machine) release(found *match, p *partition, given int64, out *temporal
 }
 
 func (m *machine) wait(found *match) {
-	heap.Push(&m.waiting, found)
+	m.waiting.serial++
+	found.serial = m.waiting.serial
+	m.waiting.matches.Put(found)
 	m.held.runs += int(found.count)
 	m.held.countRows(found.rows, 1)
 }
 
 func (m *machine) cancel(found *match) {
-	heap.Remove(&m.waiting, found.place)
+	m.waiting.matches.Remove(found)
 	m.held.runs -= int(found.count)
 	m.held.countRows(found.rows, -1)
 }

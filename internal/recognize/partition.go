@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -25,7 +26,8 @@ type partition struct {
 	rows     []value.Row // back to the first of any attempt, or that prev reads
 	attempts []attempt   // by first row, then by preference
 	open     []*match    // by first row: those that wait, and share that row with an attempt
-	place    int         // in its machine's window, from 1, or 0 if it is not there
+
+	temporal.Ranked // in its machine's window
 }
 
 // path is the rows that a match or a partial one has taken.

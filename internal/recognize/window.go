@@ -1,7 +1,6 @@
 package recognize
 
 import (
-	"container/heap"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/temporal"
@@ -12,7 +11,7 @@ import (
 type window struct {
 	period     int64 // or 0
 	length     int   // or 0
-	partitions []*partition
+	partitions temporal.Ranking[*partition]
 }
 
 func newWindow(c *Clause, s temporal.Setting) (w window, err error) {
@@ -26,38 +25,16 @@ func newWindow(c *Clause, s temporal.Setting) (w window, err error) {
 
 func (w *window) exists() bool { return w.period > 0 || w.length > 0 }
 
-func (w *window) oldest(i int) *path { return &w.partitions[i].attempts[0].path }
+func (p *partition) oldest() *path { return &p.attempts[0].path }
 
-func (w *window) Len() int           { return len(w.partitions) }
-func (w *window) Less(i, j int) bool { return w.oldest(i).event < w.oldest(j).event }
-
-func (w *window) Swap(i, j int) {
-	w.partitions[i], w.partitions[j] = w.partitions[j], w.partitions[i]
-	w.partitions[i].place, w.partitions[j].place = i+1, j+1
-}
-
-func (w *window) Push(item any) {
-	p := item.(*partition)
-	w.partitions = append(w.partitions, p)
-	p.place = len(w.partitions)
-}
-
-func (w *window) Pop() any {
-	last := len(w.partitions) - 1
-	p := w.partitions[last]
-	w.partitions, p.place = slices.Delete(w.partitions, last, last+1), 0
-	return p
-}
+func (p *partition) Before(other *partition) bool { return p.oldest().event < other.oldest().event }
 
 // track is told of a partition whose attempts may have changed.
 func (w *window) track(p *partition) {
-	switch {
-	case p.place > 0 && len(p.attempts) == 0:
-		heap.Remove(w, p.place-1)
-	case p.place > 0:
-		heap.Fix(w, p.place-1)
-	case w.exists() && len(p.attempts) > 0:
-		heap.Push(w, p)
+	if len(p.attempts) == 0 {
+		w.partitions.Remove(p)
+	} else if w.exists() {
+		w.partitions.Put(p)
 	}
 }
 
@@ -73,13 +50,13 @@ func (w *window) deadline() int64 {
 	if len(w.partitions) == 0 {
 		return temporal.Never
 	}
-	return w.ends(w.oldest(0))
+	return w.ends(w.partitions[0].oldest())
 }
 
 // expire drops the attempts whose first rows have left the window. A match that waits for its interval stays.
 func (m *machine) expire(now int64) {
 	for w := &m.window; len(w.partitions) > 0; {
-		p, oldest := w.partitions[0], w.oldest(0)
+		p, oldest := w.partitions[0], w.partitions[0].oldest()
 		if w.ends(oldest) > now && (w.length == 0 || m.events-oldest.event < int64(w.length)) {
 			return
 		}

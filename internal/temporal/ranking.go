@@ -2,21 +2,21 @@ package temporal
 
 import "container/heap"
 
-// ranked is embedded in what may be in a ranking, and is its place there, counted from 1. It is 0 outside.
-type ranked struct{ rank int }
+// Ranked is embedded in what may be in a Ranking, and is its place there, counted from 1. It is 0 outside.
+type Ranked struct{ rank int }
 
-func (r *ranked) place() *int { return &r.rank }
+func (r *Ranked) place() *int { return &r.rank }
 
 type rankable[T any] interface {
 	place() *int
-	before(T) bool
+	Before(T) bool
 }
 
-// ranking is a heap whose items can be moved and removed. The first is before all others.
-type ranking[T rankable[T]] []T
+// Ranking is a heap whose items can be moved and removed. The first is before all others.
+type Ranking[T rankable[T]] []T
 
-// put adds an item, or moves one whose order has changed.
-func (r *ranking[T]) put(item T) {
+// Put adds an item, or moves one whose order has changed.
+func (r *Ranking[T]) Put(item T) {
 	if place := *item.place(); place == 0 {
 		heap.Push(r, item)
 	} else if len(*r) > 1 {
@@ -24,28 +24,28 @@ func (r *ranking[T]) put(item T) {
 	}
 }
 
-// remove takes an item out, if it is in.
-func (r *ranking[T]) remove(item T) {
+// Remove takes an item out, if it is in.
+func (r *Ranking[T]) Remove(item T) {
 	if place := *item.place(); place != 0 {
 		heap.Remove(r, place-1)
 	}
 }
 
-func (r *ranking[T]) Len() int           { return len(*r) }
-func (r *ranking[T]) Less(i, j int) bool { return (*r)[i].before((*r)[j]) }
+func (r *Ranking[T]) Len() int           { return len(*r) }
+func (r *Ranking[T]) Less(i, j int) bool { return (*r)[i].Before((*r)[j]) }
 
-func (r *ranking[T]) Swap(i, j int) {
+func (r *Ranking[T]) Swap(i, j int) {
 	items := *r
 	items[i], items[j] = items[j], items[i]
 	*items[i].place(), *items[j].place() = i+1, j+1
 }
 
-func (r *ranking[T]) Push(item any) {
+func (r *Ranking[T]) Push(item any) {
 	*r = append(*r, item.(T))
 	*item.(T).place() = len(*r)
 }
 
-func (r *ranking[T]) Pop() any {
+func (r *Ranking[T]) Pop() any {
 	last := len(*r) - 1
 	item := (*r)[last]
 	clear((*r)[last:])

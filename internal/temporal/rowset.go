@@ -15,20 +15,20 @@ const memberBytes = 128
 type rowSet struct {
 	oldest, newest *setMember
 	byKey          map[string]*setMember
-	byOrder        ranking[*setMember] // the next to go is first
+	byOrder        Ranking[*setMember] // the next to go is first
 	arrivals       int64
 	rows, bytes    int
 }
 
 type setMember struct {
-	ranked
+	Ranked
 	older, newer   *setMember
 	row            value.Row
 	key, order     string
 	since, arrival int64
 }
 
-func (m *setMember) before(other *setMember) bool {
+func (m *setMember) Before(other *setMember) bool {
 	return m.order > other.order || m.order == other.order && m.arrival < other.arrival
 }
 
@@ -95,7 +95,7 @@ func (s *rowSet) insert(m *setMember) {
 		s.byKey[m.key] = m
 	}
 	if m.order != "" {
-		s.byOrder.put(m)
+		s.byOrder.Put(m)
 	}
 	s.rows, s.bytes = s.rows+1, s.bytes+m.bytes()
 }
@@ -112,7 +112,7 @@ func (s *rowSet) remove(m *setMember) value.Row {
 		m.newer.older = m.older
 	}
 	delete(s.byKey, m.key)
-	s.byOrder.remove(m)
+	s.byOrder.Remove(m)
 	s.rows, s.bytes = s.rows-1, s.bytes-m.bytes()
 	return m.row
 }

@@ -1,7 +1,6 @@
 package temporal
 
 import (
-	"container/heap"
 	"fmt"
 	"iter"
 	"slices"
@@ -70,16 +69,22 @@ type sampler struct {
 	from, until int64    // the common atoms stay the same between these
 
 	byRow  map[value.Row]*sampled
-	queue  sampledQueue
+	queue  Ranking[*sampled]
 	bytes  int
 	values []value.Value
 }
 
 type sampled struct {
+	Ranked
 	input, output value.Row
-	copies, index int
+	copies        int
 	due           int64
 	hurried       int // how many times running it has been due again within hurriedMicros
+}
+
+// Before puts rows that are due together in the order of their bytes, whatever their history.
+func (r *sampled) Before(other *sampled) bool {
+	return r.due < other.due || r.due == other.due && r.due != Never && r.input < other.input
 }
 
 const (
@@ -108,12 +113,12 @@ func (m *sampler) add(now int64, c table.Change) value.Row {
 		r = &sampled{input: value.Row(strings.Clone(string(c.Row)))}
 		m.sample(now, r)
 		m.byRow[r.input] = r
-		heap.Push(&m.queue, r)
+		m.queue.Put(r)
 		m.bytes += sampledBytes + 2*len(r.input)
 	}
 	if r.copies += c.Weight; r.copies == 0 {
 		delete(m.byRow, r.input)
-		heap.Remove(&m.queue, r.index)
+		m.queue.Remove(r)
 		m.bytes -= sampledBytes + 2*len(r.input)
 	}
 	return r.output
@@ -155,7 +160,7 @@ func (m *sampler) Wake(now int64, out *Output) {
 		r := m.queue[0]
 		old := r.output
 		m.sample(now, r)
-		heap.Fix(&m.queue, 0)
+		m.queue.Put(r)
 		if r.output != old {
 			out.Add(old, -r.copies)
 			out.Add(r.output, r.copies)
@@ -182,30 +187,3 @@ func (m *sampler) Rows() []table.Change {
 func (*sampler) Save() []value.Row            { return nil }
 func (*sampler) Held() []Item                 { return nil }
 func (m *sampler) Size() (pending, bytes int) { return 0, m.bytes }
-
-// sampledQueue is a heap. Rows that are due together come in the order of their bytes, whatever their history.
-type sampledQueue []*sampled
-
-func (q sampledQueue) Len() int { return len(q) }
-
-func (q sampledQueue) Less(i, j int) bool {
-	a, b := q[i], q[j]
-	return a.due < b.due || a.due == b.due && a.due != Never && a.input < b.input
-}
-
-func (q sampledQueue) Swap(i, j int) {
-	q[i], q[j] = q[j], q[i]
-	q[i].index, q[j].index = i, j
-}
-
-func (q *sampledQueue) Push(item any) {
-	r := item.(*sampled)
-	r.index, *q = len(*q), append(*q, r)
-}
-
-func (q *sampledQueue) Pop() any {
-	last := len(*q) - 1
-	r := (*q)[last]
-	(*q)[last], *q = nil, (*q)[:last]
-	return r
-}

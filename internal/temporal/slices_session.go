@@ -14,18 +14,18 @@ type sessionMachine struct {
 	grid
 	partition   []int
 	open        map[string]*session
-	agenda      ranking[*session]
+	agenda      Ranking[*session]
 	rows, bytes int
 	key         []byte
 }
 
 type session struct {
-	ranked
+	Ranked
 	events rowQueue
 	key    string
 }
 
-func (s *session) before(other *session) bool {
+func (s *session) Before(other *session) bool {
 	return s.events.newest < other.events.newest || s.events.newest == other.events.newest && s.key < other.key
 }
 
@@ -62,7 +62,7 @@ func (m *sessionMachine) add(at int64, row value.Row) {
 	before := s.events.bytes
 	s.events.push(at, row)
 	m.rows, m.bytes = m.rows+1, m.bytes+s.events.bytes-before
-	m.agenda.put(s)
+	m.agenda.Put(s)
 }
 
 func (m *sessionMachine) end(s *session) int64 { return s.events.newest + m.size }
@@ -80,7 +80,7 @@ func (m *sessionMachine) Wake(now int64, out *Output) {
 		for _, row := range s.events.all() {
 			out.Add(m.framed(s.events.oldest, m.end(s), row), 1)
 		}
-		m.agenda.remove(s)
+		m.agenda.Remove(s)
 		delete(m.open, s.key)
 		m.rows, m.bytes = m.rows-s.events.rows, m.bytes-s.events.bytes-paneBytes-len(s.key)
 	}

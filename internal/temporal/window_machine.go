@@ -47,20 +47,20 @@ type windowMachine struct {
 	limits
 	only        *windowGroup // if it has no groups; this one is kept when it is empty
 	groups      map[string]*windowGroup
-	agenda      ranking[*windowGroup]
+	agenda      Ranking[*windowGroup]
 	rows, bytes int
 	key         []byte
 }
 
 type windowGroup struct {
 	pane
-	ranked
+	Ranked
 	key         string
 	due         int64
 	rows, bytes int // as they are counted in the machine
 }
 
-func (g *windowGroup) before(other *windowGroup) bool {
+func (g *windowGroup) Before(other *windowGroup) bool {
 	return g.due < other.due || g.due == other.due && g.key < other.key
 }
 
@@ -107,9 +107,9 @@ func (m *windowMachine) settle(g *windowGroup) {
 	g.rows, g.bytes = rows, bytes
 	if due := g.deadline(); due != g.due {
 		if g.due = due; due == Never {
-			m.agenda.remove(g)
+			m.agenda.Remove(g)
 		} else {
-			m.agenda.put(g)
+			m.agenda.Put(g)
 		}
 	}
 }
