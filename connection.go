@@ -30,6 +30,7 @@ type connection struct {
 	// The last subscription. Programs make thousands that are alike, which can share a plan or a scanner.
 	subscription statement
 	subscribed   subscribeCall
+	changer      any // of its last listener
 }
 
 // statement is one parsed statement, as a connection runs it.

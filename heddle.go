@@ -19,7 +19,6 @@ import (
 	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
-	"github.com/heddledb/heddle/internal/value"
 )
 
 // Config says how to open a database. The zero Config is an empty database in memory.
@@ -55,8 +54,6 @@ type DB struct {
 
 	mu   sync.Mutex
 	idle []*connection
-
-	heard []value.Value // scratch for the listeners, which take turns
 }
 
 // Open opens a database. It returns once everything that was ever committed to the directory has been recovered.

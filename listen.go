@@ -2,6 +2,7 @@ package heddle
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/heddledb/heddle/internal/feed"
@@ -27,8 +28,8 @@ func Listen[T any](
 		values, err := c.prepareSubscription(ctx, query, SubscribeOptions{}, args)
 		if err == nil {
 			live, err = c.session.Listen(ctx, c.subscription.prepared, values, func(fields []value.Field) (feed.Callee, error) {
-				scan, err := scannerOf[T](&c.subscription, fields)
-				return &listening[T]{db: db, listener: listener, scan: scan, width: len(fields)}, err
+				shared, err := changerOf[T](db, c, fields)
+				return &listening[T]{listener, shared}, err
 			})
 		}
 		return err
@@ -41,11 +42,31 @@ func Listen[T any](
 
 // listening turns rows into the changes that a listener takes.
 type listening[T any] struct {
-	db       *DB
 	listener func(Change[T], error)
-	scan     govalue.Scanner[T]
-	width    int
-	change   Change[T]
+	*changer[T]
+}
+
+// changer is what listeners have in common whose rows are alike. They take turns, and so can share its space.
+type changer[T any] struct {
+	db     *DB
+	fields []value.Field
+	scan   govalue.Scanner[T]
+	values []value.Value
+	change Change[T]
+}
+
+// changerOf returns the connection's last one again if that will do.
+func changerOf[T any](db *DB, c *connection, fields []value.Field) (*changer[T], error) {
+	if last, ok := c.changer.(*changer[T]); ok && slices.Equal(last.fields, fields) {
+		return last, nil
+	}
+	scan, err := govalue.NewScanner[T](fields)
+	if err != nil {
+		return nil, err
+	}
+	next := &changer[T]{db: db, fields: fields, scan: scan, values: make([]value.Value, len(fields))}
+	c.changer = next
+	return next, nil
 }
 
 // Call implements feed.Callee.
@@ -66,11 +87,9 @@ func (l *listening[T]) Call(op feed.Op, old, next value.Row, err error) {
 	l.listener(l.change, err)
 }
 
-func (l *listening[T]) read(row value.Row, dst *T) error {
-	values := l.db.heard[:0]
-	for slot := range l.width {
-		values = append(values, row.Get(slot))
+func (c *changer[T]) read(row value.Row, dst *T) error {
+	for slot := range c.values {
+		c.values[slot] = row.Get(slot)
 	}
-	l.db.heard = values
-	return l.scan(values, dst)
+	return c.scan(c.values, dst)
 }

@@ -40,8 +40,8 @@ type Skipper interface {
 // skip tells the queries that depend on n that it has left out an event.
 func (n *node) skip(cause error) {
 	for _, d := range n.downstream() {
-		for _, k := range d.queries {
-			if s, ok := k.sink.(Skipper); ok {
+		for _, q := range d.queries {
+			if s, ok := q.sink.(Skipper); ok {
 				s.Skip(cause)
 			}
 		}

@@ -56,8 +56,8 @@ type node struct {
 	failure  value.Row // the first of its faults and of its inputs' failures
 	faults   bag       // the errors of the rows that this operator has had to leave out
 
-	queries    []*Kept
-	firstQuery [1]*Kept // where queries starts
+	queries    []query
+	firstQuery [1]query // where queries starts
 
 	inbox     inbox
 	consumers []edge  // but for its audience
@@ -68,6 +68,12 @@ type node struct {
 	inputs     []*node
 	firstInput [1]*node // where inputs starts
 	digest     digest
+}
+
+// query is one that ends in a node, with its sink at hand.
+type query struct {
+	sink Sink
+	kept *Kept
 }
 
 // inbox is the changes to the first input, and to the second. A union has all in the first.
@@ -201,8 +207,8 @@ func (g *Graph) pass(n *node, changes []table.Change) (next *node) {
 		g.emit(n, changes)
 		next = nil
 	}
-	for _, k := range n.queries {
-		k.sink.Receive(changes, expr.ErrorOf(n.failure))
+	for _, q := range n.queries {
+		q.sink.Receive(changes, expr.ErrorOf(n.failure))
 	}
 	return next
 }

@@ -146,7 +146,7 @@ func (k *Kept) Start(sink Sink) *Result {
 		k.startEvents()
 	}
 	k.work, k.sink, k.place = nil, sink, len(k.root.queries)
-	k.root.queries = append(k.root.queries, k)
+	k.root.queries = append(k.root.queries, query{sink, k})
 	return k.Result()
 }
 
@@ -196,7 +196,7 @@ func (k *Kept) Detach() {
 	}
 	if queries := k.root.queries; k.sink != nil {
 		last := len(queries) - 1
-		queries[k.place], queries[last].place = queries[last], k.place
+		queries[k.place], queries[last].kept.place = queries[last], k.place
 		k.root.queries = slices.Delete(queries, last, last+1)
 	}
 	k.graph.release(k.root)

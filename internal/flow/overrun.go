@@ -60,7 +60,7 @@ func (n *node) downstream() []*node {
 
 func (n *node) expendable() bool {
 	return !slices.ContainsFunc(n.downstream(), func(d *node) bool {
-		return slices.ContainsFunc(d.queries, func(k *Kept) bool { return !isExpendable(k.sink) })
+		return slices.ContainsFunc(d.queries, func(q query) bool { return !isExpendable(q.sink) })
 	})
 }
 
@@ -73,7 +73,10 @@ func isExpendable(sink Sink) bool {
 // queries are detached.
 func (g *Graph) lose(n *node, cause error) {
 	for _, d := range g.strand(n) {
-		d.failure, g.lost = expr.FaultOf(cause), append(g.lost, d.queries...)
+		d.failure = expr.FaultOf(cause)
+		for _, q := range d.queries {
+			g.lost = append(g.lost, q.kept)
+		}
 	}
 }
 
