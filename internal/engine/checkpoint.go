@@ -46,6 +46,9 @@ func (e *Engine) Checkpoint() (io.WriterTo, error) {
 	for _, id := range slices.Sorted(maps.Keys(e.counts)) {
 		c.head.Counts = append(c.head.Counts, e.counts[id])
 	}
+	for _, w := range e.allWriters() {
+		c.head.Steps = append(c.head.Steps, Step{Writer: &w})
+	}
 	return c, e.broken
 }
 

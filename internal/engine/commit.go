@@ -35,6 +35,7 @@ type Step struct {
 	Writes      []table.Write // each key once
 	Acknowledge uint64        // a position of a durable subscription
 	Reader      uint64        // the Instance of the engine on which a durable subscription is now read
+	Writer      *Writer       // whose commit it is
 	Queued      *Queued       // only in a checkpoint
 	Saved       *Saved        // likewise
 	Connected   bool          // a stream has a source
@@ -66,6 +67,7 @@ const (
 	tagWrites      = 'W' // table, count, and for each: a row, and if that is empty the key to delete
 	tagAcknowledge = 'A' // subscription, position
 	tagReader      = 'R' // subscription, instance
+	tagWriter      = 'I' // role, name, sequence, first, last
 	tagQueued      = 'Q' // subscription, acknowledged, last, records
 	tagCount       = 'N' // sequence, last, given
 	tagEvent       = 'V' // stream, row
@@ -105,6 +107,10 @@ func (c *Commit) Encode() ([]byte, error) {
 			b = appendNumbers(b, tagAcknowledge, uint64(step.Table), step.Acknowledge)
 		case step.Reader != 0:
 			b = appendNumbers(b, tagReader, uint64(step.Table), step.Reader)
+		case step.Writer != nil:
+			w := step.Writer
+			b = appendString(appendNumbers(b, tagWriter, uint64(w.Role)), w.Name)
+			b = appendNumbers(b, uint64(w.Sequence), w.First, w.Last)
 		case step.Queued != nil:
 			q := step.Queued
 			b = appendNumbers(b, tagQueued, uint64(step.Table), q.Acknowledged, q.Last, uint64(len(q.Records)))
@@ -183,6 +189,9 @@ func Decode(b []byte) (*Commit, error) {
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Acknowledge: d.unsigned()})
 		case tagReader:
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Reader: d.unsigned()})
+		case tagWriter:
+			w := Writer{catalog.RoleID(d.unsigned()), string(d.bytes()), int64(d.unsigned()), d.unsigned(), d.unsigned()}
+			c.Steps = append(c.Steps, Step{Writer: &w})
 		case tagQueued:
 			id := catalog.ID(d.unsigned())
 			c.Steps = append(c.Steps, Step{Table: id, Queued: &Queued{d.unsigned(), d.unsigned(), d.bytes()}})

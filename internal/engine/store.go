@@ -37,6 +37,8 @@ func (e *Engine) store(c *Commit) error {
 			err = e.durables[step.Table].acknowledge(step.Acknowledge)
 		case step.Reader != 0 && step.Reader != e.config.Instance && e.durables[step.Table] != nil:
 			e.durables[step.Table].queue.Evict()
+		case step.Writer != nil:
+			e.noteWriter(*step.Writer)
 		case step.Connected:
 			e.relink(e.streams[step.Table], connected)
 		case step.Queued != nil:
@@ -56,6 +58,9 @@ func (e *Engine) define(change *catalog.Change) error {
 		delete(e.tables, id)
 		delete(e.counts, id)
 		delete(e.streams, id)
+	}
+	for _, role := range change.DropRoles {
+		delete(e.writers, role)
 	}
 	for _, r := range change.Put {
 		if !r.Stored() {

@@ -34,6 +34,7 @@ var systemViews = []systemView{
 	{150, catalog.HeddleSchema, "variables", variableColumns, (*Engine).variableRows},
 	{nodesID, catalog.HeddleSchema, "nodes", nodeColumns, (*Engine).nodeRows},
 	{partitionsID, catalog.HeddleSchema, "partitions", partitionColumns, (*Engine).partitionRows},
+	{204, catalog.HeddleSchema, "writers", writerColumns, (*Engine).writerRows},
 	{1247, catalog.PostgresSchema, "pg_type", typeColumns, (*Engine).typeRows},
 	{2615, catalog.PostgresSchema, "pg_namespace", namespaceColumns, (*Engine).namespaceRows},
 }

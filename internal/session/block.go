@@ -25,6 +25,7 @@ type block struct {
 	open     bool // a statement has begun it
 	explicit bool // it ends with COMMIT or ROLLBACK, and not at Sync
 	failed   bool
+	wrote    bool // it is using up the session's sequence number
 	readOnly bool
 	began    time.Time
 	before   *settings
@@ -130,6 +131,7 @@ func (s *Session) commit() error {
 func (s *Session) rollback() {
 	s.txn.Rollback()
 	s.unseat()
+	s.sequence = 0
 	if s.before == nil {
 		s.before = s.kept
 	}
@@ -139,6 +141,9 @@ func (s *Session) rollback() {
 func (s *Session) finish(settings *settings) {
 	s.closePortalsAfter(0)
 	s.unnamed.close()
+	if s.wrote {
+		s.sequence = 0
+	}
 	s.block, s.preferences, s.confirmed = block{}, preferences{settings, settings}, false
 }
 

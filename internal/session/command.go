@@ -75,7 +75,7 @@ func (s *Session) discard(what string) error {
 		return nil
 	}
 	clear(s.prepared)
-	s.preferences = preferences{s.defaults, s.defaults}
+	s.preferences, s.sequence = preferences{s.defaults, s.defaults}, 0
 	return s.closeCursors("")
 }
 

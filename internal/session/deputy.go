@@ -107,7 +107,7 @@ func (d *deputy) obey(r *request) (err error) {
 	defer s.contain(&err)
 	if err := d.learn(r); err != nil {
 		d.reply.fail(err)
-		d.reply.Done = true
+		d.reply.Done, d.reply.Early = true, s.txn.Early()
 		_ = d.Flush() // it is the last word either way
 		return err
 	}
@@ -125,7 +125,7 @@ func (d *deputy) obey(r *request) (err error) {
 		d.reply.Locks, d.reply.Dirty, d.reply.Drawn = s.txn.HoldsLocks(), s.txn.Dirty(), s.txn.Drawn
 	case orderCommit:
 		dirty := s.txn.Dirty()
-		if d.reply.fail(s.commit()); dirty {
+		if d.reply.fail(s.commit()); dirty && !s.txn.Early() {
 			d.reply.Position = s.db.engine.Position()
 		}
 	case orderRecord:
@@ -134,7 +134,7 @@ func (d *deputy) obey(r *request) (err error) {
 	default:
 		d.reply.fail(sqlerr.Unsupported("order %d from another node", r.Order))
 	}
-	d.reply.Done = true
+	d.reply.Done, d.reply.Early = true, s.txn.Early()
 	return d.Flush()
 }
 
@@ -164,7 +164,7 @@ func (d *deputy) run(r *request) error {
 		s.start()
 		s.txn.Isolation = r.Isolation
 	}
-	s.explicit, s.readOnly, s.txn.Drawn = r.Explicit, r.ReadOnly, r.Drawn
+	s.explicit, s.readOnly, s.txn.Drawn, s.sequence = r.Explicit, r.ReadOnly, r.Drawn, r.Sequence
 	s.savepoints = slices.Delete(s.savepoints, r.Shared, len(s.savepoints))
 	for len(s.savepoints) < r.Savepoints {
 		s.savepoints = append(s.savepoints, savepoint{data: s.txn.Savepoint(), preferences: s.preferences})

@@ -26,9 +26,9 @@ type link struct {
 	number  uint64 // of the last request
 
 	// What the deputy was last told, and has last said.
-	principal    principal
-	settings     *settings
-	locks, dirty bool
+	principal           principal
+	settings            *settings
+	locks, dirty, early bool
 }
 
 // lastWord is how long a node that is no longer the owner has to answer what it was asked.
@@ -43,6 +43,8 @@ func (s *Session) reach() (*link, error) {
 		return nil, errMoved
 	} else if s.link != nil && s.link.sound() {
 		return s.link, nil
+	} else if err := s.checkEarly(); err != nil {
+		return nil, err
 	}
 	s.link.close()
 	c := s.db.cluster
@@ -96,7 +98,7 @@ func (l *link) receive() (*reply, error) {
 
 // verdict returns the error in a last reply.
 func (l *link) verdict(r *reply) error {
-	if r.Moved {
+	if l.early = r.Early; r.Moved {
 		l.close()
 		return errMoved
 	} else if r.Failure != nil {
@@ -126,13 +128,13 @@ func (s *Session) ask(l *link, r *request) error {
 func (s *Session) delegate(p *Prepared, args []value.Value, client Client) (Outcome, error) {
 	l, r := s.away, &request{
 		Order: orderRun, Explicit: s.explicit, ReadOnly: s.readOnly, Isolation: s.txn.Isolation,
-		Shared: s.shared, Savepoints: len(s.savepoints), Drawn: s.txn.Drawn,
+		Shared: s.shared, Savepoints: len(s.savepoints), Drawn: s.txn.Drawn, Sequence: s.sequence,
 		Text: p.statement.SQL(), Params: p.Params, Fields: s.Fields(p), Args: value.Pack(args...),
 	}
 	if err := s.ask(l, r); err != nil {
 		return Outcome{}, err
 	}
-	s.shared = len(s.savepoints)
+	s.shared, s.wrote = len(s.savepoints), s.wrote || s.sequence != 0 && p.writes()
 	cancel := func() { _ = l.write(&request{Order: orderCancel, Number: r.Number}) } // receive notices a failure
 	defer context.AfterFunc(s.ctx, cancel)()
 	last, err := l.relay(client, s.db.memory.Work, cancel)

@@ -46,6 +46,7 @@ type request struct {
 	Isolation          txn.Isolation
 	Shared, Savepoints int // how many the deputy is to keep, and how many it is then to have
 	Drawn              txn.Drawn
+	Sequence           int64
 
 	Text   string
 	Params []value.Type
@@ -77,6 +78,7 @@ type reply struct {
 	Outcome     Outcome
 	Locks       bool
 	Dirty       bool
+	Early       bool // some commit has been acknowledged that is not known to be durable
 	Drawn       txn.Drawn
 	Changes     []settingChange
 	Definitions []byte // if the statement has changed them: the contents of the catalog, in JSON

@@ -16,6 +16,11 @@ func (s *Session) perform(p *Prepared, args []value.Value, client Client) (Outco
 }
 
 func (s *Session) performHere(p *Prepared, args []value.Value, client Client) (Outcome, error) {
+	if s.sequence != 0 || s.settings.writer != "" {
+		if err := s.number(p); err != nil {
+			return Outcome{}, err
+		}
+	}
 	switch statement := p.statement.(type) {
 	case *sql.Query:
 		return s.run("SELECT", p, args, client)

@@ -36,6 +36,7 @@ type seat struct {
 type performed struct {
 	prepared *Prepared
 	args     []value.Value
+	sequence int64
 	outcome  Outcome
 }
 
@@ -74,6 +75,8 @@ func (s *Session) need(p *Prepared) need {
 			return ownership
 		case p.ofCluster():
 			return nothing
+		case s.link != nil && s.link.early && !s.settings.localReads: // only the deputy can wait for those commits
+			return ownership
 		}
 		return freshness
 	case *sql.Set:
@@ -185,7 +188,7 @@ func (s *Session) route(p *Prepared, args []value.Value, client Client, here per
 		return again, err
 	})
 	if s.confirmed = false; err == nil && first && !watched.used && !s.explicit && s.kept == s.before && s.Fields(p) == nil {
-		s.lone = &performed{p, args, outcome}
+		s.lone = &performed{p, args, s.sequence, outcome}
 	}
 	return outcome, err
 }
@@ -229,13 +232,33 @@ func (s *Session) takeSeat() (err error) {
 		s.tenure, s.feeds = t, nil
 		s.txn.Move(t.manager)
 	}
+	if err := s.checkEarly(); err != nil {
+		return err
+	}
 	if !s.tenure.owned {
 		s.away, err = s.reach()
 		return err
 	}
+	if s.link != nil && s.link.early { // this node has only just taken over
+		s.link.close()
+		return errMoved
+	}
 	s.here, err = s.tenure.enter(s.ctx, s.explicit)
 	s.refreshTime()
 	return err
+}
+
+// checkEarly fails once if commits that were acknowledged early may have gone with their owner, so that no later one
+// takes effect in their place unawares.
+func (s *Session) checkEarly() error {
+	if l := s.link; l != nil && l.early && !l.sound() {
+		l.early = false
+		return txn.ErrEarlyLost
+	}
+	if s.txn.EarlyFailed() {
+		return s.txn.AwaitEarly(s.ctx)
+	}
+	return nil
 }
 
 // unseat gives up the seat, and has any deputy roll back.
@@ -284,7 +307,7 @@ func (s *Session) commitWork() (err error) {
 	if s.away != nil {
 		return s.commitAway()
 	} else if s.here == nil {
-		return s.txn.Commit()
+		return s.commitHere()
 	}
 	defer s.unseat()
 	if s.unsure && !s.txn.Dirty() {
@@ -292,7 +315,7 @@ func (s *Session) commitWork() (err error) {
 			return err
 		}
 	}
-	return moved(s.txn.Commit())
+	return moved(s.commitHere())
 }
 
 // moved puts the log's refusal of a commit as the loss of its transaction.
@@ -309,6 +332,7 @@ func (s *Session) repeat(lone *performed) error {
 	defer s.rollback()
 	return s.seekOwner(func() (again bool, err error) {
 		s.start()
+		s.sequence = lone.sequence
 		outcome, err := s.perform(lone.prepared, lone.args, deafClient{})
 		if err != nil {
 			return false, err
@@ -332,7 +356,7 @@ func (s *Session) record(step engine.Step) error {
 		} else {
 			err = s.recordAway(step)
 		}
-		if sqlerr.Is(err, sqlerr.StatementCompletionUnknown) {
+		if sqlerr.Is(err, sqlerr.StatementCompletionUnknown) && !errors.Is(err, txn.ErrEarlyLost) {
 			err = errMoved
 		}
 		return errors.Is(err, errMoved), err

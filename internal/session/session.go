@@ -46,6 +46,9 @@ type Session struct {
 
 	feeds []catalog.ID // the streams that it is a source of
 
+	sequence int64         // of the next transaction that writes, or 0
+	ahead    chan struct{} // counts the commits that were acknowledged early and are not yet applied
+
 	// In a cluster.
 	link      *link   // the last to the owner; may be nil
 	deputy    *deputy // if it runs the statements of a session on another node

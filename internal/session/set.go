@@ -2,6 +2,7 @@ package session
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/heddledb/heddle/internal/sql"
@@ -91,6 +92,8 @@ func (s *Session) change(name, text string, local bool) error {
 		}
 		s.readOnly = on.Bool()
 		return err
+	case "heddle.sequence":
+		return s.setSequence(text)
 	case "transaction_deferrable": // a transaction that only reads never fails, so it has nothing to wait for
 		return nil
 	case "role", "session_authorization":
@@ -124,6 +127,8 @@ func (s *Session) setting(name string) (string, error) {
 		return isolationNames[s.txn.Isolation], nil
 	case "transaction_read_only":
 		return showBool(s.readOnly), nil
+	case "heddle.sequence":
+		return strconv.FormatInt(s.sequence, 10), nil
 	case "session_authorization":
 		return s.user, nil
 	}

@@ -19,11 +19,12 @@ import (
 type settings struct {
 	texts map[string]string // by name in lower case
 
-	zone       *time.Location
-	path       []string
-	isolation  txn.Isolation
-	readOnly   bool
-	localReads bool
+	zone              *time.Location
+	path              []string
+	isolation         txn.Isolation
+	readOnly          bool
+	localReads, early bool
+	writer            string
 
 	statementTimeout, lockTimeout, idleTimeout, idleLockTimeout time.Duration
 }
@@ -51,8 +52,10 @@ var parameters = []parameter{
 	{"default_transaction_isolation", "read committed", false, parseDefaultIsolation},
 	{"default_transaction_read_only", "off", true, onOff(func(s *settings, on bool) { s.readOnly = on })},
 	{"extra_float_digits", "1", false, oneOf("1", "2", "3")},
+	{"heddle.acknowledge", "durable", false, either("durable", "early", func(s *settings) *bool { return &s.early })},
 	{"heddle.idle_lock_timeout", "1min", false, timeout(func(s *settings) *time.Duration { return &s.idleLockTimeout })},
 	{"heddle.reads", "strong", false, either("strong", "local", func(s *settings) *bool { return &s.localReads })},
+	{"heddle.writer", "", false, parseWriter},
 	{"idle_in_transaction_session_timeout", "0", false, timeout(func(s *settings) *time.Duration { return &s.idleTimeout })},
 	{"in_hot_standby", "off", true, nil},
 	{"integer_datetimes", "on", true, nil},

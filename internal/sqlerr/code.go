@@ -108,6 +108,7 @@ const (
 	AdminShutdown                       Code = "57P01"
 	CannotConnectNow                    Code = "57P03"
 	IOError                             Code = "58030"
+	AlreadyCommitted                    Code = "HD001" // Heddle's own
 	InternalError                       Code = "XX000"
 	DataCorrupted                       Code = "XX001"
 )

@@ -34,19 +34,27 @@ func (t *Txn) Logged() uint64 { return t.logged }
 // Commit returns once the transaction is durable and visible, or has failed. It cannot be cancelled,
 // since its outcome would then be unknown.
 func (t *Txn) Commit() error {
-	c := t.outcome()
-	if c == nil {
-		err := t.Settle(context.Background())
-		t.Rollback()
+	commit, left, err := t.submit()
+	if commit == nil {
 		return err
 	}
-	commit := &ticket{done: make(chan struct{})}
-	left, err := t.enter(c, commit)
-	if err != nil {
-		err = cmp.Or(t.Settle(context.Background()), err)
-		t.Rollback()
-		return err
+	return t.complete(commit, left)
+}
+
+// submit gives the transaction its place in the log. If it gets none, it is over.
+func (t *Txn) submit() (commit *ticket, left []*lock, err error) {
+	if c := t.outcome(); c != nil {
+		commit = &ticket{done: make(chan struct{})}
+		if left, err = t.enter(c, commit); err == nil {
+			return commit, left, nil
+		}
 	}
+	err = cmp.Or(t.Settle(context.Background()), err)
+	t.Rollback()
+	return nil, nil, err
+}
+
+func (t *Txn) complete(commit *ticket, left []*lock) error {
 	<-commit.done
 	t.manager.locks.retire(commit, left)
 	if t.catalog != nil {
@@ -124,7 +132,7 @@ func (t *Txn) writtenAt(r resource) (value.Row, bool) {
 			}
 		}
 	}
-	return "", false
+	return t.sequenceAt(r)
 }
 
 // forgetDropped frees what the manager knows of relations that are gone. The caller has the catalog locked.

@@ -10,7 +10,7 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// resource is a key of a unique index, a table (with no index), or the catalog (the zero resource).
+// resource is a key of a unique index, a table (with no index), a writer (with no table), or the catalog (the zero resource).
 type resource struct {
 	table, index catalog.ID
 	key          string

@@ -49,6 +49,11 @@ func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
 			return err
 		}
 	}
+	if t.early != nil && (len(needs.Reads) > 0 || t.Isolation != ReadCommitted) {
+		if err := t.AwaitEarly(ctx); err != nil {
+			return err
+		}
+	}
 	if t.Isolation != ReadCommitted && t.snapshot == nil {
 		t.snapshot = t.manager.engine.SnapshotAll()
 	}

@@ -34,7 +34,8 @@ type Txn struct {
 
 	manager *Manager
 	owner   owner
-	logged  uint64 // the position of its latest commit
+	logged  uint64  // the position of its latest commit
+	early   *ticket // the latest of its commits that was acknowledged early, until that is known to be durable
 	work
 	counted []catalog.ID // the sequences that it has moved
 
@@ -52,6 +53,7 @@ type work struct {
 	remote  *catalog.Catalog // see Delegated
 	drafts  map[catalog.ID]*draft
 	events  []engine.Event
+	writer  *engine.Writer // see Number
 
 	clock, firstClock int64 // that it advances the engine to in the end, and before all else; or 0
 }
