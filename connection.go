@@ -157,8 +157,11 @@ func (c *connection) run(ctx context.Context, s *statement, args []any, row func
 		return 0, context.Cause(ctx)
 	}
 	c.client.row = row
-	if _, copies := s.syntax.(*sql.Copy); copies && len(args) > 0 {
-		c.client.stream, args = args[0], args[1:]
+	switch s.syntax.(type) {
+	case *sql.Copy, *sql.Backup:
+		if len(args) > 0 {
+			c.client.stream, args = args[0], args[1:]
+		}
 	}
 	defer func() { c.client.row, c.client.stream = nil, nil }()
 	values, err := govalue.Arguments(make([]value.Value, 0, len(args)), args, s.prepared.Params, c.session.Zone())

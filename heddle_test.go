@@ -214,6 +214,14 @@ func TestCopyOut(t *testing.T) {
 	}
 }
 
+func TestBackupGoesToAWriter(t *testing.T) {
+	var out strings.Builder
+	size, err := open(t, heddle.Config{}, `CREATE TABLE t AS SELECT 'wool'`).Exec(t.Context(), `BACKUP TO STDOUT`, &out)
+	if err != nil || size != int64(out.Len()) || !strings.HasPrefix(out.String(), "HEDDLE BACKUP") || !strings.Contains(out.String(), "wool") {
+		t.Errorf("got %d, %v and %q", size, err, &out)
+	}
+}
+
 // exposed is a loopback listener that claims an address that other machines could reach.
 type exposed struct{ net.Listener }
 

@@ -27,6 +27,8 @@ type commands struct {
 	SQL     sqlCommand     `cmd:"" help:"Run SQL on a server: typed, or from -c, -f or standard input."`
 	Watch   watchCommand   `cmd:"" help:"Follow a query: a live table on a terminal, JSON Lines in a pipe."`
 	Run     runCommand     `cmd:"" help:"Replay files of events through rules, with no server, and print the matches."`
+	Backup  backupCommand  `cmd:"" help:"Copy all that a running server holds, as of one instant, to a file."`
+	Restore restoreCommand `cmd:"" help:"Make a new data directory from a backup."`
 	Demo    demoCommand    `cmd:"" help:"Show 100 live queries over 1,000 trades a second."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

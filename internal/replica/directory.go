@@ -34,6 +34,9 @@ const (
 	creditBytes = 64 << 10
 )
 
+// IdentityName is the file that marks a data directory. Without it, Open refuses a directory that holds anything else.
+const IdentityName = identityName
+
 // identity is the body of the HEDDLE file. It names the node, and witnesses how far the log has reached: Pebble
 // alone cannot tell a log that lost its end from one that was never longer.
 type identity struct {

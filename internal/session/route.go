@@ -83,7 +83,7 @@ func (s *Session) need(p *Prepared) need {
 		return s.needToSet(statement.Settings)
 	case *sql.Reset:
 		return s.needToSet([]sql.Setting{{Name: statement.Name}})
-	case *sql.Vacuum:
+	case *sql.Vacuum, *sql.Backup:
 		return freshness
 	case *sql.Subscribe, *sql.Declare, *sql.Fetch, *sql.Close, *sql.Show, *sql.Discard, *sql.Checkpoint,
 		*sql.Begin, *sql.Commit, *sql.Rollback, *sql.Savepoint, *sql.Release, *sql.RollbackTo,

@@ -67,6 +67,9 @@ type Vacuum struct {
 // Checkpoint is CHECKPOINT.
 type Checkpoint struct{ Text }
 
+// Backup is BACKUP TO STDOUT.
+type Backup struct{ Text }
+
 // LockTable is LOCK.
 type LockTable struct {
 	Text

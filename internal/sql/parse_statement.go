@@ -18,6 +18,7 @@ func init() {
 		"alter":       (*parser).alter,
 		"analyse":     (*parser).analyze,
 		"analyze":     (*parser).analyze,
+		"backup":      func(p *parser) Statement { p.expect("to", "stdout"); return &Backup{} },
 		"begin":       (*parser).begin,
 		"checkpoint":  func(*parser) Statement { return &Checkpoint{} },
 		"close":       func(p *parser) Statement { return &Close{Cursor: p.nameOrAll()} },
