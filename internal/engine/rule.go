@@ -5,15 +5,13 @@ import (
 	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
-	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// rule sends a query's events to a stream: it is a derived stream, or a continuous INSERT into another. One that
-// inserts into a table needs locks, and so is a durable queue that a transaction empties.
+// rule sends a query's events to a stream: it is a derived stream, or a continuous INSERT into another.
 type rule struct {
 	engine   *Engine
 	relation *catalog.Relation
@@ -104,17 +102,29 @@ func (u *rule) Receive(events []table.Change, failure error) {
 // Skip implements flow.Skipper.
 func (u *rule) Skip(cause error) { u.engine.noteError(ruleName{name: u.relation.Name}, cause) }
 
+// maxCascade is how many events may follow from one step, beyond what there would be if each rule gave as many as the
+// largest step on the way. Rules that multiply each other's events could otherwise hold up the engine for ever, and
+// every replay of its log.
+const maxCascade = 1_000_000
+
+var errCascade = sqlerr.New(sqlerr.ProgramLimitExceeded,
+	"a chain of rules has multiplied one event into more than %d, and the rest of them are lost", maxCascade)
+
 // relay gives the events of rules to their streams, and those that they cause, which end as there is no cycle.
 // The events of one step go in the order in which their rules were made.
 func (e *Engine) relay() {
 	if len(e.emitted) == 0 {
 		return
 	}
-	for next, sorted := 0, 0; next < len(e.emitted); next++ {
+	for next, sorted, largest := 0, 0, 0; next < len(e.emitted); next++ {
 		slices.SortStableFunc(e.emitted[sorted:], func(a, b emission) int {
 			return cmp.Compare(a.rule.relation.ID, b.rule.relation.ID)
 		})
-		sorted = len(e.emitted)
+		sorted, largest = len(e.emitted), max(largest, len(e.emitted)-sorted)
+		if sorted > maxCascade+largest*len(e.rules) {
+			abandon(e.emitted[next:])
+			break
+		}
 		e.deliver(e.emitted[next])
 	}
 	if clear(e.emitted); cap(e.emitted) > reusedChanges {
@@ -123,56 +133,13 @@ func (e *Engine) relay() {
 	e.emitted = e.emitted[:0]
 }
 
-// Backlog returns the rules into tables whose queues have events that are not acknowledged, oldest first.
-func (e *Engine) Backlog() (ids []catalog.ID) {
-	queues := e.tableRules.Load()
-	if queues == nil {
-		return nil
-	}
-	for _, rule := range *queues {
-		if acknowledged, last := rule.queue.Progress(); acknowledged < last {
-			ids = append(ids, rule.id)
+// abandon tells each rule, once, that its events will not be delivered.
+func abandon(events []emission) {
+	told := map[*rule]bool{}
+	for _, event := range events {
+		if !told[event.rule] {
+			told[event.rule] = true
+			event.rule.Skip(errCascade)
 		}
-	}
-	return ids
-}
-
-// QueuedSince reports whether a rule into a table has yet to write events from the commit at a position, or a later one.
-func (e *Engine) QueuedSince(position uint64) bool {
-	queues := e.tableRules.Load()
-	if queues == nil || len(*queues) == 0 {
-		return false
-	}
-	e.mu.RLock() // a commit acknowledges one rule's events before it queues those that they cause
-	defer e.mu.RUnlock()
-	return slices.ContainsFunc(*e.tableRules.Load(), func(rule tableRule) bool {
-		acknowledged, last := rule.queue.Progress()
-		return acknowledged < last && last >= position
-	})
-}
-
-// tableRule is what Backlog needs of a rule into a table, without the lock.
-type tableRule struct {
-	id    catalog.ID
-	queue *feed.Durable
-}
-
-func (e *Engine) listTableRules() {
-	var list []tableRule
-	for id, d := range e.durables {
-		if d.relation.Kind == catalog.Rule {
-			list = append(list, tableRule{id, d.queue})
-		}
-	}
-	slices.SortFunc(list, func(a, b tableRule) int { return cmp.Compare(a.id, b.id) })
-	e.tableRules.Store(&list)
-}
-
-// Skip records that a rule into a table has had to leave out an event.
-func (e *Engine) Skip(rule catalog.ID, event value.Row, cause error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if d := e.durables[rule]; d != nil {
-		e.recordError(ruleError{of: ruleName{name: d.relation.Name}, cause: cause, source: d.relation, event: event})
 	}
 }

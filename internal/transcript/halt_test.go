@@ -55,3 +55,18 @@ func TestAStoppedStreamFailsItsReadersUntilItIsReplaced(t *testing.T) {
 	fetched("c", 1)
 	e.expect("TABLE latest", "7, 7")
 }
+
+func TestRulesThatMultiplyEventsAreCutShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a million events")
+	}
+	t.Parallel()
+	e := openEmbedded(t, false)
+	e.rows("", `CREATE STREAM s (n int);
+		CREATE STREAM many AS SELECT n FROM s, generate_series(1, n);
+		CREATE STREAM more AS SELECT n FROM many, generate_series(1, n);
+		CREATE STREAM most AS SELECT n FROM more, generate_series(1, n)`)
+	e.rows("", "INSERT INTO s VALUES (10000), (2)")
+	e.expect("SELECT rule, code FROM heddle.rule_errors", "many 54000, more 54000")
+	e.expect("SELECT events FROM heddle.streams WHERE name = 'most'", "8")
+}

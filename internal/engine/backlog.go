@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// A rule into a table needs locks, and so is a durable queue that a transaction empties.
+
+// Backlog returns the rules into tables whose queues have events that are not acknowledged, oldest first.
+func (e *Engine) Backlog() (ids []catalog.ID) {
+	queues := e.tableRules.Load()
+	if queues == nil {
+		return nil
+	}
+	for _, rule := range *queues {
+		if acknowledged, last := rule.queue.Progress(); acknowledged < last {
+			ids = append(ids, rule.id)
+		}
+	}
+	return ids
+}
+
+// QueuedSince reports whether a rule into a table has yet to write events from the commit at a position, or a later one.
+func (e *Engine) QueuedSince(position uint64) bool {
+	queues := e.tableRules.Load()
+	if queues == nil || len(*queues) == 0 {
+		return false
+	}
+	e.mu.RLock() // a commit acknowledges one rule's events before it queues those that they cause
+	defer e.mu.RUnlock()
+	return slices.ContainsFunc(*e.tableRules.Load(), func(rule tableRule) bool {
+		acknowledged, last := rule.queue.Progress()
+		return acknowledged < last && last >= position
+	})
+}
+
+// tableRule is what Backlog needs of a rule into a table, without the lock.
+type tableRule struct {
+	id    catalog.ID
+	queue *feed.Durable
+}
+
+func (e *Engine) listTableRules() {
+	var list []tableRule
+	for id, d := range e.durables {
+		if d.relation.Kind == catalog.Rule {
+			list = append(list, tableRule{id, d.queue})
+		}
+	}
+	slices.SortFunc(list, func(a, b tableRule) int { return cmp.Compare(a.id, b.id) })
+	e.tableRules.Store(&list)
+}
+
+// Skip records that a rule into a table has had to leave out an event.
+func (e *Engine) Skip(rule catalog.ID, event value.Row, cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if d := e.durables[rule]; d != nil {
+		e.recordError(ruleError{of: ruleName{name: d.relation.Name}, cause: cause, source: d.relation, event: event})
+	}
+}
