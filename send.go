@@ -16,8 +16,8 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// Sender sends values of type T to a stream. It is safe for concurrent use, follows changes of the stream's
-// definition, and needs no closing.
+// Sender sends values of type T to a stream. It is safe for concurrent use, follows changes to the stream
+// of that name, and needs no closing.
 type Sender[T any] struct {
 	db    *DB
 	route atomic.Pointer[route[T]]
