@@ -37,6 +37,11 @@ type Config struct {
 	RequireTLS bool
 	// ManualClock starts time at 1970-01-01 00:00:00 UTC, and moves it only by ADVANCE CLOCK.
 	ManualClock bool
+	// Cluster, if it is set, makes the database one node of a cluster.
+	Cluster *Cluster
+	// Name and SQLAddress describe this node in heddle.nodes. The name must be unique in a cluster; by default it is the
+	// node's address there.
+	Name, SQLAddress string
 	// Logger is told of failures that no call returns. If it is nil they are discarded.
 	Logger *slog.Logger
 }
@@ -57,6 +62,7 @@ type DB struct {
 }
 
 // Open opens a database. It returns once everything that was ever committed to the directory has been recovered.
+// A node of a cluster goes on to find the others: see [DB.Ready].
 func Open(config Config) (*DB, error) {
 	if config.MaxMemoryBytes < 0 || config.MaxConnections < 0 {
 		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "a limit on memory or connections cannot be negative"))
@@ -65,8 +71,8 @@ func Open(config Config) (*DB, error) {
 		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "RequireTLS needs a TLS configuration"))
 	}
 	database, err := session.Open(session.Config{
-		Storage: replica.Config{Dir: config.Dir}, ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes,
-		Logger: config.Logger,
+		Storage:     replica.Config{Dir: config.Dir, Name: config.Name, SQLAddress: config.SQLAddress, Cluster: config.Cluster.internal()},
+		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, public(err)
@@ -80,10 +86,11 @@ func Open(config Config) (*DB, error) {
 }
 
 // Close ends [DB.Serve] and all subscriptions, finishes the commits under way, and releases the directory.
-// Later calls fail with 57P01.
+// A node that owns its cluster's log first hands that to another. Later calls fail with 57P01.
 func (db *DB) Close() error { return db.close() }
 
 func (db *DB) stop() error {
+	_ = db.database.HandOver(context.Background()) // if it fails, the others hold an election
 	db.mu.Lock()
 	db.end()
 	db.idle = nil

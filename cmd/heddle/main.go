@@ -29,6 +29,8 @@ type commands struct {
 	Run     runCommand     `cmd:"" help:"Replay files of events through rules, with no server, and print the matches."`
 	Backup  backupCommand  `cmd:"" help:"Copy all that a running server holds, as of one instant, to a file."`
 	Restore restoreCommand `cmd:"" help:"Make a new data directory from a backup."`
+	Remove  removeCommand  `cmd:"" help:"Take a node out of its cluster."`
+	Recover recoverCommand `cmd:"" help:"Make one survivor the whole cluster, after a majority is lost for good."`
 	Demo    demoCommand    `cmd:"" help:"Show 100 live queries over 1,000 trades a second."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

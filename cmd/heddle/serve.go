@@ -28,6 +28,7 @@ type serveCommand struct {
 	MaxMemory      size   `placeholder:"SIZE" help:"Refuse work rather than use more memory than this, such as 512MB."`
 	MaxConnections int    `default:"${maxConnections}" help:"Refuse clients beyond this number."`
 	securityFlags
+	clusterFlags
 }
 
 func (c *serveCommand) Validate() error {
@@ -41,9 +42,13 @@ func (c *serveCommand) Validate() error {
 }
 
 func (c *serveCommand) Run() error {
+	cluster, err := c.cluster()
+	if err != nil {
+		return err
+	}
 	database := heddle.Config{
 		MaxMemoryBytes: int64(c.MaxMemory), MaxConnections: c.MaxConnections, ManualClock: c.Clock == "manual",
-		Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Cluster: cluster, Name: c.Name, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	}
 	if !c.Memory {
 		database.Dir = cmp.Or(c.Data, defaultDataDir)

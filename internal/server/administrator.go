@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -20,7 +19,7 @@ const ownerPause = 100 * time.Millisecond
 // mayHavePasswords reports whether a role could have a password by the time that the server is ready.
 func (c *Config) mayHavePasswords() bool {
 	files, _ := os.ReadDir(c.Database.Dir) // opening the database explains a failure
-	return len(files) > 0 || c.AdminPassword != "" || c.InitFile != ""
+	return len(files) > 0 || c.AdminPassword != "" || c.InitFile != "" || c.Database.Cluster != nil
 }
 
 // checkPorts refuses to go on with a port that other machines can reach, unless a role has a password.
@@ -69,6 +68,9 @@ func trySetting(ctx context.Context, db *heddle.DB, verifier string) error {
 
 // passing reports whether an error comes of a change of owner.
 func passing(err error) bool {
-	e, ok := errors.AsType[*heddle.Error](err)
-	return ok && (e.Code[:2] == "40" || e.Code == string(sqlerr.CannotConnectNow))
+	if err == nil {
+		return false
+	}
+	code := internalForm(err).Code
+	return code[:2] == "40" || code == sqlerr.CannotConnectNow
 }

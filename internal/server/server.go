@@ -5,8 +5,11 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,7 +31,7 @@ type Config struct {
 // Run serves until ctx ends, which is no error. Once it can serve, it prints the ready line to out.
 func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 	// The ports come first: a mistake in them should neither wait for recovery nor leave a directory behind.
-	// Neither accepts a connection before checkPorts has passed.
+	// Neither gives more than the answers to probes before checkPorts has passed.
 	sqlPort, err := loopback.Listen(config.SQLAddress, config.mayHavePasswords())
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
@@ -40,18 +43,23 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 	}
 	defer httpPort.Close()
 
+	config.Database.SQLAddress = sqlPort.Addr().String()
 	db, err := heddle.Open(config.Database)
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, db.Close()) }()
-	if config.AdminPassword != "" {
-		err = setFirstPassword(ctx, db, config.AdminPassword)
-	}
-	if err == nil && config.InitFile != "" {
-		err = runInit(ctx, db, config.InitFile)
-	}
-	if err == nil {
+	// The ports outlast ctx, so that a node hands over before it drops its clients.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	ports, ctx := errgroup.WithContext(ctx)
+	defer func() {
+		closeErr := db.Close()
+		stopServing()
+		err = cmp.Or(ports.Wait(), err, closeErr)
+	}()
+
+	var started atomic.Bool
+	ports.Go(func() error { return serveHTTP(serving, httpapi.Handler(readiness(db, &started)), httpPort) })
+	if err = prepare(ctx, db, config); err == nil {
 		err = checkPorts(db, sqlPort.Addr(), httpPort.Addr())
 	}
 	if ctx.Err() != nil {
@@ -59,10 +67,44 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 	} else if err != nil {
 		return err
 	}
-
-	ports, ctx := errgroup.WithContext(ctx)
-	ports.Go(func() error { return db.Serve(ctx, sqlPort) })
-	ports.Go(func() error { return serveHTTP(ctx, httpapi.Handler(db.Err), httpPort) })
+	ports.Go(func() error { return db.Serve(serving, sqlPort) })
+	started.Store(true)
 	fmt.Fprintf(out, "heddle ready sql=%s http=%s\n", sqlPort.Addr(), httpPort.Addr())
-	return ports.Wait()
+	<-ctx.Done()
+	return nil
+}
+
+// prepare waits for the node to catch up, and then makes the changes that the configuration asks for.
+func prepare(ctx context.Context, db *heddle.DB, config Config) error {
+	err := persist(ctx, func() error { return db.Ready(ctx) })
+	if err == nil && config.AdminPassword != "" {
+		err = setFirstPassword(ctx, db, config.AdminPassword)
+	}
+	if err == nil && config.InitFile != "" {
+		err = persist(ctx, func() error { return runInit(ctx, db, config.InitFile) })
+	}
+	return err
+}
+
+// persist repeats an attempt for as long as it fails for a change of owner.
+func persist(ctx context.Context, attempt func() error) error {
+	for {
+		if err := attempt(); !passing(err) || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(ownerPause)
+	}
+}
+
+// readiness returns the check behind /readyz.
+func readiness(db *heddle.DB, started *atomic.Bool) func() error {
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	return func() error {
+		err := db.Ready(now)
+		if err == nil && !started.Load() {
+			return errors.New("the server is starting")
+		}
+		return err
+	}
 }

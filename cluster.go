@@ -1,0 +1,33 @@
+package heddle
+
+import (
+	"context"
+
+	"github.com/heddledb/heddle/internal/replica"
+)
+
+// Cluster makes a database one node of several, each of which holds all the data and takes any statement.
+type Cluster struct {
+	// Listen is the HOST:PORT on which this node talks to the others.
+	Listen string
+	// Advertise is the HOST:PORT at which they reach it, if that is not Listen.
+	Advertise string
+	// Join lists those addresses of the first members, and may include this node's. To found a cluster all must answer,
+	// and at most one may hold data. A later node needs only one of them.
+	Join []string
+	// Secret is the same on every node: at least 16 bytes, chosen at random. Whoever has it has all the data.
+	Secret []byte
+	// Copies is how many nodes vote. A commit returns once most of those have it. 0 is 3.
+	Copies int
+}
+
+func (c *Cluster) internal() *replica.Cluster {
+	if c == nil {
+		return nil
+	}
+	return &replica.Cluster{Listen: c.Listen, Advertise: c.Advertise, Join: c.Join, Secret: c.Secret, Copies: c.Copies}
+}
+
+// Ready returns nil if the database can serve, and else why not. A new or returning node of a cluster cannot until it
+// has caught up, and Ready waits for that as long as ctx allows. Afterwards it answers at once.
+func (db *DB) Ready(ctx context.Context) error { return public(db.database.Ready(ctx)) }
