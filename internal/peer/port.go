@@ -6,10 +6,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/lobby"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -17,7 +17,8 @@ import (
 const (
 	greetingTimeout = 5 * time.Second
 	greetingBytes   = 16 << 10 // a handshake and a hello take about 3 KB
-	maxStrangers    = 256      // the oldest gives way, so that idle ones cannot keep a member out
+	maxStrangers    = 256
+	strangerGrace   = time.Second
 
 	acceptPause = 50 * time.Millisecond // after a failure, such as a lack of descriptors
 )
@@ -36,13 +37,13 @@ type Port struct {
 	config   Config
 	tls      *tls.Config
 	listener net.Listener
+	lobby    *lobby.Lobby
 	closed   chan struct{}
 	running  sync.WaitGroup
 
 	mu        sync.Mutex
 	services  map[string]*service
 	open      map[*wire]struct{} // nil once closed
-	strangers []*wire            // oldest first
 	addresses map[string]string  // by node, as each said itself
 }
 
@@ -56,7 +57,7 @@ func New(config Config) (*Port, error) {
 		config.Network = TCP{}
 	}
 	return &Port{
-		config: config, tls: credentials, closed: make(chan struct{}),
+		config: config, tls: credentials, lobby: lobby.New(maxStrangers, strangerGrace), closed: make(chan struct{}),
 		services: map[string]*service{}, open: map[*wire]struct{}{}, addresses: map[string]string{},
 	}, nil
 }
@@ -82,8 +83,9 @@ func (p *Port) Serve() {
 	p.running.Go(func() {
 		for {
 			if raw, err := p.listener.Accept(); err == nil {
-				if w, err := p.track(raw, true); err == nil {
-					p.running.Go(func() { p.answer(w) })
+				if w, err := p.track(raw); err == nil {
+					leave := p.lobby.Enter(raw)
+					p.running.Go(func() { p.answer(w, leave) })
 				}
 				continue
 			}
@@ -96,10 +98,11 @@ func (p *Port) Serve() {
 	})
 }
 
-func (p *Port) answer(w *wire) {
+func (p *Port) answer(w *wire, leaveLobby func()) {
 	c := &conn{tls.Server(w, p.tls), w}
 	var call hello
-	if call.read(c) != nil {
+	err := call.read(c)
+	if leaveLobby(); err != nil {
 		_ = c.Close()
 		return
 	}
@@ -148,7 +151,7 @@ func (p *Port) call(ctx context.Context, address string, call hello) (net.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	w, err := p.track(raw, false)
+	w, err := p.track(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +174,7 @@ func (p *Port) call(ctx context.Context, address string, call hello) (net.Conn, 
 }
 
 // track takes charge of a new connection, and bounds it until trust.
-func (p *Port) track(raw net.Conn, inbound bool) (*wire, error) {
+func (p *Port) track(raw net.Conn) (*wire, error) {
 	w := &wire{Conn: raw, port: p, allowance: greetingBytes}
 	_ = raw.SetDeadline(time.Now().Add(greetingTimeout)) // it fails only if the connection is closed
 	p.mu.Lock()
@@ -181,12 +184,6 @@ func (p *Port) track(raw net.Conn, inbound bool) (*wire, error) {
 		return nil, net.ErrClosed
 	}
 	p.open[w] = struct{}{}
-	if inbound {
-		if p.strangers = append(p.strangers, w); len(p.strangers) > maxStrangers {
-			_ = p.strangers[0].Conn.Close()
-			p.strangers = p.strangers[1:]
-		}
-	}
 	return w, nil
 }
 
@@ -195,14 +192,9 @@ func (p *Port) trust(w *wire, other Identity) {
 	_ = w.SetDeadline(time.Time{})
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.forgetStranger(w)
 	if other.Node != "" {
 		p.addresses[other.Node] = other.Address
 	}
-}
-
-func (p *Port) forgetStranger(w *wire) {
-	p.strangers = slices.DeleteFunc(p.strangers, func(s *wire) bool { return s == w })
 }
 
 // Close closes the port and every connection that it made or took. It may be called again.
@@ -257,7 +249,6 @@ func (w *wire) Write(b []byte) (int, error) {
 func (w *wire) Close() error {
 	w.port.mu.Lock()
 	delete(w.port.open, w)
-	w.port.forgetStranger(w)
 	w.port.mu.Unlock()
 	return w.Conn.Close()
 }

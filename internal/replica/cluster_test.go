@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -61,24 +62,28 @@ type node struct {
 // rig is a cluster on a network in memory. Its first members are a, b and c.
 type rig struct {
 	*testing.T
-	fabric  *peer.Fabric
-	nodes   map[string]*node // those that are running
-	written []string         // and acknowledged
+	fabric      *peer.Fabric
+	nodes       map[string]*node // those that are running
+	recordBytes int
+	written     []string // and acknowledged
 }
 
-func newRig(t *testing.T) *rig {
-	t.Parallel()
-	return &rig{T: t, fabric: peer.NewFabric(), nodes: map[string]*node{}}
+// simulate runs a test on a clock that moves only when everything waits, so timeouts cost nothing and load changes nothing.
+func simulate(t *testing.T, test func(*rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		g := &rig{T: t, fabric: peer.NewFabric(), nodes: map[string]*node{}}
+		t.Cleanup(func() {
+			g.fabric.Heal()
+			time.Sleep(time.Minute)
+		})
+		test(g)
+	})
 }
 
-func founded(t *testing.T) *rig {
-	g := newRig(t)
-	g.run(g.config("a"), g.config("b"), g.config("c"))
-	return g
-}
+func (g *rig) found() { g.run(g.config("a"), g.config("b"), g.config("c")) }
 
 func (g *rig) config(name string) Config {
-	return Config{Dir: testDir, FS: vfs.NewCrashableMem(), Name: name, SQLAddress: name + ":5", Cluster: &Cluster{
+	return Config{Dir: testDir, FS: vfs.NewCrashableMem(), Name: name, SQLAddress: name + ":5", recordBytes: g.recordBytes, Cluster: &Cluster{
 		Listen: name + ":1", Join: []string{"a:1", "b:1", "c:1"}, Secret: []byte("0123456789abcdef"), Network: g.fabric.Host(name),
 	}}
 }
@@ -166,7 +171,7 @@ func (g *rig) isolate(n *node, others ...string) {
 	}
 }
 
-// write commits that many records. A busy machine may cause an election at any time, so it tries again.
+// write commits that many records. It waits for an owner, and tries again if that changes.
 func (g *rig) write(count int, except ...*node) {
 	g.Helper()
 	for range count {
@@ -211,21 +216,11 @@ func (g *rig) roster(want string) {
 	}
 }
 
-func TestFoundingAndFailover(t *testing.T) {
-	g := founded(t)
-	g.roster("a:up b:up c:up")
-	for range 2 {
-		g.write(5)
-		g.agree()
-		config := g.kill(g.owner())
-		g.write(5)
-		g.run(config)
-		g.wantAll(g.nodes[config.Name])
+// within checks how much simulated time something takes.
+func (g *rig) within(limit time.Duration, what string, run func()) {
+	g.Helper()
+	start := time.Now()
+	if run(); time.Since(start) > limit {
+		g.Errorf("%s took %v, want at most %v", what, time.Since(start), limit)
 	}
-	var configs []Config
-	for _, n := range g.nodes {
-		configs = append(configs, g.kill(n))
-	}
-	g.run(configs...)
-	g.agree()
 }

@@ -17,7 +17,7 @@ const (
 	// patience outlasts an election and a second round of it.
 	patience   = 3 * time.Second
 	retryPause = 10 * time.Millisecond
-	// maxDials keeps a crowd of sessions, all seeking a new owner, from looking like a flood of strangers.
+	// maxDials keeps a crowd of sessions, all seeking a new owner, from taking the places of other nodes in its lobby.
 	maxDials = 32
 )
 
