@@ -12,7 +12,7 @@ import (
 const (
 	reportPeriod = 250 * time.Millisecond
 	// joinPause is the time between attempts while a node is starting.
-	joinPause = 30 * time.Millisecond
+	joinPause = 50 * time.Millisecond
 	// quietTime is how long a node waits for the cluster before it logs why, and then between two such lines.
 	quietTime = 3 * time.Second
 )

@@ -67,6 +67,9 @@ func (c *cluster) enter() error {
 	others, silence := survey(c.life, c.port, c.config.Join)
 	others = slices.DeleteFunc(others, func(s *status) bool { return s.Card.ID == c.self.ID })
 	self := c.status()
+	if self.Cluster != "" {
+		return nil // an earlier attempt has brought it some of the log after all
+	}
 	var member *status
 	for _, s := range others {
 		if member != nil && s.Cluster != "" && s.Cluster != member.Cluster {

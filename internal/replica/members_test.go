@@ -32,7 +32,7 @@ func (g *rig) wantWaiting(config Config, reason string) {
 	var log strings.Builder
 	config.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	r := open(g, config, new(ledger))
-	time.Sleep(3 * quietTime)
+	time.Sleep(quietTime + 2*surveyTimeout)
 	wantError(g.T, r.Ready(), sqlerr.CannotConnectNow, "not yet joined")
 	if must(g, r.Close()); !strings.Contains(log.String(), reason) || strings.Contains(log.String(), string(config.Cluster.Secret)) {
 		g.Errorf("want %q in the log: %s", reason, &log)
