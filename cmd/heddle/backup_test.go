@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -119,4 +120,47 @@ func TestBadBackupsLeaveNothing(t *testing.T) {
 	}
 	s.client("", "backup", t.TempDir()).fails("not a plain file")
 	s.client("", "backup", "absent/backup").fails("cannot write absent/backup: no such file")
+}
+
+// startGuarded starts nodes that are all given the first password. The first has the data in dir.
+func startGuarded(t *testing.T, count int, dir string) (nodes []served) {
+	var ports []net.Listener
+	var addresses []string
+	for range count {
+		port, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		ports, addresses = append(ports, port), append(addresses, port.Addr().String())
+	}
+	secret := file(t, "the secret of this cluster")
+	for i, port := range ports {
+		must(t, port.Close())
+		nodes = append(nodes, served{process: startServer(t, "--data", dir, "--cluster-listen", addresses[i],
+			"--join", strings.Join(addresses, ","), "--cluster-secret-file", secret, "HEDDLE_ADMIN_PASSWORD=sesame")})
+		dir = t.TempDir()
+	}
+	for i := range nodes {
+		nodes[i].sqlAddress = nodes[i].await(`^heddle ready sql=(\S+)`)[1]
+	}
+	return nodes
+}
+
+func TestClusterIsBackedUpAndRestored(t *testing.T) {
+	t.Parallel()
+	nodes := startGuarded(t, 3, t.TempDir())
+	nodes[0].as("heddle", "sesame", "CREATE TABLE t (n int); ALTER ROLE heddle PASSWORD 'barley'").succeeds()
+	var dir string
+	for i, node := range nodes {
+		nodes[(i+1)%3].as("heddle", "barley", "INSERT INTO t VALUES (1)").succeeds()
+		name := file(t, "")
+		node.client("", "backup", name, "PGUSER=heddle", "PGPASSWORD=barley").succeeds()
+		dir = t.TempDir()
+		start(t, "", "restore", name, "--data", dir).succeeds()
+	}
+	for _, node := range nodes {
+		node.signal(os.Kill)
+	}
+	for _, node := range startGuarded(t, 3, dir) {
+		node.as("heddle", "sesame", whoAmI).fails("28P01")
+		node.as("heddle", "barley", "COPY (SELECT count(*) FROM t) TO STDOUT").prints("3\n")
+	}
 }
