@@ -120,8 +120,8 @@ func (c Context) bind(build func(*scope) result) (statement *plan.Statement, err
 
 // begin returns the outermost scope of a new statement.
 func (c Context) begin() *scope {
-	b := &binder{Context: c, plan: &plan.Statement{}, origins: make([]origin, 1, 16)}
-	b.plan.Columns = make([]value.Field, 1, 16)
+	b := &binder{Context: c, plan: &plan.Statement{}, origins: make([]origin, 1, 8)}
+	b.plan.Columns = make([]value.Field, 1, 8)
 	for _, t := range c.Params {
 		b.params = append(b.params, &expr.Expr{Op: expr.OpParam, Type: t, Param: len(b.params)})
 	}

@@ -91,20 +91,24 @@ func Same(a, b *Expr) bool {
 func sameType(a, b value.Type) bool { return a == b || a.Fields != nil && reflect.DeepEqual(a, b) }
 
 // Conjuncts returns the terms whose AND is e. Nil and TRUE have none.
-func Conjuncts(e *Expr) []*Expr {
-	var terms []*Expr
-	Walk(e, func(node *Expr) bool {
-		if node.Op != OpAnd && (node.Op != OpConst || !node.Value.Bool()) {
-			terms = append(terms, node)
+func Conjuncts(e *Expr) []*Expr { return appendConjuncts(nil, e) }
+
+func appendConjuncts(terms []*Expr, list ...*Expr) []*Expr {
+	for i, e := range list {
+		switch {
+		case e == nil, e.Op == OpConst && e.Value.Bool():
+		case e.Op == OpAnd:
+			terms = appendConjuncts(terms, e.Args...)
+		default:
+			terms = append(slices.Grow(terms, len(list)-i), e)
 		}
-		return node.Op == OpAnd
-	})
+	}
 	return terms
 }
 
 // And undoes Conjuncts. It passes over nil terms, and returns nil if none is left.
 func And(terms ...*Expr) *Expr {
-	switch terms = Conjuncts(Test(OpAnd, terms...)); len(terms) {
+	switch terms = appendConjuncts(nil, terms...); len(terms) {
 	case 0:
 		return nil
 	case 1:

@@ -239,7 +239,7 @@ func (r *relation) define(id expr.ColumnID, e *expr.Expr) {
 func (l *lowering) selection(r *relation, layout layout, computed []plan.Computed) *spec {
 	l.seal(r)
 	op := &selection{test: expr.And(r.tests...)}
-	op.condition, op.exact, r.tests = predicate.Analyze(op.test), predicate.Exact(op.test), nil
+	op.condition, r.tests = predicate.Analyze(op.test), nil
 	var s *spec
 	if layout == passed {
 		s = passingSpec(op, r.spec)

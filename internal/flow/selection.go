@@ -16,7 +16,6 @@ import (
 type selection struct {
 	test      *expr.Expr // may be nil; once settled, it reads its constants as parameters
 	condition predicate.Condition
-	exact     bool // the predicate index leaves nothing to test
 
 	constants value.Row
 	prepares  bool // the test does work on a constant that it remembers, such as compiling a pattern
@@ -74,7 +73,7 @@ func (s *selection) start(g *Graph, n *node, from *spec) operator {
 	if from.tie == ofQuery {
 		return s.startSieve(g, from)
 	}
-	m := &selector{constants: s.constants, exact: s.exact}
+	m := &selector{constants: s.constants, exact: s.condition.Exact()}
 	n.inputs[0].admit(n, m, s, from)
 	if l := from.lookup; l != nil && (l.free || m.shape.members >= membersWorthAnIndex || g.nodes[g.digestOf(l.index)] != nil) {
 		m.lookup, m.path, m.spans = g.acquire(l.index), l.path, l.spans
@@ -85,7 +84,7 @@ func (s *selection) start(g *Graph, n *node, from *spec) operator {
 // selector is all that is kept of a selection.
 type selector struct {
 	shape     *shape
-	exact     bool
+	exact     bool // the predicate index leaves nothing to test
 	entry     predicate.Entry[*node]
 	constants value.Row
 	passes    test // the shape's, unless it prepares: then nil until a row first reaches it

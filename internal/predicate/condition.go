@@ -1,5 +1,5 @@
 // Package predicate owns the index from a row to the tests that it may pass, and the analysis of a test into
-// keys that an index can find. It only narrows the search: whoever asks must still apply a test that is not Exact.
+// keys that an index can find. It only narrows the search: whoever asks must still apply a test whose condition is not Exact.
 package predicate
 
 import (
@@ -28,6 +28,7 @@ type Constraint struct {
 	Points []string // sorted and distinct
 	Span   table.Span
 	Narrow bool // Span is part of a region, and is taken to tell more rows apart than a range does
+	exact  bool // the test asks nothing more of a row than its arm's constraints do, as far as this one knows
 }
 
 // Analyze returns the condition of a test, which may be nil. If a row misses it, then each arm of the test
@@ -37,11 +38,15 @@ func Analyze(test *expr.Expr) Condition {
 	case test == nil:
 		return Condition{nil}
 	case test.Op == expr.OpAnd:
-		all := Condition{nil}
+		all, whole := Condition{nil}, true
 		for args, used := test.Args, 0; len(args) > 0 && used < maxTerms; args = args[1:] {
-			if c := Analyze(args[0]); c.Narrows() {
+			c := Analyze(args[0])
+			if whole = whole && c.Exact() && len(all[0])+len(c[0]) < maxTerms && used+1 < maxTerms; c.Narrows() {
 				all, used = all.and(c), used+1
 			}
+		}
+		if !whole && all.Narrows() {
+			all[0][0].exact = false
 		}
 		return all
 	case test.Op == expr.OpOr && len(test.Args) > 0:
@@ -63,25 +68,19 @@ func Analyze(test *expr.Expr) Condition {
 	return Condition{nil}
 }
 
-// Exact reports whether a test, which may be nil, holds for every row that an Index finds by its condition. That is
-// known of an AND of comparisons with constants: equalities, each on a term of its own, and bounds on one other term.
-func Exact(test *expr.Expr) bool {
-	var all Arm
-	for _, term := range expr.Conjuncts(test) {
-		found := comparison(term)
-		if found == nil || term.CanFail() {
-			return false
+// Exact reports whether the test holds for every row that an Index finds by its condition. That is known of an AND of
+// comparisons with constants: equalities, each on a term of its own, and bounds on one other term.
+func (c Condition) Exact() bool {
+	spans := 0
+	for _, constraint := range c[0] {
+		if constraint.Points == nil {
+			spans++
 		}
-		c := found[0][0]
-		if i := all.find(c.Term); i < 0 {
-			all = append(all, c)
-		} else if had := all[i]; had.Points != nil || c.Points != nil || had.Span.To <= c.Span.From || c.Span.To <= had.Span.From {
+		if !constraint.exact {
 			return false
-		} else {
-			all[i] = had.and(c)
 		}
 	}
-	return len(expr.Conjuncts(test)) <= maxTerms && len(all.Key()) == len(all)
+	return len(c) == 1 && c.Narrows() && spans <= 1
 }
 
 // Narrows reports whether any row can miss c.
@@ -135,6 +134,8 @@ func (a Arm) find(term *expr.Expr) int {
 
 // and returns a constraint that holds wherever both do. It is never one that nothing can meet.
 func (c Constraint) and(d Constraint) Constraint {
+	exact := c.exact && d.exact
+	c.exact, d.exact = false, false
 	switch {
 	case c.Points != nil && (d.Points == nil || len(c.Points) <= len(d.Points)):
 		return c
@@ -142,7 +143,7 @@ func (c Constraint) and(d Constraint) Constraint {
 		return d
 	}
 	if both := (table.Span{From: max(c.Span.From, d.Span.From), To: min(c.Span.To, d.Span.To)}); both.From < both.To {
-		c.Span = both
+		c.Span, c.exact = both, exact
 	}
 	return c
 }

@@ -153,7 +153,7 @@ func TestIndexDecidesAnExactTest(t *testing.T) {
 	d, exact := dice{rand.New(rand.NewPCG(3, 4))}, 0
 	for range 3000 {
 		test := expr.And(d.test(0), d.test(0), d.test(d.IntN(2)))
-		if !Exact(test) {
+		if !Analyze(test).Exact() {
 			continue
 		}
 		exact++

@@ -44,19 +44,23 @@ func comparison(test *expr.Expr) Condition {
 	if !isValue(constant) {
 		return nil
 	}
+	var c Condition
 	switch key := encode(constant.Value); op {
 	case expr.OpEqual, expr.OpNotDistinct:
-		return among(term, key)
+		c = among(term, key)
 	case expr.OpLess:
-		return within(term, "", key)
+		c = within(term, "", key)
 	case expr.OpLessOrEqual:
-		return within(term, "", keysWith(key).To)
+		c = within(term, "", keysWith(key).To)
 	case expr.OpGreater:
-		return within(term, keysWith(key).To, nullKey)
+		c = within(term, keysWith(key).To, nullKey)
 	case expr.OpGreaterOrEqual:
-		return within(term, key, nullKey)
+		c = within(term, key, nullKey)
+	default:
+		return nil
 	}
-	return nil
+	c[0][0].exact = !term.CanFail()
+	return c
 }
 
 func membership(test *expr.Expr) Condition {
