@@ -162,7 +162,7 @@ func (r *recording) Apply(payload []byte) error {
 func (*recording) Checkpoint() (io.WriterTo, error) { return nil, errors.ErrUnsupported }
 func (*recording) Restore(io.Reader) error          { return errors.ErrUnsupported }
 
-func randomLog(t *testing.T, random *rand.Rand, steps int) (log recording) {
+func randomLog(t *testing.T, random *rand.Rand, steps int) recording {
 	storage := replica.Config{Dir: "data", FS: vfs.NewMem()}
 	w := &author{embedded: &embedded{t: t, config: session.Config{ManualClock: true, Storage: storage}}, random: random}
 	w.open()
@@ -174,6 +174,10 @@ func randomLog(t *testing.T, random *rand.Rand, steps int) (log recording) {
 		w.step()
 	}
 	w.close()
+	return readLog(t, storage)
+}
+
+func readLog(t *testing.T, storage replica.Config) (log recording) {
 	r, err := replica.Open(storage, &log)
 	must(t, err)
 	must(t, r.Close())
@@ -206,6 +210,13 @@ func (f *follower) checkpoint() []byte {
 	return b.Bytes()
 }
 
+// restored returns a new engine that starts from f's checkpoint.
+func (f *follower) restored() *follower {
+	restored := newFollower(f.t)
+	must(f.t, restored.Restore(bytes.NewReader(f.checkpoint())))
+	return restored
+}
+
 func (f *follower) subscribe(text string) {
 	query, err := sql.ParseQuery(text)
 	must(f.t, err)
@@ -225,9 +236,7 @@ func (f *follower) subscribe(text string) {
 func (f *follower) shake(random *rand.Rand) *follower {
 	switch choice := random.IntN(25); {
 	case choice == 0:
-		restored := newFollower(f.t)
-		must(f.t, restored.Restore(bytes.NewReader(f.checkpoint())))
-		return restored
+		return f.restored()
 	case choice < 12:
 		f.subscribe(randomQuery(random, random.IntN(len(replayQueries))))
 	case choice < 16 && len(f.readers) > 0:
