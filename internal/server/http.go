@@ -35,9 +35,10 @@ func serveHTTP(ctx context.Context, handler http.Handler, listener net.Listener)
 func seatIn(strangers *lobby.Lobby) func(net.Conn, http.ConnState) {
 	var seated sync.Map // the way to leave, by connection
 	return func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew {
+		switch state {
+		case http.StateNew:
 			seated.Store(conn, strangers.Enter(conn))
-		} else if state == http.StateClosed || state == http.StateHijacked {
+		case http.StateClosed, http.StateHijacked:
 			leave, _ := seated.LoadAndDelete(conn)
 			leave.(func())()
 		}

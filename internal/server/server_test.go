@@ -39,7 +39,8 @@ func TestCertificateFollowsItsFiles(t *testing.T) {
 		}
 		first := shown()
 		must(t, os.Rename(newCert, certFile))
-		if !bytes.Equal(shown(), first) || !bytes.Equal(shown(), first) || strings.Count(log.String(), "does not match") != 1 {
+		shown()
+		if !bytes.Equal(shown(), first) || strings.Count(log.String(), "does not match") != 1 {
 			t.Errorf("with half of a new pair, want the old one and one warning:\n%s", &log)
 		}
 		must(t, os.Rename(newKey, keyFile))
