@@ -1,6 +1,6 @@
 // Package bind turns a syntax tree into a plan: it resolves names, gives every expression a type, and
-// enforces PostgreSQL's rules of scope and grouping. It reads the catalog and no rows, and leaves every
-// choice of how to run a plan to package rewrite.
+// enforces privileges, policies, and PostgreSQL's rules of scope and grouping. It reads the catalog and no rows, and
+// leaves every choice of how to run a plan to package rewrite.
 //
 // Any step of binding can fail and none can go on after a failure, so within the package an error
 // unwinds the stack. It never leaves an exported function as anything but a result.
@@ -39,6 +39,9 @@ type Context struct {
 	Inline func(view *catalog.Relation) bool
 	// Kept says that the statement is to be kept. Otherwise a stream stands for the history that it retains.
 	Kept bool
+
+	Actor    *catalog.Actor // nil is the administrator
+	Scrutiny Scrutiny
 }
 
 // Statement binds a query, an INSERT, an UPDATE, a DELETE or a SET VARIABLE.
@@ -64,6 +67,14 @@ func (c Context) Relation(name sql.QualifiedName, columns []sql.Name) (*plan.Sta
 			chosen[i] = e.columns[slotOf(e, name)]
 		}
 		return result{node: node, scope: s, columns: chosen}
+	})
+}
+
+// Durable binds the query of a durable subscription, for one who is to read it.
+func (c Context) Durable(r *catalog.Relation) (*plan.Statement, error) {
+	return c.bind(func(s *scope) result {
+		s.require(catalog.Select, s.reach(r, 0))
+		return s.storedQuery(r.Query, s.authorityOf(r), false)
 	})
 }
 
@@ -99,7 +110,10 @@ type binder struct {
 	closings      expr.ColumnSet           // the bounds of the windows that machines give as they end
 	lacksHistory  *catalog.Relation        // a stream that it reads once, reported last so as to hide no other mistake
 	identities
-	volatileCalls int // bound so far, as are writes: a part has one if binding it moves the count
+	lastRights    catalog.Rights
+	screens       map[*plan.Scan]screen
+	securing      []securing // outermost first
+	volatileCalls int        // bound so far, as are writes: a part has one if binding it moves the count
 	writeCount    int
 	repeatedBytes int
 	sharedCount   int // the last ID of a With or a Recursive
@@ -125,7 +139,9 @@ func (c Context) begin() *scope {
 	for _, t := range c.Params {
 		b.params = append(b.params, &expr.Expr{Op: expr.OpParam, Type: t, Param: len(b.params)})
 	}
-	return &scope{binder: b, source: &source{zone: cmp.Or(c.Zone, time.UTC)}}
+	actor := c.Actor.OrAdministrator()
+	b.noteActor(actor)
+	return &scope{binder: b, source: &source{zone: cmp.Or(c.Zone, time.UTC), authority: authority{actor.Role, actor, c.Kept}}}
 }
 
 // finish makes r the result of the statement.
@@ -136,6 +152,9 @@ func (b *binder) finish(r result) {
 			"ALTER STREAM %s SET (retention = '1 hour').", sql.QuoteIdentifier(stream.Name)), 0))
 	}
 	r = r.settled()
+	if b.Scrutiny == Blind {
+		r.node = filter(r.node, boolean(false))
+	}
 	b.plan.Root, b.plan.Output = r.node, r.ids()
 	if !r.silent {
 		b.plan.Fields = r.fields()

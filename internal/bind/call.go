@@ -53,7 +53,7 @@ func (s *scope) call(call *sql.Call) *expr.Expr {
 			fail(call.Pos, sqlerr.FeatureNotSupported, "set-returning functions are not allowed in %s", s.clause.name)
 		}
 	}
-	return bound
+	return s.sessionValue(call, bound)
 }
 
 // resolveCall returns the call of a plain function. The name of a type is one, if nothing else fits.

@@ -30,6 +30,9 @@ func (in *insertion) onConflict(statement *sql.Insert, row []expr.ColumnID) *pla
 	return bound
 }
 
+// namesKey reports whether an ON CONFLICT, which may be nil, says which key it means, and so reads that.
+func namesKey(c *sql.OnConflict) bool { return c != nil && (c.Keys != nil || c.Constraint.Text != "") }
+
 // arbiters returns the unique indexes that ON CONFLICT means.
 func (in *insertion) arbiters(c *sql.OnConflict, row []expr.ColumnID) (arbiters []int) {
 	if name := c.Constraint; name.Text != "" {

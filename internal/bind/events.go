@@ -83,7 +83,7 @@ func (s *scope) filteredStream(call *sql.Call, alias sql.Alias, late bool) (plan
 
 // makeLate turns the scan of a stream, which has just been made, into that of its late events.
 func (s *scope) makeLate(node plan.Node, position int) {
-	scan, ok := node.(*plan.Scan)
+	scan, ok := unscreened(node).(*plan.Scan)
 	if !ok || scan.Relation.Kind != catalog.Stream || scan.Relation.Timing.Slot == 0 {
 		err := sqlerr.New(sqlerr.WrongObjectType, "only a stream with a time column has late events")
 		panic(raise(err.WithHint("Write #late after the name of a stream made WITH (time = column)."), position))

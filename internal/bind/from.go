@@ -96,6 +96,9 @@ func (s *scope) read(r *catalog.Relation, alias string, names []string, use *cat
 	if r.Kind == catalog.Stream && !s.Kept && r.Timing.Retention == 0 {
 		s.lacksHistory = cmp.Or(s.lacksHistory, r)
 	}
+	if r.Kind != catalog.Rule {
+		s.require(catalog.Select, r)
+	}
 	switch {
 	case r.Kind == catalog.Sequence:
 		panic(raise(sqlerr.Unsupported("reading a sequence as a table"), 0))
@@ -107,11 +110,14 @@ func (s *scope) read(r *catalog.Relation, alias string, names []string, use *cat
 	case r.Query == nil, r.Kind == catalog.Stream, r.Remembers,
 		r.Kind == catalog.MaterializedView && (s.Inline == nil || !s.Inline(r)):
 		scan := s.scan(r, alias)
-		node, e = scan, s.tableEntry(r, alias, scan.Columns)
+		node, e = s.screened(scan, catalog.Select), s.tableEntry(r, alias, scan.Columns)
 		e.scans = []*plan.Scan{scan}
 	default:
-		rows := s.storedQuery(r.Query, r.Kind != catalog.View)
+		rows := s.storedQuery(r.Query, s.authorityOf(r), r.Kind != catalog.View)
 		node, e = rows.node, s.resultEntry(alias, rows)
+		if !s.exempt() && !s.rights().Holds(r.Owner) { // the rows that the view leaves out may be no business of the reader's
+			node = &plan.Barrier{Input: node}
+		}
 	}
 	e.relation, e.use = r, use
 	e.nameSlots(names)

@@ -55,7 +55,9 @@ func (s *scope) insert(statement *sql.Insert) result {
 	}
 	node := in.complete(input, statement)
 	s.entries = []*entry{in.row}
-	return s.returning(node, statement.Returning)
+	rows := s.returning(node, statement.Returning)
+	s.secure(node, in.row.mentioned || namesKey(statement.OnConflict))
+	return rows
 }
 
 // complete returns the Insert for a statement whose values have been taken.
@@ -191,7 +193,9 @@ func (c Context) CopyFrom(statement *sql.Copy) (bound *plan.Statement, supplied 
 		row.columns = s.columnsOf(input.Columns)
 		s.entries = []*entry{row}
 		test := s.condition(clause{name: "COPY FROM WHERE conditions", noSubqueries: true}, "WHERE", statement.Where)
-		return s.returning(in.node(filter(input, test)), nil)
+		node := in.node(filter(input, test))
+		s.secure(node, false)
+		return s.returning(node, nil)
 	})
 	return bound, supplied, err
 }

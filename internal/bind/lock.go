@@ -67,6 +67,8 @@ func (s *scope) locks(clauses []sql.Locking, all lockable) (locks []plan.Lock) {
 			} else if r.Kind != catalog.Table {
 				fail(c.Pos, sqlerr.WrongObjectType, "cannot lock rows in %s %q", r.Kind, r.Name)
 			}
+			s.require(catalog.Update, scan.Relation)
+			s.narrow(scan, catalog.Update)
 			lock := plan.Lock{Target: s.target(scan)}
 			if c.NoWait {
 				lock.Wait = plan.NoWait

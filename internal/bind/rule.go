@@ -48,22 +48,23 @@ func (c Context) define(r *catalog.Relation, text string, build func(*scope) res
 // Rule binds a derived stream or a rule as a query that gives events. For a stream they have a value for each slot
 // from catalog.FirstEventSlot on. For a table they are the rows that RuleInsert is to be supplied.
 func (c Context) Rule(r *catalog.Relation) (*plan.Statement, error) {
-	c.Kept = true
-	if r.Derived() {
-		return c.bind(func(s *scope) result { return s.events(s.storedQuery(r.Query, true), r) })
+	c = c.As(r)
+	if c.Kept = true; r.Derived() {
+		return c.bind(func(s *scope) result { return s.events(s.storedQuery(r.Query, s.source.authority, true), r) })
 	}
 	return c.storedRule(r, func(s *scope, insert *sql.Insert) result {
 		rows := s.ruleSource(r, insert)
 		if c.Catalog.Relation(r.Target).Kind == catalog.Stream {
 			return s.sent(s.ruleInsertion(insert, rows))
 		}
+		s.require(catalog.Insert, c.Catalog.Relation(r.Target))
 		return rows
 	})
 }
 
 // RuleInsert binds the INSERT of a rule into a table, to be run once on supplied rows, which have the rule's Columns.
 func (c Context) RuleInsert(r *catalog.Relation) (*plan.Statement, error) {
-	return c.storedRule(r, func(s *scope, insert *sql.Insert) result {
+	return c.As(r).storedRule(r, func(s *scope, insert *sql.Insert) result {
 		input := &plan.Supplied{Columns: s.rowColumns(r)}
 		node := s.ruleInsertion(insert, s.produced(input, input.Columns))
 		s.writes(node.Table)
@@ -77,6 +78,7 @@ func (c Context) storedRule(r *catalog.Relation, build func(*scope, *sql.Insert)
 		insert, err := sql.ParseRule(r.Query.SQL)
 		check(err, 0)
 		s = s.reopen(r.Query)
+		s.source.fixed = true
 		rows := build(s, insert).settled()
 		pinning{s.source.zone, true}.plan(rows.node)
 		return rows
@@ -164,7 +166,9 @@ func (s *scope) ruleSource(r *catalog.Relation, insert *sql.Insert) result {
 func (s *scope) ruleInsertion(insert *sql.Insert, rows result) *plan.Insert {
 	target, _ := s.findRelation(insert.Table.QualifiedName)
 	in := s.child().newInsertion(target, insert.Table, insert.Columns)
-	return in.complete(in.take(rows.node, exprsOf(rows.columns), func(int) int { return insert.Query.Pos }), insert)
+	node := in.complete(in.take(rows.node, exprsOf(rows.columns), func(int) int { return insert.Query.Pos }), insert)
+	s.secure(node, namesKey(insert.OnConflict))
+	return node
 }
 
 // sent returns the events that an insert into a stream would send.
@@ -198,6 +202,9 @@ func (s *scope) constrained(e *expr.Expr, stream *catalog.Relation, row plan.New
 			e = require(e, present, sqlerr.New(sqlerr.NotNullViolation,
 				"null value in column %q of relation %q violates not-null constraint", c.Name, stream.Name))
 		}
+	}
+	if row.Guard != nil {
+		return when(row.Guard, e)
 	}
 	return e
 }

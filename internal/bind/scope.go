@@ -58,6 +58,7 @@ type entry struct {
 	joined       bool              // its columns need its name: without it they are those of a join
 	scalar       bool              // it is a function whose rows are plain values
 	repeated     bool              // it is a pattern's tag for an array of events
+	mentioned    bool              // an expression reads one of its columns
 
 	lockable
 	padded  *plan.Node    // the innermost side of a join that may stand NULLs in for its row
@@ -253,6 +254,7 @@ func columnNames(entries ...*entry) (names []string) {
 func (s *scope) mention(c column, position int) *expr.Expr {
 	s.references = append(s.references, reference{c.expr, position})
 	if c.entry != nil {
+		c.entry.mentioned = true
 		c.entry.reads(c.slot)
 	}
 	return c.expr

@@ -16,6 +16,7 @@ import (
 type source struct {
 	zone   *time.Location
 	stored *catalog.Definition // if set, names mean what they meant to it
+	authority
 
 	recording bool // it is to become a definition
 	uses      []*catalog.Use
@@ -59,7 +60,7 @@ func (c Context) DefineQuery(q *sql.Query) (d *catalog.Definition, statement *pl
 
 // Query binds a definition again. Whatever has been renamed or added since, it means the same.
 func (c Context) Query(d *catalog.Definition) (*plan.Statement, error) {
-	return c.bind(func(s *scope) result { return s.storedQuery(d, false) })
+	return c.bind(func(s *scope) result { return s.storedQuery(d, s.source.authority, false) })
 }
 
 // DefineExpr checks an expression for its purpose in a table, which need not be in the catalog yet. Want is
@@ -154,7 +155,7 @@ func (s *scope) lookupRelation(name sql.QualifiedName) (*catalog.Relation, []str
 	case s.Catalog == nil:
 	case s.source.stored == nil:
 		if r := s.Catalog.Lookup(s.Path, name.Schema, name.Name); r != nil && r.Name == name.Name {
-			return r, r.ColumnNames()
+			return s.reach(r, name.Pos), r.ColumnNames()
 		}
 	default:
 		for _, use := range s.source.stored.Uses {
@@ -170,7 +171,18 @@ func (s *scope) lookupRelation(name sql.QualifiedName) (*catalog.Relation, []str
 func (s *scope) reopen(d *catalog.Definition) *scope {
 	zone, err := value.LoadZone(d.Zone)
 	check(err, 0)
-	return &scope{binder: s.binder, source: &source{zone: zone, stored: d}}
+	return &scope{binder: s.binder, source: &source{zone: zone, stored: d, authority: s.source.authority}}
+}
+
+// reopenOver is reopen for an expression over the columns that hold a row of the relation that it uses first.
+func (s *scope) reopenOver(d *catalog.Definition, row []expr.ColumnID) *scope {
+	inner, use := s.reopen(d), d.Uses[0]
+	table := &entry{name: use.Name, schema: use.Schema, columns: make([]column, len(use.Columns))}
+	for slot, name := range use.Columns {
+		table.columns[slot] = column{name: name, expr: s.plan.Ref(row[slot])}
+	}
+	inner.entries = []*entry{table}
+	return inner
 }
 
 // forgetPosition, when deferred, keeps an error in stored text from pointing into the statement's.
@@ -185,12 +197,13 @@ func forgetPosition() {
 }
 
 // storedQuery binds a definition and settles it. Kept says that its rows are stored.
-func (s *scope) storedQuery(d *catalog.Definition, kept bool) result {
+func (s *scope) storedQuery(d *catalog.Definition, as authority, kept bool) result {
 	defer forgetPosition()
 	s.repeat(d.SQL)
 	q, err := sql.ParseQuery(d.SQL)
 	check(err, 0)
 	inner := s.reopen(d)
+	inner.source.authority = as
 	r := inner.query(q).settled()
 	pinning{inner.source.zone, kept}.plan(r.node)
 	return r
@@ -198,17 +211,25 @@ func (s *scope) storedQuery(d *catalog.Definition, kept bool) result {
 
 // follow returns the rows of a materialized view that remembers, which its query would not give if it began now.
 func (s *scope) follow(view *catalog.Relation, alias string) (plan.Node, *entry) {
-	c := s.Context
+	c := s.As(view)
 	c.Params, c.NoParams = nil, true
 	own := c.begin()
-	own.repeatedBytes = s.repeatedBytes
-	own.finish(own.storedQuery(view.Query, true))
+	own.repeatedBytes, own.securing = s.repeatedBytes, s.securing
+	own.finish(own.storedQuery(view.Query, own.source.authority, true))
 	s.repeatedBytes = own.repeatedBytes
 	for _, id := range own.plan.Reads {
 		s.plan.Reads = addOnce(s.plan.Reads, id)
 	}
-	node := &plan.Follow{View: view, Query: own.plan, Columns: s.newColumns(own.plan.Fields)}
-	return node, s.resultEntry(alias, s.produced(node, node.Columns))
+	for _, permit := range own.plan.Permits {
+		s.note(permit)
+	}
+	s.plan.Facts += own.plan.Facts
+	columns := s.newColumns(own.plan.Fields)
+	var node plan.Node = &plan.Follow{View: view, Query: own.plan, Columns: columns}
+	if s.Scrutiny == Blind {
+		node = &plan.Values{Columns: columns}
+	}
+	return node, s.resultEntry(alias, s.produced(node, columns))
 }
 
 // storedExpr binds an expression of a table's definition over the columns that hold one of its rows.
@@ -218,12 +239,7 @@ func (s *scope) storedExpr(kind ExprKind, d *catalog.Definition, row []expr.Colu
 	check(err, 0)
 	inner := s.reopen(d)
 	if kind != DefaultExpr {
-		use := d.Uses[0]
-		table := &entry{name: use.Name, schema: use.Schema, columns: make([]column, len(use.Columns))}
-		for slot, name := range use.Columns {
-			table.columns[slot] = column{name: name, expr: s.plan.Ref(row[slot])}
-		}
-		inner.entries = []*entry{table}
+		inner = s.reopenOver(d, row)
 	}
 	bound := inner.purposed(kind, e, want)
 	pinning{inner.source.zone, kind >= GeneratedExpr}.expr(bound)

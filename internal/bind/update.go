@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/sql"
@@ -11,35 +12,54 @@ import (
 
 // targetRows binds the table that an UPDATE or a DELETE acts on, joined with other items and filtered. The
 // table is the first of the scope's entries.
-func (s *scope) targetRows(ref sql.TableRef, verb string, others []sql.FromItem, where sql.Expr) (plan.Node, plan.Target) {
+func (s *scope) targetRows(
+	ref sql.TableRef, command catalog.Privilege, verb string, others []sql.FromItem, where sql.Expr,
+) (plan.Node, *plan.Scan) {
 	table := s.writes(s.writable(ref.QualifiedName, verb))
+	s.require(command, table)
 	scan := s.scan(table, table.Name)
 	s.entries = []*entry{s.writtenEntry(table, ref, scan.Columns)}
 	scan.Alias = s.entries[0].name
-	input := s.from(scan, others)
+	input := s.from(s.screened(scan, command), others)
 	for _, r := range s.references {
 		if r.expr.Op == expr.OpColumn && s.origins[r.expr.Column].entry == s.entries[0] {
 			fail(r.position, sqlerr.InvalidColumnReference,
 				"invalid reference to FROM-clause entry for table %q", scan.Alias)
 		}
 	}
-	return s.where(input, where), s.target(scan)
+	return s.where(input, where), scan
+}
+
+// readTarget reports whether a statement, all bound, reads its target's columns by way of some entries. It then needs
+// the right to, and acts only on the rows that it may see.
+func (s *scope) readTarget(scan *plan.Scan, entries ...*entry) bool {
+	read := slices.ContainsFunc(entries, func(e *entry) bool { return e.mentioned })
+	if read {
+		s.require(catalog.Select, scan.Relation)
+		s.narrow(scan, catalog.Select)
+	}
+	return read
 }
 
 func (s *scope) delete(statement *sql.Delete) result {
-	input, target := s.targetRows(statement.Table, "delete from", statement.Using, statement.Where)
-	return s.returning(&plan.Delete{Input: input, Target: target}, statement.Returning)
+	input, scan := s.targetRows(statement.Table, catalog.Delete, "delete from", statement.Using, statement.Where)
+	rows := s.returning(&plan.Delete{Input: input, Target: s.target(scan)}, statement.Returning)
+	s.readTarget(scan, s.entries[0])
+	return rows
 }
 
 func (s *scope) update(statement *sql.Update) result {
-	input, target := s.targetRows(statement.Table, "update", statement.From, statement.Where)
-	p := s.project(input)
-	values, changed := s.assignments(s.entries[0], statement.Set, p)
+	input, scan := s.targetRows(statement.Table, catalog.Update, "update", statement.From, statement.Where)
+	target, old, p := s.target(scan), s.entries[0], s.project(input)
+	values, changed := s.assignments(old, statement.Set, p)
 	row := s.newRow(target.Table, s.rowColumns(target.Table), values, changed)
 	if statement.Returning != nil {
 		s.entries[0] = s.writtenEntry(target.Table, statement.Table, row.Columns)
 	}
-	return s.returning(&plan.Update{Input: p.done(), Target: target, Row: row}, statement.Returning)
+	node := &plan.Update{Input: p.done(), Target: target, Row: row}
+	rows := s.returning(node, statement.Returning)
+	s.admit(target.Table, catalog.Update, &node.Row, s.readTarget(scan, old, s.entries[0]))
+	return rows
 }
 
 // assignments binds SET over an old row, and returns the new value of each slot and whether it is assigned.

@@ -22,7 +22,7 @@ func (s *scope) findVariable(schema, name string) *catalog.Relation {
 			}
 		}
 	} else if r := s.Catalog.Lookup(s.Path, schema, name); r != nil && r.Variable {
-		return r
+		return s.reach(r, 0)
 	}
 	return nil
 }
@@ -54,9 +54,10 @@ func (s *scope) variable(ref *sql.ColumnRef) *expr.Expr {
 	if use := s.source.record(ref.Table, ref.Name, r); use != nil {
 		use.Read = append(use.Read, catalog.VariableSlot)
 	}
+	s.require(catalog.Select, r)
 	scan := s.child().scan(r, r.Name)
 	e := &expr.Expr{Op: expr.OpScalar, Type: r.Columns[catalog.VariableSlot].Type, Column: scan.Columns[catalog.VariableSlot]}
-	e.Query = plan.NewSubquery(scan)
+	e.Query = plan.NewSubquery(s.screened(scan, catalog.Select))
 	s.subqueries = put(s.subqueries, e.Query, fullName(r))
 	return e
 }
@@ -77,6 +78,7 @@ func (s *scope) setVariable(statement *sql.SetVariable) result {
 		err := sqlerr.New(sqlerr.UndefinedObject, "variable %q does not exist", name)
 		panic(raise(err.Suggest(name.Name, s.variableNames()), name.Pos))
 	}
+	s.require(catalog.Update, r)
 	scan := s.scan(s.writes(r), r.Name)
 	old := s.tableEntry(r, r.Schema, scan.Columns)
 	old.columns[catalog.VariableSlot].name = r.Name
@@ -88,6 +90,9 @@ func (s *scope) setVariable(statement *sql.SetVariable) result {
 	} else {
 		e := s.exprIn(clause{name: "SET VARIABLE"}, statement.Value)
 		values[catalog.VariableSlot] = argument(e, column.Type, "SET VARIABLE", statement.Value.Position())
+	}
+	if old.mentioned {
+		s.require(catalog.Select, r)
 	}
 	row := s.newRow(r, s.rowColumns(r), values, nil)
 	return s.returning(&plan.Update{Input: scan, Target: s.target(scan), Row: row}, nil)

@@ -5,6 +5,7 @@ package catalog
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/tidwall/btree"
@@ -34,7 +35,9 @@ type Catalog struct {
 	roles     btree.Map[RoleID, *Role]
 	roleNames btree.Map[string, *Role]
 	passwords int // how many roles have one
-	decoyKey  string
+
+	schemaAccess btree.Map[string, Access]
+	decoyKey     string
 }
 
 func nameKey(schema, name string) string { return schema + "\x00" + name }
@@ -48,7 +51,9 @@ type Change struct {
 	NextID        ID          `json:"next_id,omitempty"`
 	DropRoles     []RoleID    `json:"drop_roles,omitempty"`
 	PutRoles      []*Role     `json:"put_roles,omitempty"`
-	DecoyKey      string      `json:"decoy_key,omitempty"` // only the first counts
+
+	SchemaAccess map[string]Access `json:"schema_access,omitempty"`
+	DecoyKey     string            `json:"decoy_key,omitempty"` // only the first counts
 }
 
 // New returns the catalog of an empty database that has the given system views.
@@ -67,13 +72,18 @@ func (c *Catalog) With(change *Change) *Catalog {
 	next.schemas, next.relations = *next.schemas.Copy(), *next.relations.Copy()
 	next.names, next.edges = *next.names.Copy(), *next.edges.Copy()
 	next.roles, next.roleNames = *next.roles.Copy(), *next.roleNames.Copy()
+	next.schemaAccess = *next.schemaAccess.Copy()
 	next.nextID = max(c.nextID, change.NextID)
 	next.decoyKey = cmp.Or(c.decoyKey, change.DecoyKey)
 	for _, name := range change.DropSchemas {
 		next.schemas.Delete(name)
+		next.schemaAccess.Delete(name)
 	}
 	for _, name := range change.CreateSchemas {
 		next.schemas.Insert(name)
+	}
+	for name, access := range change.SchemaAccess {
+		next.schemaAccess.Set(name, access)
 	}
 	for _, id := range change.Drop {
 		next.remove(id)
@@ -101,6 +111,7 @@ func (c *Catalog) Contents() *Change {
 		}
 	}
 	change.PutRoles = slices.DeleteFunc(c.Roles(), func(r *Role) bool { return r == administrator })
+	change.SchemaAccess = maps.Collect(c.schemaAccess.Scan)
 	return change
 }
 

@@ -11,7 +11,7 @@ import (
 var ErrStale = sqlerr.New(sqlerr.SerializationFailure, "a definition changed while the statement was running").
 	WithHint("Try the transaction again.")
 
-// Under returns every relation that a query uses, itself or through views, each once.
+// Under returns every relation that a query uses, itself or through views and policies, each once.
 func (c *Catalog) Under(query *Definition) (under []*Relation) {
 	seen := map[ID]bool{}
 	var visit func(*Definition)
@@ -20,8 +20,8 @@ func (c *Catalog) Under(query *Definition) (under []*Relation) {
 			if r := c.Relation(use.ID); r != nil && !seen[r.ID] {
 				seen[r.ID] = true
 				under = append(under, r)
-				if r.Query != nil {
-					visit(r.Query)
+				for _, d := range r.Reading() {
+					visit(d)
 				}
 			}
 		}
@@ -67,11 +67,14 @@ func (r *Relation) definitions() []**Definition {
 	for i := range r.Checks {
 		places = append(places, &r.Checks[i].Test)
 	}
+	for i := range r.Security.Policies {
+		places = append(places, &r.Security.Policies[i].Using, &r.Security.Policies[i].Check)
+	}
 	return slices.DeleteFunc(places, func(d **Definition) bool { return *d == nil })
 }
 
 // Users returns the relations whose own definitions name a relation, oldest first. They are views and
-// subscriptions, and for a sequence also tables.
+// subscriptions, and tables for their policies and their sequences.
 func (c *Catalog) Users(id ID) (users []*Relation) {
 	c.edges.Ascend(newEdge(id, 0), func(e edge) bool {
 		if ID(e>>idBits) != id {
@@ -83,12 +86,12 @@ func (c *Catalog) Users(id ID) (users []*Relation) {
 	return users
 }
 
-// Above returns every relation that uses a relation, itself or through views, each once.
+// Above returns every relation whose query uses a relation, itself or through views, each once.
 func (c *Catalog) Above(id ID) []*Relation {
 	above, seen := []*Relation{c.Relation(id)}, map[ID]bool{}
 	for i := 0; i < len(above); i++ {
 		for _, user := range c.Users(above[i].ID) {
-			if !seen[user.ID] {
+			if !seen[user.ID] && user.Query.Names(above[i].ID) {
 				seen[user.ID], above = true, append(above, user)
 			}
 		}

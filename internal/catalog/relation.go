@@ -32,6 +32,9 @@ type Relation struct {
 	Name   string `json:"name"`
 	Kind   Kind   `json:"kind"`
 
+	Access   `json:"access,omitzero"`
+	Security RowSecurity `json:"security,omitzero"` // of a table or a stream
+
 	// Columns are in the order of their slots in a row. A slot is never reused.
 	Columns []Column `json:"columns,omitempty"`
 	// Indexes begin, for every kind that has rows of its own, with the unique one that holds them.
@@ -150,10 +153,11 @@ func (r *Relation) ColumnNames() []string {
 // HasPrimaryKey reports whether the first index is a PRIMARY KEY, and not on a hidden column.
 func (r *Relation) HasPrimaryKey() bool { return len(r.Indexes) > 0 && r.Indexes[0].Constraint }
 
-// Clone returns a copy whose columns, indexes and checks may be replaced, added and removed.
+// Clone returns a copy whose columns, indexes, checks and policies may be replaced, added and removed.
 func (r *Relation) Clone() *Relation {
 	c := *r
 	c.Columns, c.Indexes, c.Checks = slices.Clone(r.Columns), slices.Clone(r.Indexes), slices.Clone(r.Checks)
+	c.Security.Policies = slices.Clone(r.Security.Policies)
 	return &c
 }
 

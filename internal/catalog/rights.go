@@ -1,6 +1,10 @@
 package catalog
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/value"
+)
 
 // Rights is what one role may do under one catalog.
 type Rights struct {
@@ -45,6 +49,18 @@ func (c *Catalog) Member(role, group RoleID) bool {
 
 // Holds reports whether the role has the privileges of another, and so counts as the owner of what that owns.
 func (r Rights) Holds(other RoleID) bool { return r.Superuser || slices.Contains(r.held, other) }
+
+// Held returns, as the Audience of a row has them, the roles that one who is no superuser Holds.
+func (r Rights) Held() value.Value { return RoleList(r.held...) }
+
+// RoleList returns some roles as a bigint[].
+func RoleList(roles ...RoleID) value.Value {
+	ids := make([]value.Value, len(roles))
+	for i, id := range roles {
+		ids[i] = value.Int(int64(id))
+	}
+	return value.List(value.Pack(ids...))
+}
 
 // MayBecome reports whether the role may SET ROLE to another.
 func (r Rights) MayBecome(other RoleID) bool { return r.Superuser || r.catalog.Member(r.ID, other) }

@@ -98,3 +98,9 @@ func (c *Catalog) DecoyKey() string { return c.decoyKey }
 func NoRole(name string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", name)
 }
+
+// TooManySubscriptions is the error for a role that is at its MaxSubscriptions.
+func (r *Role) TooManySubscriptions() error {
+	return sqlerr.New(sqlerr.ConfigurationLimitExceeded, "too many subscriptions for role %q", r.Name).
+		WithDetail("Its SUBSCRIPTION LIMIT is %d.", *r.MaxSubscriptions)
+}

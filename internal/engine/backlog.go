@@ -61,6 +61,6 @@ func (e *Engine) Skip(rule catalog.ID, event value.Row, cause error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if d := e.durables[rule]; d != nil {
-		e.recordError(ruleError{of: ruleName{name: d.relation.Name}, cause: cause, source: d.relation, event: event})
+		e.recordError(ruleError{of: nameOf(d.relation), cause: cause, source: d.relation, event: event})
 	}
 }

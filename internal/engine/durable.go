@@ -94,7 +94,7 @@ func (d *durable) Receive(changes []table.Change, failure error) {
 
 // Skip implements flow.Skipper.
 func (d *durable) Skip(cause error) {
-	d.engine.noteError(ruleName{name: d.relation.Name}, cause)
+	d.engine.noteError(nameOf(d.relation), cause)
 	d.feed.Skip(cause)
 }
 
@@ -153,7 +153,7 @@ func (d *durable) expire() (err error) {
 		d.begin(d.kept.Result(), true)
 	}
 	if lost {
-		d.engine.noteError(ruleName{name: d.relation.Name}, errExpired) // a reader that missed any gets the reset
+		d.engine.noteError(nameOf(d.relation), errExpired) // a reader that missed any gets the reset
 	}
 	return err
 }

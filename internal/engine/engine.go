@@ -75,7 +75,11 @@ type Engine struct {
 	subscribed    uint64                                    // so far
 	ended         error                                     // why there can be no more
 	lastQuery     Query
-	lastShape     *feed.Shape
+
+	permitted map[catalog.RoleID]map[*subscription]struct{} // the plain subscriptions that have grounds, by session user
+	guarded   map[*Reader][]catalog.Permit                  // the readers of durable ones that have permits
+	lapsed    map[catalog.ID]bool                           // see findLapsed; only during a commit
+	lastShape *feed.Shape
 
 	refreshing sync.Mutex // taken before mu, for the whole refresh of a system view
 	identified int64      // see identify; guarded by refreshing
@@ -99,6 +103,9 @@ func New(config Config) *Engine {
 		bequests:      map[catalog.ID]bequest{},
 		subscriptions: map[uint64]*subscription{},
 		users:         map[catalog.ID]map[*subscription]struct{}{},
+		permitted:     map[catalog.RoleID]map[*subscription]struct{}{},
+		guarded:       map[*Reader][]catalog.Permit{},
+		lapsed:        map[catalog.ID]bool{},
 		lingering:     map[uint64]time.Time{},
 	}
 	e.forget()

@@ -18,25 +18,44 @@ func Binder(c *catalog.Catalog) bind.Context {
 	return bind.Context{Catalog: c, Kept: true, Inline: func(*catalog.Relation) bool { return true }}
 }
 
-// Prepare makes a stored query ready to be kept, or says why it cannot be.
-func Prepare(
-	c *catalog.Catalog, d *catalog.Definition, types []value.Type, params []value.Value,
-) (*flow.Query, []value.Field, error) {
+// prepare makes a plain subscription's query ready to be kept, or says why it cannot be.
+func (q *Query) prepare(c *catalog.Catalog) (*flow.Query, []value.Field, error) {
 	binder := Binder(c)
-	binder.Params = types
-	statement, err := binder.Query(d)
+	binder.Params, binder.Actor = q.ParamTypes, q.Actor
+	statement, err := binder.Query(q.Definition)
 	if err != nil {
 		return nil, nil, err
 	}
-	return prepare(statement, params, d.Zone)
+	return prepare(statement, q.Params, q.Definition.Zone)
 }
 
-// PrepareNamed is Prepare for a view, a subscription, a derived stream or a rule.
+// PrepareNamed makes a view, a subscription, a derived stream or a rule ready to be kept, as its owner. If privileges or
+// policies are what stands in the way, the query is one that gives nothing, and has that as the Denial of its Grounds.
 func PrepareNamed(c *catalog.Catalog, r *catalog.Relation) (*flow.Query, []value.Field, error) {
-	if r.Feeds() == 0 {
-		return Prepare(c, r.Query, nil, nil)
+	q, fields, denial := prepareNamed(c, r, bind.Enforced)
+	if denial == nil {
+		return q, fields, nil
 	}
-	statement, err := Binder(c).Rule(r)
+	if _, _, err := prepareNamed(c, r, bind.Unchecked); err != nil {
+		return nil, nil, err
+	}
+	q, fields, err := prepareNamed(c, r, bind.Blind)
+	if err != nil {
+		return nil, nil, err
+	}
+	q.Grounds = &catalog.Grounds{Denial: denial, Facts: denial.Error()}
+	return q, fields, nil
+}
+
+func prepareNamed(c *catalog.Catalog, r *catalog.Relation, scrutiny bind.Scrutiny) (*flow.Query, []value.Field, error) {
+	binder := Binder(c).As(r)
+	binder.Scrutiny = scrutiny
+	statement, err := (*plan.Statement)(nil), error(nil)
+	if r.Feeds() == 0 {
+		statement, err = binder.Query(r.Query)
+	} else {
+		statement, err = binder.Rule(r)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -95,6 +114,7 @@ func (e *Engine) keepOne(r *catalog.Relation) error {
 // finishKeeping follows keepNamed, once every query that goes on has taken its state.
 func (e *Engine) finishKeeping() {
 	clear(e.bequests)
+	clear(e.lapsed)
 	e.listTableRules()
 	e.rankStreams()
 	e.retaining = nil
@@ -145,14 +165,14 @@ func rowsOf(result *flow.Result) iter.Seq[value.Row] {
 
 // upset reports whether going from one catalog to the next changes what a query means or how its rows
 // are identified. Adding a column or an index does not, nor does renaming.
-func upset(query *catalog.Definition, before, after *catalog.Catalog) bool {
+func (e *Engine) upset(query *catalog.Definition, before, after *catalog.Catalog) bool {
 	changed := func(d *catalog.Definition) bool {
 		return slices.ContainsFunc(d.Uses, func(use catalog.Use) bool {
 			return upsetUse(use, before.Relation(use.ID), after.Relation(use.ID))
 		})
 	}
 	return changed(query) || slices.ContainsFunc(before.Under(query), func(r *catalog.Relation) bool {
-		return r.Query != nil && changed(r.Query)
+		return e.lapsed[r.ID] || slices.ContainsFunc(r.Reading(), changed)
 	})
 }
 
@@ -163,7 +183,7 @@ func upsetUse(use catalog.Use, was, is *catalog.Relation) bool {
 	case was == nil || is == nil:
 		return true
 	case was.Query != nil:
-		return !was.Query.Equal(is.Query) || was.Trigger != is.Trigger
+		return !was.Query.Equal(is.Query) || was.Trigger != is.Trigger || was.Owner != is.Owner
 	}
 	return was.Indexes[0].ID != is.Indexes[0].ID || slices.ContainsFunc(use.Read, func(slot int) bool {
 		return is.Columns[slot].Name == "" || is.Columns[slot].Type != was.Columns[slot].Type

@@ -28,6 +28,7 @@ func (r *Reader) Close(linger bool) {
 	s, e := r.of, r.of.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	delete(e.guarded, r)
 	switch {
 	case !r.letGo() || e.subscriptions[s.feed.Name()] != s || s.durable() != nil:
 	case linger:

@@ -30,6 +30,9 @@ type suspension struct {
 }
 
 func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
+	permits := newReview(before, after)
+	e.cutOff(permits)
+	e.findLapsed(permits)
 	suspended := e.upsetSubscriptions(before, after)
 	for _, s := range suspended {
 		s.suspend(before, true)
@@ -38,7 +41,7 @@ func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
 		}
 	}
 	for _, was := range before.Relations() {
-		if e.keptOf(was.ID) != nil && redefined(was, before, after) {
+		if e.keptOf(was.ID) != nil && e.redefined(was, before, after) {
 			e.bequeath(was.ID, true)
 		}
 	}
@@ -91,17 +94,17 @@ func compareAges(a, b *subscription) int { return cmp.Compare(a.number, b.number
 // not look at those whose relations are left alone or only added to, however many there are.
 func (e *Engine) upsetSubscriptions(before, after *catalog.Catalog) (found []*subscription) {
 	for _, d := range e.durables {
-		if redefined(d.relation, before, after) {
+		if e.redefined(d.relation, before, after) {
 			found = append(found, &d.subscription)
 		}
 	}
 	for id, users := range e.users {
 		r := before.Relation(id)
-		if r == nil || !upset(&catalog.Definition{Uses: []catalog.Use{wholeUse(r)}}, before, after) {
+		if r == nil || !e.upset(&catalog.Definition{Uses: []catalog.Use{wholeUse(r)}}, before, after) {
 			continue
 		}
 		for s := range users {
-			if s.kept != nil && upset(s.Definition, before, after) {
+			if s.kept != nil && e.upset(s.Definition, before, after) {
 				found = append(found, s)
 			}
 		}
@@ -123,10 +126,10 @@ func wholeUse(r *catalog.Relation) catalog.Use {
 
 // redefined reports whether a named query is dropped, replaced or upset. A rule also follows the
 // columns of its target.
-func redefined(was *catalog.Relation, before, after *catalog.Catalog) bool {
+func (e *Engine) redefined(was *catalog.Relation, before, after *catalog.Catalog) bool {
 	is := after.Relation(was.ID)
-	return is == nil || !is.Query.Equal(was.Query) || is.Trigger != was.Trigger || is.Target != was.Target ||
-		before.Relation(was.Target) != after.Relation(was.Target) || upset(was.Query, before, after)
+	return is == nil || e.lapsed[was.ID] || !is.Query.Equal(was.Query) || is.Trigger != was.Trigger || is.Target != was.Target ||
+		before.Relation(was.Target) != after.Relation(was.Target) || e.upset(was.Query, before, after)
 }
 
 // reviveSome revives the durable subscriptions, whose queues are logged state, those that cannot wait, and the oldest
@@ -161,12 +164,17 @@ func (e *Engine) revive(s *subscription) {
 		return
 	}
 	defer s.suspension.Store(nil) // last, so that a reader that finds none finds the difference
+	d := s.durable()
+	lapsed := d != nil && e.lapsed[d.relation.ID]
+	if lapsed {
+		was.bequest = bequest{}
+	}
 	var result *flow.Result
 	q, err := e.prepareAgain(s, was.catalog)
 	if err == nil && was.leapt && q.Remembers() {
 		err = errLeapt
 	} else if err == nil {
-		s.kept, result, err = e.start(q, s.sink, s.durable() != nil, was.bequest.statesFor(q))
+		s.kept, result, err = e.start(q, s.sink, d != nil, was.bequest.statesFor(q))
 	}
 	if err != nil {
 		s.feed.End(err)
@@ -175,9 +183,14 @@ func (e *Engine) revive(s *subscription) {
 	}
 	shape := &feed.Shape{Width: len(s.Fields), Key: q.Key()}
 	s.shape = s.shape.Merge(shape)
-	if d := s.durable(); d != nil {
+	switch {
+	case lapsed && !q.Events(): // its queue has rows that it may no longer see
+		d.begin(result, true)
+		d.schedule()
+	case d != nil:
 		d.Receive(difference(was.result, result), result.Failure)
-	} else {
+	default:
+		e.stand(s, q.Grounds)
 		s.feed.Defer(s.step(nil, result.Failure), func() []table.Change { return difference(was.result, result) })
 	}
 	s.shape = shape
@@ -223,9 +236,17 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 			}
 		}
 	}
-	q, fields, err := Prepare(e.Catalog(), s.Definition, s.ParamTypes, s.Params)
+	prepare := s.prepare
+	if d := s.durable(); d != nil {
+		prepare = func(c *catalog.Catalog) (*flow.Query, []value.Field, error) { return PrepareNamed(c, d.relation) }
+	}
+	q, fields, err := prepare(e.Catalog())
 	if err != nil {
-		return nil, errEnded("%s", sqlerr.From(err).Message)
+		ended := sqlerr.From(errEnded("%s", sqlerr.From(err).Message))
+		if sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
+			ended.Code = sqlerr.InsufficientPrivilege
+		}
+		return nil, ended
 	}
 	if !value.SameTypes(fields, s.Fields) {
 		return nil, errEnded("the types of its columns have changed")

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -23,11 +22,13 @@ var errLeapt = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
 // unless they would miss events. The readers of durable ones go on from where they are.
 func (e *Engine) Restore(checkpoint io.Reader) error {
 	return e.locked(func() error {
-		suspended, durables := e.suspendPlain(), e.durables
+		before, suspended, durables := e.Catalog(), e.suspendPlain(), e.durables
 		e.forget()
 		if err := e.loadAll(bufio.NewReader(checkpoint)); err != nil {
 			return err
 		}
+		e.cutOff(newReview(before, e.Catalog()))
+		suspended = slices.DeleteFunc(suspended, func(s *subscription) bool { return s.suspension.Load() == nil })
 		for id, was := range durables {
 			e.succeed(was, e.durables[id])
 		}
@@ -51,7 +52,7 @@ func (e *Engine) suspendPlain() (suspended []*subscription) {
 			s.kept, suspended = nil, append(suspended, s)
 		}
 	}
-	slices.SortFunc(suspended, func(a, b *subscription) int { return cmp.Compare(a.number, b.number) })
+	slices.SortFunc(suspended, compareAges)
 	return suspended
 }
 

@@ -100,7 +100,7 @@ func (u *rule) Receive(events []table.Change, failure error) {
 }
 
 // Skip implements flow.Skipper.
-func (u *rule) Skip(cause error) { u.engine.noteError(ruleName{name: u.relation.Name}, cause) }
+func (u *rule) Skip(cause error) { u.engine.noteError(nameOf(u.relation), cause) }
 
 // maxCascade is how many events may follow from one step, beyond what there would be if each rule gave as many as the
 // largest step on the way. Rules that multiply each other's events could otherwise hold up the engine for ever, and

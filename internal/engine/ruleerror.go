@@ -43,7 +43,9 @@ func (e *Engine) errorRows() (rows []value.Row) {
 	toJSON := map[*catalog.Relation]func(value.Row) value.Value{}
 	for _, f := range failures {
 		err, stream, event := sqlerr.From(f.cause), value.Null, value.Null
+		audience := f.of.audience(e.Catalog())
 		if f.source != nil {
+			audience = f.of.audience(e.Catalog(), e.Catalog().Relation(f.source.ID))
 			if toJSON[f.source] == nil {
 				toJSON[f.source] = jsonOf(fieldsOf(f.source))
 			}
@@ -52,7 +54,7 @@ func (e *Engine) errorRows() (rows []value.Row) {
 			}
 		}
 		rows = append(rows,
-			f.of.row(f.number, timestamp(f.at), value.String(string(err.Code)), value.String(err.Message), stream, event))
+			f.of.row(f.number, timestamp(f.at), value.String(string(err.Code)), value.String(err.Message), stream, event, audience))
 	}
 	return rows
 }

@@ -20,19 +20,20 @@ var (
 	streamColumns = []catalog.Column{
 		column("id", value.Int8), column("name", value.Text), column("events", value.Int8), column("late", value.Int8),
 		column("retained", value.Int8), column("watermark", value.TimestampTZ), column("state", value.Text),
+		audienceColumn,
 	}
 	ruleColumns = withRule(
 		column("kind", value.Text), column("query", value.Text), column("state", value.Text), column("error", value.Text),
 		column("time", value.TimestampTZ), column("waits_for", value.Text), column("held_events", value.Int8),
-		column("pending", value.Int8), column("memory_bytes", value.Int8),
+		column("pending", value.Int8), column("memory_bytes", value.Int8), audienceColumn,
 	)
 	errorColumns = withRule(
 		column("time", value.TimestampTZ), column("code", value.Text), column("message", value.Text),
-		column("stream", value.Text), column("event", value.JSONB),
+		column("stream", value.Text), column("event", value.JSONB), audienceColumn,
 	)
 	windowColumns = withRule(
 		column("place", value.Int4), column("operator", value.Text), column("event", value.JSONB),
-		column("since", value.TimestampTZ), column("deadline", value.TimestampTZ),
+		column("since", value.TimestampTZ), column("deadline", value.TimestampTZ), audienceColumn,
 	)
 	matchColumns = append(slices.Clone(windowColumns), column("awaits", value.Text))
 )
@@ -46,6 +47,19 @@ func withRule(columns ...catalog.Column) []catalog.Column {
 type ruleName struct {
 	name         string
 	subscription uint64
+	role         catalog.RoleID // that it runs as
+	query        *catalog.Definition
+}
+
+func nameOf(r *catalog.Relation) ruleName {
+	return ruleName{name: r.Name, role: r.Owner, query: r.Query}
+}
+
+func (s *subscription) ruleName() ruleName {
+	if d := s.durable(); d != nil {
+		return nameOf(d.relation)
+	}
+	return ruleName{subscription: s.number, role: s.Actor.Role, query: s.Definition}
 }
 
 func (n ruleName) row(id int, rest ...value.Value) value.Row {
@@ -77,7 +91,7 @@ func (e *Engine) streamRows() (rows []value.Row) {
 			state = "disconnected"
 		}
 		rows = append(rows, value.Pack(value.Int(int64(id)), value.String(s.relation.Name), value.Int(s.events),
-			value.Int(s.late), value.Int(int64(s.rows.Len())), timestamp(watermark), value.String(state)))
+			value.Int(s.late), value.Int(int64(s.rows.Len())), timestamp(watermark), value.String(state), readersOf(s.relation)))
 	}
 	return rows
 }
@@ -101,13 +115,13 @@ func (e *Engine) eachTimed(f func(timedQuery)) {
 	for _, s := range e.subscriptions {
 		if s.durable() == nil && s.kept != nil && s.kept.Timed() {
 			all = append(all, timedQuery{
-				ruleName{subscription: s.number}, firstPlainID + int(s.number), catalog.Subscription, s.Definition.SQL, s.kept,
+				s.ruleName(), firstPlainID + int(s.number), catalog.Subscription, s.Definition.SQL, s.kept,
 			})
 		}
 	}
 	for _, r := range e.Catalog().Relations() {
 		if kept := e.keptOf(r.ID); kept != nil && kept.Timed() {
-			all = append(all, timedQuery{ruleName{name: r.Name}, int(r.ID), r.Kind, r.Query.SQL, kept})
+			all = append(all, timedQuery{nameOf(r), int(r.ID), r.Kind, r.Query.SQL, kept})
 		}
 	}
 	e.mu.RUnlock()
@@ -136,7 +150,7 @@ func (e *Engine) ruleRows() (rows []value.Row) {
 		}
 		rows = append(rows, q.row(q.id, value.String(string(q.kind)), value.String(q.sql), value.String(state),
 			failure, timestamp(q.kept.Timeline().Now()), slowest, value.Int(int64(held)), value.Int(int64(pending)),
-			value.Int(int64(q.kept.MemoryBytes()))))
+			value.Int(int64(q.kept.MemoryBytes())), q.audience(e.Catalog())))
 	})
 	return rows
 }
@@ -162,12 +176,13 @@ func (e *Engine) heldRows(matches bool) (rows []value.Row) {
 		names, holdings = append(names, q.ruleName), append(holdings, q.kept.Inspect(temporal.Machine.Held))
 	})
 	for i, name := range names {
+		audience := name.audience(e.Catalog())
 		for _, h := range holdings[i] {
 			toJSON := jsonOf(h.Fields)
 			for _, item := range h.Items {
 				if item.Awaits != "" == matches {
 					slots := []value.Value{value.Int(int64(h.Place)), value.String(h.Machine), toJSON(item.Row),
-						timestamp(item.Since), timestamp(item.Deadline), value.String(item.Awaits)}
+						timestamp(item.Since), timestamp(item.Deadline), audience, value.String(item.Awaits)}
 					rows = append(rows, name.row(0, slots...))
 				}
 			}

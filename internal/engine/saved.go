@@ -127,6 +127,9 @@ func (e *Engine) bequeath(id catalog.ID, replaced bool) {
 }
 
 func (e *Engine) inheritance(r *catalog.Relation, q *flow.Query) []flow.State {
+	if e.lapsed[r.ID] {
+		return nil
+	}
 	b, found := e.bequests[r.ID]
 	if !found {
 		b = e.bequests[r.Succeeds]

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -17,14 +16,14 @@ var subscriptionColumns = []catalog.Column{
 	column("session", value.Int4), column("state", value.Text), column("error", value.Text),
 	column("interval", value.Interval), column("commits", value.Int8), column("delivered", value.Int8),
 	column("rows_per_second", value.Float8), column("interval_misses", value.Int8), column("lag", value.Interval),
-	column("queue_bytes", value.Int8), column("memory_bytes", value.Int8),
+	column("queue_bytes", value.Int8), column("memory_bytes", value.Int8), audienceColumn, column("role", value.Text),
 }
 
 func (e *Engine) subscriptionRows() []value.Row {
 	e.mu.RLock()
 	all := slices.AppendSeq(make([]*subscription, 0, len(e.subscriptions)), maps.Values(e.subscriptions))
 	e.mu.RUnlock()
-	slices.SortFunc(all, func(a, b *subscription) int { return cmp.Compare(a.number, b.number) })
+	slices.SortFunc(all, compareAges)
 	rows := make([]value.Row, 0, len(all))
 	inTurns(e, all, func(turn []*subscription) error {
 		now := e.config.Now()
@@ -56,7 +55,7 @@ func (s *subscription) statusRow(now time.Time) value.Row {
 	if !status.Since.IsZero() {
 		lag = clock.Sub(status.Since)
 	}
-	memoryBytes := 0
+	memoryBytes, role := 0, s.engine.Catalog().Rights(s.ruleName().role)
 	if s.kept != nil {
 		memoryBytes = s.kept.MemoryBytes()
 	}
@@ -65,7 +64,7 @@ func (s *subscription) statusRow(now time.Time) value.Row {
 		value.String(state), failure, span(status.Interval),
 		value.Int(status.Commits), value.Int(status.Delivered), value.Float(s.rate.update(now, status.Delivered)),
 		value.Int(status.Misses), span(lag), value.Int(int64(status.QueueBytes)),
-		value.Int(int64(memoryBytes)),
+		value.Int(int64(memoryBytes)), catalog.RoleList(role.ID), value.String(role.Name),
 	)
 }
 

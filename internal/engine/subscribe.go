@@ -21,14 +21,15 @@ type Query struct {
 	Fields     []value.Field
 	ParamTypes []value.Type
 	Params     []value.Value
+	Actor      *catalog.Actor
 }
 
-// same reports whether two queries give the same result. Parameters that only one of them has belong to
+// same reports whether two queries give the same result to the same role. Parameters that only one of them has belong to
 // its options.
 func (q *Query) same(other *Query) bool {
 	n := min(len(q.Params), len(other.Params))
 	return q.Definition.Equal(other.Definition) && slices.Equal(q.Params[:n], other.Params[:n]) &&
-		value.SameTypes(q.Fields, other.Fields)
+		value.SameTypes(q.Fields, other.Fields) && q.Actor.Role == other.Actor.Role && q.Actor.Login == other.Actor.Login
 }
 
 // Request asks for a subscription.
@@ -59,6 +60,8 @@ type subscription struct {
 	kept   *flow.Kept
 	rate   rate
 
+	grounds *catalog.Grounds // if it is plain and has any
+
 	suspension atomic.Pointer[suspension] // set under the lock, for as long as kept is nil
 }
 
@@ -69,6 +72,7 @@ var errCannotResume = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
 // Subscribe starts or resumes a subscription. Its first result and its changes meet with no gap or overlap,
 // and commits go on while its state is built. It may return catalog.ErrStale, or an error from check.
 func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
+	r.Actor = r.Actor.OrAdministrator()
 	for _, under := range r.Catalog.Under(r.Definition) {
 		if under.Kind == catalog.SystemView {
 			e.Refresh(under.ID)
@@ -87,8 +91,15 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	} else if r.After != nil && r.Prepared.Remembers() {
 		return nil, errCannotResume
 	}
+	if err := e.makeRoom(r.Actor.Login); err != nil {
+		return nil, err
+	}
 	kept, err := e.build(r, check)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.makeRoom(r.Actor.Login); err != nil { // others may have come meanwhile
+		kept.Detach()
 		return nil, err
 	}
 
@@ -112,6 +123,7 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 		s.feed, reader.Reader = feed.NewLocal(name, e.position, r.Options, first)
 	}
 	e.register(s)
+	e.stand(s, r.Prepared.Grounds)
 	for _, use := range s.Definition.Uses {
 		if e.users[use.ID] == nil {
 			e.users[use.ID] = map[*subscription]struct{}{}
@@ -176,7 +188,8 @@ func (e *Engine) build(r *Request, check func() error) (built *flow.Kept, err er
 		return nil, cmp.Or(err, e.ended)
 	}
 	if now := e.Catalog(); e.graph != graph || now != r.Catalog &&
-		(upset(r.Definition, r.Catalog, now) || slices.ContainsFunc(r.Catalog.Under(r.Definition), widenedIn(now))) {
+		(r.Prepared.Grounds != nil || e.upset(r.Definition, r.Catalog, now) ||
+			slices.ContainsFunc(r.Catalog.Under(r.Definition), widenedIn(now))) {
 		return nil, catalog.ErrStale
 	}
 	return kept, nil
@@ -195,7 +208,7 @@ func (e *Engine) resume(r *Request) *Reader {
 		return nil
 	}
 	s := e.subscriptions[r.After.Feed]
-	if s == nil || s.durable() != nil || !s.same(&r.Query) {
+	if s == nil || s.durable() != nil || !s.same(&r.Query) || s.grounds.OrNone().Facts != r.Prepared.Grounds.OrNone().Facts {
 		return nil
 	}
 	reader := s.feed.Resume(r.Options, r.After.Commit)
@@ -218,7 +231,7 @@ func (s plain) GiveUp(cause error) {
 
 // Skip implements flow.Skipper.
 func (s plain) Skip(cause error) {
-	s.engine.noteError(ruleName{subscription: s.number}, cause)
+	s.engine.noteError(s.ruleName(), cause)
 	s.feed.Skip(cause)
 }
 
@@ -245,6 +258,9 @@ func (e *Engine) unsubscribe(s *subscription) {
 	if d := s.durable(); d != nil {
 		delete(e.durables, d.relation.ID)
 		return
+	}
+	if delete(e.permitted[s.Actor.Login], s); len(e.permitted[s.Actor.Login]) == 0 {
+		delete(e.permitted, s.Actor.Login)
 	}
 	for _, use := range s.Definition.Uses {
 		if delete(e.users[use.ID], s); len(e.users[use.ID]) == 0 {

@@ -35,6 +35,9 @@ var systemViews = []systemView{
 	{nodesID, catalog.HeddleSchema, "nodes", nodeColumns, (*Engine).nodeRows},
 	{partitionsID, catalog.HeddleSchema, "partitions", partitionColumns, (*Engine).partitionRows},
 	{204, catalog.HeddleSchema, "writers", writerColumns, (*Engine).writerRows},
+	{privilegesID, catalog.HeddleSchema, "privileges", privilegeColumns, (*Engine).privilegeRows},
+	{policiesID, catalog.PostgresSchema, "pg_policies", policyColumns, (*Engine).policyRows},
+	{1260, catalog.PostgresSchema, "pg_roles", roleColumns, (*Engine).roleRows},
 	{1247, catalog.PostgresSchema, "pg_type", typeColumns, (*Engine).typeRows},
 	{2615, catalog.PostgresSchema, "pg_namespace", namespaceColumns, (*Engine).namespaceRows},
 }
@@ -50,6 +53,7 @@ func (e *Engine) createSystemViews() (relations []*catalog.Relation) {
 			ID: v.id, Schema: v.schema, Name: v.name, Kind: catalog.SystemView,
 			Columns: v.columns, Indexes: []catalog.Index{key},
 		}
+		r.Access = r.Giving(catalog.Public, catalog.Select)
 		layout := table.Layout{{ID: key.ID, Unique: true, Parts: columnParts(key.Parts)}}
 		e.tables[r.ID] = &stored{relation: r, rows: table.New(layout)}
 		relations = append(relations, r)

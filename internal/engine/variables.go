@@ -11,7 +11,7 @@ import (
 // variableColumns are those of heddle.variables.
 var variableColumns = []catalog.Column{
 	column("id", value.Int8), column("schema", value.Text), column("name", value.Text),
-	column("type", value.Text), column("value", value.Text),
+	column("type", value.Text), column("value", value.Text), audienceColumn,
 }
 
 func (e *Engine) variableRows() (rows []value.Row) {
@@ -28,7 +28,8 @@ func (e *Engine) variableRows() (rows []value.Row) {
 				shown = value.String(string(value.AppendText(nil, shown, t, time.UTC)))
 			}
 			rows = append(rows, value.Pack(
-				value.Int(int64(r.ID)), value.String(r.Schema), value.String(r.Name), value.String(t.String()), shown))
+				value.Int(int64(r.ID)), value.String(r.Schema), value.String(r.Name), value.String(t.String()), shown,
+				readersOf(r)))
 			return true
 		})
 	}

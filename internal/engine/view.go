@@ -65,7 +65,7 @@ func (v *view) fill(q *flow.Query) error {
 }
 
 // Skip implements flow.Skipper.
-func (v *view) Skip(cause error) { v.engine.noteError(ruleName{name: v.relation.Name}, cause) }
+func (v *view) Skip(cause error) { v.engine.noteError(nameOf(v.relation), cause) }
 
 // expendableView is the sink of a view that depends only on tables.
 type expendableView struct{ *view }

@@ -24,6 +24,7 @@ type Writer struct {
 // writerColumns are those of heddle.writers.
 var writerColumns = []catalog.Column{
 	column("id", value.Int8), column("role", value.Text), column("name", value.Text), column("sequence", value.Int8),
+	audienceColumn,
 }
 
 // Sequence returns the number of a writer's last commit, or 0 if none is remembered.
@@ -67,7 +68,8 @@ func (e *Engine) writerRows() (rows []value.Row) {
 		if r := e.Catalog().Role(w.Role); r != nil {
 			role = value.String(r.Name)
 		}
-		rows = append(rows, value.Pack(value.Int(int64(w.First)), role, value.String(w.Name), value.Int(w.Sequence)))
+		rows = append(rows, value.Pack(value.Int(int64(w.First)), role, value.String(w.Name), value.Int(w.Sequence),
+			catalog.RoleList(w.Role)))
 	}
 	return rows
 }

@@ -28,6 +28,7 @@ type Host interface {
 	Setting(name string) (string, error)
 	Set(name, setting string, local bool) error
 	User() string
+	SessionUser() string
 	Database() string
 	SearchPath() []string // the schemas on it that exist, without pg_catalog
 	ProcessID() int32

@@ -126,6 +126,17 @@ func (f *Feed) End(cause error) {
 	f.signal()
 }
 
+// Cut is End for a reader that may not have what is queued.
+func (f *Feed) Cut(cause error) {
+	f.End(cause)
+	f.mu.Lock()
+	reader := f.reader
+	f.mu.Unlock()
+	if reader != nil {
+		reader.Dismiss(cause)
+	}
+}
+
 // failing returns the error that holds the reader up for now, once it has had any events from before. The caller
 // holds the lock.
 func (f *Feed) failing() error {

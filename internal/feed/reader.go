@@ -45,6 +45,8 @@ type Reader struct {
 	first   *firstResult // until that has been read
 	text    string       // position, as the items in hand show it
 	entries []entry      // in hand
+
+	dismissed error // guarded by the feed's lock
 }
 
 // sum is several commits as one.
@@ -97,7 +99,7 @@ func (r *Reader) horizon() (uint64, error) {
 // obstacle returns the reason why r cannot read now, if there is one. The caller holds the lock.
 func (r *Reader) obstacle() error {
 	if r.feed.reader != r {
-		return errTakenOver
+		return cmp.Or(r.dismissed, error(errTakenOver))
 	}
 	return cmp.Or(r.broken, r.feed.failing())
 }
@@ -255,6 +257,17 @@ func (r *Reader) Pending() (<-chan struct{}, time.Time) {
 		f.wake = make(chan struct{}, 1)
 	}
 	return f.wake, time.Time{}
+}
+
+// Dismiss takes the feed from r, which gets only the error from now on. Any goroutine may call it.
+func (r *Reader) Dismiss(cause error) {
+	f := r.feed
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.reader == r {
+		f.signal()
+		f.reader, r.dismissed = nil, cause
+	}
 }
 
 // Close leaves the feed without a reader. It reports whether r was still its reader.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/table"
 )
@@ -16,6 +17,8 @@ import (
 //
 // Detach ends it after any of them, and must be called if Build fails.
 type Kept struct {
+	Grounds *catalog.Grounds // of its Query. With a Denial, it is failing for good
+
 	sink     Sink
 	graph    *Graph
 	timeline *Timeline
@@ -75,7 +78,7 @@ func (g *Graph) AttachOn(t *Timeline, q *Query, saved []State) *Kept {
 	g.serials++
 	t.users++
 	g.placing = placement{t, saved, g.serials}
-	k := &Kept{graph: g, timeline: t, root: g.acquire(q.root), digest: q.digest, order: q.order}
+	k := &Kept{Grounds: q.Grounds, graph: g, timeline: t, root: g.acquire(q.root), digest: q.digest, order: q.order}
 	g.placing = placement{}
 	k.gather(k.root, nil)
 	return k
@@ -146,9 +149,17 @@ func (k *Kept) Start(sink Sink) *Result {
 		k.startEvents()
 	}
 	k.work, k.sink, k.place = nil, sink, len(k.root.queries)
+	if k.Grounds.OrNone().Denial != nil {
+		sink = deaf{}
+	}
 	k.root.queries = append(k.root.queries, query{sink, k})
 	return k.Result()
 }
+
+// deaf stands in for the sink of a query that is failing for good.
+type deaf struct{}
+
+func (deaf) Receive([]table.Change, error) {}
 
 // startEvents has the machines that give events catch up in a later step, when there is a sink to give them to.
 // A halt that the query has from the start is known at once, so that no sink takes it for news.
@@ -169,11 +180,16 @@ func (k *Kept) startEvents() {
 
 // Result returns the result as of now. The query must have been started.
 func (k *Kept) Result() *Result {
-	return &Result{Failure: expr.ErrorOf(k.root.failure), view: k.graph.freeze(k.root), order: k.order}
+	return &Result{Failure: k.Failure(), view: k.graph.freeze(k.root), order: k.order}
 }
 
 // Failure is that of a started query, as of now.
-func (k *Kept) Failure() error { return expr.ErrorOf(k.root.failure) }
+func (k *Kept) Failure() error {
+	if k.Grounds != nil && k.Grounds.Denial != nil {
+		return k.Grounds.Denial
+	}
+	return expr.ErrorOf(k.root.failure)
+}
 
 // Timed reports whether k is attached, and depends on the time or on a stream.
 func (k *Kept) Timed() bool { return k.root != nil && k.root.tie != ofGraph }

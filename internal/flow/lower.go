@@ -80,6 +80,10 @@ func (l *lowering) lower(n plan.Node) *relation {
 	case *plan.Filter:
 		l.noteTop(n)
 		return l.filter(l.lower(n.Input), n.Test)
+	case *plan.Barrier:
+		r := l.lower(n.Input)
+		l.flush(r)
+		return r
 	case *plan.Compute:
 		return l.compute(l.lower(n.Input), n.Columns)
 	case *plan.Join:

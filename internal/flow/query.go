@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/rewrite"
@@ -14,6 +15,8 @@ import (
 
 // Query is a query made ready to be kept. It is immutable, and is not needed once it is attached.
 type Query struct {
+	Grounds *catalog.Grounds // nil if it has none
+
 	root    *spec
 	key     []int
 	order   []sortSlot
@@ -46,6 +49,9 @@ func Prepare(s *plan.Statement, params []value.Value, zone *time.Location) (*Que
 		return len(outputs) - 1
 	}
 	q := &Query{events: events}
+	if s.Permits != nil || s.Facts != "" {
+		q.Grounds = new(s.Grounds)
+	}
 	if r.key != nil {
 		q.key = make([]int, len(r.key))
 	}

@@ -71,6 +71,12 @@ type Filter struct {
 	Test  *expr.Expr
 }
 
+// Barrier passes on its input, which hides some rows from the statement's user. Nothing of the user's that could fail,
+// and so tell of a row, is evaluated beneath it.
+type Barrier struct {
+	Input Node
+}
+
 // Compute adds columns to each row, in order, so that one may read those before it.
 type Compute struct {
 	Input   Node
@@ -261,6 +267,7 @@ func (*Scan) node()      {}
 func (*Values) node()    {}
 func (*Expand) node()    {}
 func (*Filter) node()    {}
+func (*Barrier) node()   {}
 func (*Compute) node()   {}
 func (*Join) node()      {}
 func (*Aggregate) node() {}

@@ -12,6 +12,8 @@ func Origin(n Node) *Scan {
 		}
 	case *Filter:
 		return Origin(n.Input)
+	case *Barrier:
+		return Origin(n.Input)
 	case *Compute:
 		return Origin(n.Input)
 	case *Join:

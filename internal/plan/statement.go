@@ -17,7 +17,10 @@ type Statement struct {
 
 	Reads  []catalog.ID // the relations that it scans, each once
 	Writes []catalog.ID // the tables that it changes or locks rows of, each once
-	Counts bool         // it calls nextval or setval
+
+	catalog.Grounds
+	Discreet bool // an error must not show a row that it writes, of which its user may not read all
+	Counts   bool // it calls nextval or setval
 }
 
 // NewColumn adds a column to the plan.

@@ -34,6 +34,8 @@ func (v visitor) visit(n Node) {
 	case *Filter:
 		v.inputs(&n.Input)
 		v.optional(&n.Test)
+	case *Barrier:
+		v.inputs(&n.Input)
 	case *Compute:
 		v.inputs(&n.Input)
 		v.computed(n.Columns)
@@ -140,6 +142,7 @@ func (v visitor) newRow(r *NewRow) {
 	v.defines(r.Columns...)
 	v.exprs(r.Values)
 	v.computed(r.Generated)
+	v.optional(&r.Guard)
 	v.exprs(r.Checks)
 }
 

@@ -112,6 +112,8 @@ func clone(n Node) Node {
 		return &Expand{slices.Clone(n.Calls), n.Columns, n.Ordinality}
 	case *Filter:
 		return copyOf(n)
+	case *Barrier:
+		return copyOf(n)
 	case *Compute:
 		return &Compute{n.Input, slices.Clone(n.Columns)}
 	case *Join:
@@ -168,7 +170,7 @@ func (c WindowCall) clone() WindowCall {
 func (a Arm) clone() Arm { return Arm{a.Input, slices.Clone(a.Columns)} }
 
 func (r NewRow) clone() NewRow {
-	return NewRow{r.Columns, slices.Clone(r.Values), slices.Clone(r.Generated), slices.Clone(r.Checks)}
+	return NewRow{r.Columns, slices.Clone(r.Values), slices.Clone(r.Generated), r.Guard, slices.Clone(r.Checks)}
 }
 
 func copyOf[T any](p *T) *T {

@@ -18,6 +18,7 @@ type NewRow struct {
 	Columns   []expr.ColumnID // one for each slot
 	Values    []*expr.Expr    // one for each slot, of its type; nil takes the next value of the column's sequence
 	Generated []Computed      // over Columns, and setting some of them, once all Values are in place
+	Guard     *expr.Expr      // over Columns, and fails for a row that policies refuse; may be nil
 	Checks    []*expr.Expr    // over Columns, as in the table's Checks
 }
 

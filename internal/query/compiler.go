@@ -48,6 +48,8 @@ func (c compiler) node(n plan.Node, need expr.ColumnSet, next step) step {
 		return c.expand(n, next)
 	case *plan.Filter:
 		return c.filter(n, need, next)
+	case *plan.Barrier:
+		return c.node(n.Input, need, next)
 	case *plan.Compute:
 		return c.compute(n, need, next)
 	case *plan.Join:

@@ -31,6 +31,8 @@ func (x *explainer) describe(n plan.Node) string {
 		return list("Expand ", n.Calls, x.expr)
 	case *plan.Filter:
 		return "Filter " + x.expr(n.Test)
+	case *plan.Barrier:
+		return "Barrier"
 	case *plan.Compute:
 		return "Compute" + list(" ", n.Columns, x.computed)
 	case *plan.Join:

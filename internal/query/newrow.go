@@ -18,12 +18,13 @@ type rowMaker struct {
 	layout
 	table    *catalog.Relation
 	evals    []expr.Eval
-	complete step // sets the generated columns, and validates
+	complete step      // sets the generated columns, and validates
+	guard    expr.Eval // may be nil
 	checks   []expr.Eval
 }
 
 func (c compiler) rowMaker(t *catalog.Relation, row *plan.NewRow) *rowMaker {
-	m := &rowMaker{layout: c.layout(row.Columns), table: t, checks: c.exprs(row.Checks)}
+	m := &rowMaker{layout: c.layout(row.Columns), table: t, guard: c.expr(row.Guard), checks: c.exprs(row.Checks)}
 	m.evals, m.complete = make([]expr.Eval, len(row.Values)), c.computed(row.Generated, m.validate)
 	for slot, e := range row.Values {
 		if m.evals[slot] = c.expr(e); e == nil {
@@ -49,6 +50,11 @@ func (m *rowMaker) make() (value.Row, error) {
 }
 
 func (m *rowMaker) validate() error {
+	if m.guard != nil {
+		if _, err := m.guard(&m.env); err != nil {
+			return err
+		}
+	}
 	for slot, id := range m.columns {
 		if column := &m.table.Columns[slot]; column.NotNull && m.env.Columns[id].IsNull() {
 			err := m.violation(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint",

@@ -31,7 +31,7 @@ func (r *rewriter) indexed(n plan.Node, share float64) plan.Node {
 		}
 	case *plan.Join:
 		return plan.WithInputs(n, r.indexed(old.Left, share), r.indexed(old.Right, 1))
-	case *plan.Compute, *plan.Lock:
+	case *plan.Compute, *plan.Lock, *plan.Barrier:
 	default:
 		share = 1
 	}
@@ -81,7 +81,7 @@ func (r *rewriter) inOrder(n plan.Node, order []orderTerm, share float64) plan.N
 		return nil
 	}
 	switch n := n.(type) {
-	case *plan.Filter, *plan.Lock:
+	case *plan.Filter, *plan.Lock, *plan.Barrier:
 	case *plan.Compute:
 		definitions := definitionsOf(n)
 		order = slices.Clone(order)

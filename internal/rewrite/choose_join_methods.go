@@ -62,8 +62,8 @@ func (p probe) seeks(n plan.Node) bool {
 	switch input := input.(type) {
 	case *plan.Scan:
 		return p.seeksTable(input, terms)
-	case *plan.Compute:
-		return p.seeks(input.Input)
+	case *plan.Compute, *plan.Barrier:
+		return p.seeks(plan.Inputs(input)[0])
 	case *plan.SetOp:
 		return input.Kind == plan.UnionAll && all(plan.Inputs(input), p.seeks)
 	case *plan.Aggregate, *plan.Window, *plan.Sort, *plan.Limit, *plan.Join:

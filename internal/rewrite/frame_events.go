@@ -33,7 +33,7 @@ func (r *rewriter) frameEvents(root plan.Node) plan.Node {
 
 func (r *rewriter) frame(n plan.Node, nested bool) plan.Node {
 	switch n := n.(type) {
-	case *plan.Temporal, *plan.Instant, *plan.With:
+	case *plan.Temporal, *plan.Instant, *plan.With, *plan.Barrier:
 		return n
 	case *plan.Filter:
 		plain, rest := partition(expr.Conjuncts(n.Test), func(term *expr.Expr) bool { return !term.HasSubquery() })

@@ -114,7 +114,7 @@ func orderOf(n plan.Node) []plan.SortKey {
 			return n.Order
 		}
 		return orderOf(n.Input)
-	case *plan.Filter, *plan.Compute, *plan.Lock, *plan.Join:
+	case *plan.Filter, *plan.Barrier, *plan.Compute, *plan.Lock, *plan.Join:
 		return orderOf(plan.Inputs(n)[0])
 	}
 	return nil

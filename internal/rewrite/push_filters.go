@@ -29,6 +29,8 @@ func push(n plan.Node, terms []*expr.Expr) plan.Node {
 		return plan.WithInputs(n, push(n.Shared.Input, nil), push(n.Body, terms))
 	case *plan.Compute:
 		moved, terms = pastCompute(n, terms)
+	case *plan.Barrier:
+		terms, moved = partition(terms, (*expr.Expr).CanFail)
 	case *plan.Sort:
 		moved, terms = terms, nil
 	case *plan.Temporal:

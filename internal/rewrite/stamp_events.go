@@ -79,7 +79,8 @@ func (r *rewriter) stampInput(n plan.Node) (_ plan.Node, now *expr.Expr) {
 	inputs := plan.Inputs(n)
 	i := slices.IndexFunc(inputs, plan.Events)
 	switch events := inputs[i]; events.(type) {
-	case *plan.Filter, *plan.Compute, *plan.Sort, *plan.Join: // above these it would make them compute every column
+	case *plan.Filter, *plan.Barrier, *plan.Compute, *plan.Sort, *plan.Join:
+		// above these it would make them compute every column
 		inputs[i], now = r.stampInput(events)
 	default:
 		if !isStamp(events) {

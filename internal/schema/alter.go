@@ -10,7 +10,12 @@ import (
 )
 
 func (e *Editor) alterTable(s *sql.AlterTable) error {
-	r, err := e.find(s.Name, catalog.Table, s.IfExists)
+	kind := catalog.Table
+	if found := e.catalog().Lookup(e.Path, s.Name.Schema, s.Name.Name); found != nil && found.Kind == catalog.Stream &&
+		!slices.ContainsFunc(s.Actions, func(a sql.AlterAction) bool { _, ok := a.(*sql.SetRowSecurity); return !ok }) {
+		kind = catalog.Stream
+	}
+	r, err := e.find(s.Name, kind, s.IfExists)
 	if r == nil {
 		return err
 	}
@@ -54,6 +59,8 @@ func (d *draft) alter(action sql.AlterAction) error {
 		})
 	case *sql.SetType:
 		return d.setType(a)
+	case *sql.SetRowSecurity:
+		return d.setRowSecurity(a)
 	case *sql.SetOptions:
 		return d.alterOptions(d.setOptions, a.Options)
 	case *sql.ResetOptions:
@@ -130,6 +137,11 @@ func (d *draft) dropColumn(a *sql.DropColumn) error {
 		return stillNeeded(what, describe(readers[0]))
 	}
 	if err := e.dropRelations(readers, true); err != nil {
+		return err
+	}
+
+	d.Relation = e.catalog().Relation(d.ID).Clone() // its policies may have gone with those
+	if err := d.dropPoliciesOn(slot, what, a.Cascade); err != nil {
 		return err
 	}
 

@@ -12,6 +12,11 @@ import (
 // kindOf relies on kinds of relation having the names that SQL gives them.
 func kindOf(kind sql.ObjectKind) catalog.Kind { return catalog.Kind(strings.ToLower(string(kind))) }
 
+// kindOrAny is kindOf where TABLE stands for any kind, as in PostgreSQL.
+func kindOrAny(kind sql.ObjectKind) catalog.Kind {
+	return choose(kind == sql.TableObject, "", kindOf(kind))
+}
+
 func describe(r *catalog.Relation) string { return string(r.Noun()) + " " + r.Name }
 
 func stillNeeded(what, by string) *sqlerr.Error {
@@ -33,7 +38,11 @@ func (e *Editor) drop(s *sql.Drop) error {
 	}
 	var relations []*catalog.Relation
 	for _, name := range s.Names {
-		if r, err := e.find(name, kindOf(s.Kind), s.IfExists); err != nil {
+		r, err := e.lookup(name, kindOf(s.Kind), s.IfExists)
+		if r != nil && e.checkSchemaOwner(r.Schema) != nil {
+			err = e.checkOwner(r)
+		}
+		if err != nil {
 			return err
 		} else if r != nil {
 			relations = append(relations, r)
@@ -64,7 +73,7 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 			case doomed[user.ID]:
 			case !cascade:
 				return stillNeeded(describe(r), describe(user))
-			case user.Query == nil:
+			case !user.Query.Names(r.ID):
 				if err := e.draft(user).doWithout(r); err != nil {
 					return err
 				}
@@ -84,15 +93,19 @@ func (e *Editor) cascades(to string) {
 	e.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", to))
 }
 
-// doWithout drops the defaults and checks of a table or a stream that use a sequence.
-func (d *draft) doWithout(sequence *catalog.Relation) error {
+// doWithout drops the defaults and checks of a table or a stream that use a sequence, and the policies that use it or
+// any other relation.
+func (d *draft) doWithout(gone *catalog.Relation) error {
+	if err := d.dropPolicies("", func(p catalog.Policy) bool { return p.Names(gone.ID) }, true); err != nil {
+		return err
+	}
 	for i := range d.Columns {
-		if c := &d.Columns[i]; c.Sequence == sequence.ID || c.Default.Names(sequence.ID) {
+		if c := &d.Columns[i]; c.Sequence == gone.ID || c.Default.Names(gone.ID) {
 			d.editor.cascades("default value for column " + c.Name + " of " + describe(d.Relation))
 			c.Sequence, c.Default, c.Always = 0, nil, false
 		}
 	}
-	d.Checks = slices.DeleteFunc(d.Checks, func(c catalog.Check) bool { return c.Test.Names(sequence.ID) })
+	d.Checks = slices.DeleteFunc(d.Checks, func(c catalog.Check) bool { return c.Test.Names(gone.ID) })
 	return d.save()
 }
 
@@ -131,6 +144,8 @@ func (e *Editor) dropSchemas(s *sql.Drop) error {
 		switch {
 		case err != nil:
 			return err
+		case exists && e.checkSchemaOwner(name.Name) != nil:
+			return e.checkSchemaOwner(name.Name)
 		case len(relations) > 0 && !s.Cascade:
 			return stillNeeded("schema "+name.Name, describe(relations[0]))
 		case exists:

@@ -3,6 +3,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -27,8 +28,7 @@ type Editor struct {
 	Path    []string
 	Zone    *time.Location
 	Notice  func(*sqlerr.Error)
-	// Role is the current user, and Login the session's.
-	Role, Login catalog.RoleID
+	*catalog.Actor
 	// Setting checks a run-time parameter, and returns its value as text.
 	Setting func(sql.Setting) (string, error)
 	// Run plans and runs a statement in the transaction, and returns its count. Supply and yield may be nil.
@@ -90,21 +90,44 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "ALTER ROLE", e.alterRole(s)
 	case *sql.DropRole:
 		return "DROP ROLE", e.dropRoles(s)
+	case *sql.Grant:
+		return choose(s.Revoke, "REVOKE", "GRANT"), e.grant(s)
+	case *sql.GrantRole:
+		return choose(s.Revoke, "REVOKE ROLE", "GRANT ROLE"),
+			e.changeMembers(s.Groups, s.Members, s.Admin, choose(s.Revoke, e.leave, e.join))
+	case *sql.ChangeOwner:
+		return "ALTER " + string(s.Kind), e.changeOwner(s)
+	case *sql.Disown:
+		return choose(s.To != nil, "REASSIGN OWNED", "DROP OWNED"), e.disown(s)
+	case *sql.Policy:
+		return choose(s.Alter, "ALTER POLICY", "CREATE POLICY"), e.definePolicy(s)
+	case *sql.DropPolicy:
+		return "DROP POLICY", e.dropPolicy(s)
 	case *sql.Truncate:
 		return "TRUNCATE TABLE", e.truncate(s)
 	}
 	return "", sqlerr.Unsupported("this kind of statement")
 }
 
+func choose[T any](test bool, then, otherwise T) T {
+	if test {
+		return then
+	}
+	return otherwise
+}
+
 func (e *Editor) catalog() *catalog.Catalog { return e.Txn.Catalog() }
 
-func (e *Editor) binder() bind.Context {
-	return bind.Context{Catalog: e.catalog(), Path: e.Path, Zone: e.Zone, NoParams: true}
+// shaper returns the context for making a definition. Privileges are checked when that is bound to be run.
+func (e *Editor) shaper() bind.Context {
+	return bind.Context{
+		Catalog: e.catalog(), Path: e.Path, Zone: e.Zone, NoParams: true, Actor: e.Actor, Scrutiny: bind.Unchecked,
+	}
 }
 
 // keeper returns the context for a query that is stored, which reads a stream's events and not its history.
 func (e *Editor) keeper() bind.Context {
-	c := e.binder()
+	c := e.shaper()
 	c.Kept = true
 	return c
 }
@@ -132,9 +155,21 @@ func (e *Editor) excuse(excused bool, err *sqlerr.Error) error {
 	return nil
 }
 
-// find returns a user's relation of the given kind, or of any if that is empty. It returns nil if there is
-// none and that is excused.
+// find is lookup for a relation that the current role must own.
 func (e *Editor) find(name sql.QualifiedName, kind catalog.Kind, ifExists bool) (*catalog.Relation, error) {
+	r, err := e.lookup(name, kind, ifExists)
+	if r == nil {
+		return nil, err
+	}
+	if err := e.checkOwner(r); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// lookup returns a user's relation of the given kind, or of any if that is empty. It returns nil if there is
+// none and that is excused.
+func (e *Editor) lookup(name sql.QualifiedName, kind catalog.Kind, ifExists bool) (*catalog.Relation, error) {
 	if ifExists && e.catalog().Lookup(e.Path, name.Schema, name.Name) == nil {
 		return nil, e.excuse(true, catalog.Undefined(name.Schema, name.Name))
 	}
@@ -146,6 +181,9 @@ func (e *Editor) find(name sql.QualifiedName, kind catalog.Kind, ifExists bool) 
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system view", r.Name)
 	case kind != "" && r.Noun() != kind:
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", r.Name, kind).WithHint("It is a %s.", r.Noun())
+	}
+	if err := e.rights().CheckSchema(catalog.Usage, r.Schema); err != nil {
+		return nil, err
 	}
 	return r, nil
 }
@@ -163,7 +201,7 @@ func (e *Editor) home(name sql.QualifiedName) (string, error) {
 	if !e.catalog().HasSchema(schema) {
 		return "", e.noSchema(schema).At(name.Pos)
 	}
-	return schema, checkUserSchema(schema)
+	return schema, cmp.Or(checkUserSchema(schema), e.rights().CheckSchema(catalog.Create, schema))
 }
 
 func (e *Editor) noSchema(name string) *sqlerr.Error {
@@ -186,7 +224,7 @@ func (e *Editor) newRelation(name sql.QualifiedName, kind catalog.Kind, ifNotExi
 	if e.catalog().Lookup(nil, schema, name.Name) != nil {
 		return nil, e.excuse(ifNotExists, nameTaken(name.Name))
 	}
-	return &catalog.Relation{ID: e.newID(), Schema: schema, Name: name.Name, Kind: kind}, nil
+	return &catalog.Relation{ID: e.newID(), Schema: schema, Name: name.Name, Kind: kind, Access: catalog.Access{Owner: e.Role}}, nil
 }
 
 func nameTaken(name string) *sqlerr.Error {
@@ -208,14 +246,24 @@ func freeName(taken func(string) bool, suffix string, words ...string) string {
 }
 
 func (e *Editor) createSchema(s *sql.CreateSchema) error {
-	if err := e.checkSchemaName(s.Name.Text); err != nil {
+	owner, err := e.findRole(s.Owner)
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(s.Name.Text, owner.Name)
+	if err := e.checkSchemaName(name); err != nil {
 		return e.excuse(s.IfNotExists && err.Code == sqlerr.DuplicateSchema, err)
 	}
-	return e.apply(&catalog.Change{CreateSchemas: []string{s.Name.Text}})
+	return e.apply(&catalog.Change{
+		CreateSchemas: []string{name}, SchemaAccess: map[string]catalog.Access{name: {Owner: owner.ID}},
+	})
 }
 
 func (e *Editor) checkSchemaName(name string) *sqlerr.Error {
 	switch {
+	case !e.rights().Superuser:
+		return denied("must be superuser to create or rename a schema").
+			WithHint("A superuser can give a role its own: CREATE SCHEMA name AUTHORIZATION role.")
 	case strings.HasPrefix(name, "pg_") || name == "information_schema":
 		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).
 			WithDetail("It is reserved for the system.")

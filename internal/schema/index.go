@@ -129,6 +129,9 @@ func (e *Editor) findIndex(name sql.QualifiedName, ifExists bool) (*draft, int, 
 	if r.Name == name.Name {
 		return nil, 0, sqlerr.New(sqlerr.WrongObjectType, "%q is not an index", r.Name).WithHint("It is a %s.", r.Kind)
 	}
+	if err := e.checkOwner(r); err != nil {
+		return nil, 0, err
+	}
 	d := e.draft(r)
 	return d, d.index(name.Name), nil
 }

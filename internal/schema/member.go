@@ -53,3 +53,18 @@ func (e *Editor) join(member, group *catalog.Role, admin bool) error {
 	}
 	return e.putRole(member)
 }
+
+// leave takes a member out of a group, or only takes its admin option.
+func (e *Editor) leave(member, group *catalog.Role, admin bool) error {
+	member = member.Clone()
+	switch i := place(member, group); {
+	case i < 0:
+		e.Notice(sqlerr.New(sqlerr.Warning, "role %q is not a member of role %q", member.Name, group.Name))
+		return nil
+	case admin:
+		member.Groups[i].Admin = false
+	default:
+		member.Groups = slices.Delete(member.Groups, i, i+1)
+	}
+	return e.putRole(member)
+}

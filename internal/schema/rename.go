@@ -19,16 +19,15 @@ func (e *Editor) rename(s *sql.Rename) error {
 		}
 		d, name = owner, &owner.Indexes[i].Name
 	default:
-		kind := kindOf(s.Kind)
-		if kind == catalog.Table {
-			kind = "" // ALTER TABLE renames any kind, as in PostgreSQL
-		}
-		r, err := e.find(s.Name, kind, s.IfExists)
+		r, err := e.find(s.Name, kindOrAny(s.Kind), s.IfExists)
 		if r == nil {
 			return err
 		}
 		d = e.draft(r)
 		name = &d.Name
+	}
+	if err := e.rights().CheckSchema(catalog.Create, d.Schema); err != nil {
+		return err
 	}
 	if d.taken(s.To.Text) {
 		return nameTaken(s.To.Text)
@@ -53,5 +52,8 @@ func (e *Editor) renameSchema(from, to string) error {
 		relations[i] = r.Clone()
 		relations[i].Schema = to
 	}
-	return e.apply(&catalog.Change{DropSchemas: []string{from}, CreateSchemas: []string{to}, Put: relations})
+	return e.apply(&catalog.Change{
+		DropSchemas: []string{from}, CreateSchemas: []string{to}, Put: relations,
+		SchemaAccess: map[string]catalog.Access{to: e.catalog().SchemaAccess(from)},
+	})
 }

@@ -45,6 +45,10 @@ func (d *draft) checkRetyped(slot int, was value.Type, a *sql.SetType) error {
 		return sqlerr.Unsupported("changing the type of a column that a view uses").
 			WithDetail("The %s depends on column %q.", describe(readers[0]), column.Name)
 	}
+	if readers, _ := d.policyReaders(slot); len(readers) > 0 {
+		return sqlerr.Unsupported("changing the type of a column that a policy uses").
+			WithDetail("A policy on %s depends on column %q.", describe(readers[0]), column.Name)
+	}
 	if slices.ContainsFunc(d.Columns, func(c catalog.Column) bool { return c.Generated.Reads(d.ID, slot) }) {
 		return sqlerr.Unsupported("changing the type of a column that a generated column uses")
 	}

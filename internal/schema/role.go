@@ -200,6 +200,9 @@ func (e *Editor) dropRole(r *catalog.Role) error {
 		return sqlerr.New(sqlerr.DependentObjectsStillExist,
 			"cannot drop role %s because it is required by the database system", r.Name)
 	}
+	if err := e.checkUnused(r); err != nil {
+		return err
+	}
 	change := &catalog.Change{DropRoles: []catalog.RoleID{r.ID}}
 	for _, member := range e.catalog().Roles() {
 		if i := place(member, r); i >= 0 {

@@ -37,8 +37,11 @@ func (d *draft) refill(fill map[int]sql.Expr) error {
 }
 
 // result runs a query and returns its rows, which count as data against the limit on memory.
-func (e *Editor) result(query *catalog.Definition) (rows []value.Row, err error) {
-	bindQuery := func(binder bind.Context) (*plan.Statement, error) { return binder.Query(query) }
+func (e *Editor) result(query *catalog.Definition, as *catalog.Actor) (rows []value.Row, err error) {
+	bindQuery := func(binder bind.Context) (*plan.Statement, error) {
+		binder.Actor = as
+		return binder.Query(query)
+	}
 	_, err = e.Run(bindQuery, nil, func(values []value.Value) error {
 		row := value.Pack(values...)
 		rows = append(rows, row)
@@ -73,8 +76,10 @@ func (d *draft) forbid(test string, violation *sqlerr.Error) error {
 		return err
 	}
 	violation.Schema, violation.Table = d.Schema, d.Name
-	_, err = d.editor.Run(func(binder bind.Context) (*plan.Statement, error) { return binder.Statement(q) }, nil,
-		func([]value.Value) error { return violation })
+	_, err = d.editor.Run(func(binder bind.Context) (*plan.Statement, error) {
+		binder.Actor = nil // a constraint is on all rows, whatever policies hide
+		return binder.Statement(q)
+	}, nil, func([]value.Value) error { return violation })
 	return err
 }
 
@@ -104,7 +109,13 @@ func (d *draft) verify(was *catalog.Relation) error {
 
 func (e *Editor) truncate(s *sql.Truncate) error {
 	for _, name := range s.Tables {
-		r, err := e.find(name, catalog.Table, false)
+		r, err := e.lookup(name, catalog.Table, false)
+		if err == nil {
+			err = e.rights().Check(catalog.Truncate, r)
+		}
+		if err == nil && s.RestartIdentity {
+			err = e.checkOwner(r)
+		}
 		if err != nil {
 			return err
 		}

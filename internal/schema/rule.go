@@ -32,7 +32,7 @@ func (e *Editor) createDerivedStream(s *sql.CreateStream) error {
 	if err != nil {
 		return err
 	}
-	fields, err := e.binder().DefineStream(d.Relation, s.Query)
+	fields, err := e.shaper().DefineStream(d.Relation, s.Query)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (e *Editor) createRule(s *sql.CreateRule) error {
 	if err != nil {
 		return err
 	}
-	fields, err := e.binder().DefineRule(d.Relation, s.Insert)
+	fields, err := e.shaper().DefineRule(d.Relation, s.Insert)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -21,6 +22,11 @@ func (e *Editor) createSubscription(s *sql.CreateSubscription) error {
 	if d == nil {
 		return err
 	}
+	if was == nil {
+		if err := e.checkSubscriptionLimit(); err != nil {
+			return err
+		}
+	}
 	options := option.Read(s.Options, nil, nil)
 	d.Queue.Interval = options.Duration("interval", 0)
 	d.setQueue(&options)
@@ -32,6 +38,19 @@ func (e *Editor) createSubscription(s *sql.CreateSubscription) error {
 		return err
 	}
 	return d.saveQuery(was, discard)
+}
+
+func (e *Editor) checkSubscriptionLimit() error {
+	own := e.rights()
+	if own.MaxSubscriptions == nil || own.Superuser {
+		return nil
+	}
+	_, owned := e.owned(own.ID)
+	owned = slices.DeleteFunc(owned, func(r *catalog.Relation) bool { return r.Kind != catalog.Subscription })
+	if len(owned) >= *own.MaxSubscriptions {
+		return own.TooManySubscriptions()
+	}
+	return nil
 }
 
 func (d *draft) setQueue(options *option.List) {

@@ -146,6 +146,7 @@ func (d *draft) addColumn(c sql.ColumnDefinition) (err error) {
 	if identity != nil {
 		name := freeName(d.taken, "seq", d.Name, column.Name)
 		sequence := &catalog.Relation{ID: d.editor.newID(), Schema: d.Schema, Name: name, Kind: catalog.Sequence}
+		sequence.Owner = d.Owner
 		if err := configure(sequence, column.Type, identity.Options); err != nil {
 			return err
 		}
@@ -212,7 +213,7 @@ func (d *draft) define(kind bind.ExprKind, e sql.StoredExpr, want value.Type) (*
 	if e.Expr == nil {
 		return nil, nil
 	}
-	return d.editor.binder().DefineExpr(d.Relation, kind, e, want)
+	return d.editor.shaper().DefineExpr(d.Relation, kind, e, want)
 }
 
 func (e *Editor) createTableAs(s *sql.CreateTable) (tag string, err error) {
@@ -221,7 +222,7 @@ func (e *Editor) createTableAs(s *sql.CreateTable) (tag string, err error) {
 	if d == nil {
 		return tag, err
 	}
-	query, bound, err := e.binder().DefineQuery(s.Query)
+	query, bound, err := e.shaper().DefineQuery(s.Query)
 	if err != nil {
 		return "", err
 	}
@@ -236,7 +237,7 @@ func (e *Editor) createTableAs(s *sql.CreateTable) (tag string, err error) {
 		return tag, err
 	}
 
-	rows, err := e.result(query)
+	rows, err := e.result(query, e.Actor)
 	if err != nil {
 		return "", err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/option"
@@ -14,9 +15,11 @@ import (
 )
 
 func (e *Editor) createView(s *sql.CreateView, kind catalog.Kind) error {
-	storage := slices.DeleteFunc(slices.Clone(s.Options), func(o sql.Option) bool { return o.Name == "discard" })
-	own := slices.DeleteFunc(slices.Clone(s.Options), func(o sql.Option) bool { return o.Name != "discard" })
+	isOwn := func(o sql.Option) bool { return o.Name == "discard" || o.Name == "security_barrier" }
+	storage := slices.DeleteFunc(slices.Clone(s.Options), isOwn)
+	own := slices.DeleteFunc(slices.Clone(s.Options), func(o sql.Option) bool { return !isOwn(o) })
 	options := option.Read(own, nil, nil)
+	options.Bool("security_barrier", true) // every view is one
 	discard := options.Bool("discard", false)
 	if err := cmp.Or(checkStorageOptions(storage), options.Err()); err != nil {
 		return err
@@ -99,9 +102,12 @@ func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 	if err := e.checkQuery(d.Relation); err != nil {
 		return err
 	}
+	if err := e.checkRuns(d.Relation); err != nil {
+		return err
+	}
 	// The engine builds a view as the commit is applied, where nothing can refuse or cancel it. So try it here.
 	if d.Kind == catalog.MaterializedView && !d.Remembers {
-		if _, err := e.result(d.Query); err != nil {
+		if _, err := e.result(d.Query, e.catalog().Owner(d.Relation)); err != nil {
 			return err
 		}
 	}
@@ -169,10 +175,27 @@ func (e *Editor) checkQuery(r *catalog.Relation) error {
 	return err
 }
 
+// checkRuns reports whether a query that is to be kept may run, as its owner.
+func (e *Editor) checkRuns(r *catalog.Relation) error {
+	if r.Kind == catalog.View || r.Owner == catalog.Administrator && len(e.catalog().Roles()) == 1 {
+		return nil
+	}
+	q, _, err := engine.PrepareNamed(e.catalog(), r)
+	if err != nil {
+		return err
+	} else if denial := q.Grounds.OrNone().Denial; denial != nil {
+		return denial
+	}
+	if r.Kind == catalog.Rule && e.catalog().Relation(r.Target).Kind == catalog.Table {
+		_, err = bind.Context{Catalog: e.catalog()}.RuleInsert(r)
+	}
+	return err
+}
+
 // checkKind reports whether a query that is to be kept gives what its kind of relation needs.
 func (e *Editor) checkKind(r *catalog.Relation) error {
 	if r.Kind == catalog.Rule && e.catalog().Relation(r.Target).Kind == catalog.Table {
-		_, err := e.binder().RuleInsert(r)
+		_, err := e.shaper().RuleInsert(r)
 		return err
 	} else if r.Kind != catalog.MaterializedView {
 		return nil

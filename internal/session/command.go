@@ -90,7 +90,7 @@ func (s *Session) find(name sql.QualifiedName) (*catalog.Relation, error) {
 	if err != nil {
 		return nil, err.At(name.Pos)
 	}
-	return r, nil
+	return r, s.standing().rights.CheckSchema(catalog.Usage, r.Schema)
 }
 
 // lockTables shuts out other writers for the modes that do so in PostgreSQL. Readers never wait.
@@ -102,8 +102,15 @@ func (s *Session) lockTables(statement *sql.LockTable) error {
 	if statement.NoWait {
 		wait = plan.NoWait
 	}
+	needs := catalog.Update | catalog.Delete | catalog.Truncate
+	switch statement.Mode {
+	case "access share":
+		needs = catalog.Select
+	case "row exclusive":
+		needs |= catalog.Insert
+	}
 	for _, name := range statement.Tables {
-		r, err := s.find(name)
+		r, err := s.findFor(needs, name)
 		if err != nil {
 			return err
 		}

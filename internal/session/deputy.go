@@ -22,6 +22,7 @@ type deputy struct {
 	requests chan *request
 	unwatch  func() bool
 	settings *settings
+	identity identity
 	plans    map[string]*Prepared
 
 	mu        sync.Mutex
@@ -143,6 +144,7 @@ func (d *deputy) learn(r *request) (err error) {
 	s := d.session
 	if p := r.Principal; p != nil {
 		s.id, s.user, s.database, s.login = p.ID, p.User, p.Database, p.Login
+		d.identity = identity{p.SessionRole, p.Role, p.Assumed}
 		d.unwatch()
 		d.unwatch = context.AfterFunc(s.db.cluster.while(fact{node: p.Node}), d.hangUp) // or its locks would stay
 	}
@@ -154,6 +156,7 @@ func (d *deputy) learn(r *request) (err error) {
 			}
 		}
 	}
+	d.settings = d.settings.as(s.txn.Catalog(), d.identity)
 	s.preferences, s.ctx = preferences{d.settings, d.settings}, d.life
 	return nil
 }

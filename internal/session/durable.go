@@ -43,7 +43,7 @@ func (s *Session) acknowledge(statement *sql.Acknowledge, p *Prepared, args []va
 	if err := s.checkWritable("ACKNOWLEDGE"); err != nil {
 		return err
 	}
-	r, err := s.find(statement.Name)
+	r, err := s.findFor(catalog.Select, statement.Name)
 	if err != nil {
 		return err
 	}

@@ -20,13 +20,17 @@ func (h *host) TransactionTime() time.Time { return h.began }
 func (h *host) StatementTime() time.Time   { return h.statementTime }
 func (h *host) ClockTime() time.Time       { return h.session().now() }
 func (h *host) Random() uint64             { return rand.Uint64() }
-func (h *host) User() string               { return h.user }
+func (h *host) User() string               { return h.session().standing().actor.User }
+func (h *host) SessionUser() string        { return h.session().standing().actor.SessionUser }
 func (h *host) Database() string           { return h.database }
 func (h *host) ProcessID() int32           { return h.id }
 
 func (h *host) Setting(name string) (string, error) { return h.session().setting(name) }
 
 func (h *host) Set(name, text string, local bool) error {
+	if h.id == 0 { // the session is the database's own, and serves all rules
+		return sqlerr.Unsupported("changing a setting from a rule")
+	}
 	if h.deputy != nil {
 		h.deputy.reply.Changes = append(h.deputy.reply.Changes, settingChange{name, text, local})
 	}
@@ -48,7 +52,7 @@ func (h *host) SearchPath() []string {
 }
 
 func (h *host) NextValue(name string) (int64, error) {
-	sequence, err := h.relation(name, catalog.Sequence)
+	sequence, err := h.sequenceFor(name, catalog.Usage|catalog.Update)
 	if err == nil {
 		err = h.session().checkWritable("nextval()")
 	}
@@ -59,7 +63,7 @@ func (h *host) NextValue(name string) (int64, error) {
 }
 
 func (h *host) SetValue(name string, n int64, called bool) error {
-	sequence, err := h.relation(name, catalog.Sequence)
+	sequence, err := h.sequenceFor(name, catalog.Update)
 	if err == nil {
 		err = h.session().checkWritable("setval()")
 	}
@@ -72,7 +76,7 @@ func (h *host) SetValue(name string, n int64, called bool) error {
 func (h *host) CurrentValue(name string) (int64, error) {
 	id, what := h.txn.Drawn.Latest, "lastval"
 	if name != "" {
-		sequence, err := h.relation(name, catalog.Sequence)
+		sequence, err := h.sequenceFor(name, catalog.Usage|catalog.Select)
 		if err != nil {
 			return 0, err
 		}
@@ -99,6 +103,16 @@ func (h *host) SerialSequence(table, column string) (string, error) {
 		return "", nil
 	}
 	return sql.QuoteIdentifier(sequence.Schema) + "." + sql.QuoteIdentifier(sequence.Name), nil
+}
+
+// sequenceFor is relation for one on which the user needs any of some privileges. Its name may be known only as a
+// statement runs, so binding has not checked them.
+func (h *host) sequenceFor(name string, privileges catalog.Privilege) (*catalog.Relation, error) {
+	r, err := h.relation(name, catalog.Sequence)
+	if err == nil {
+		err = h.session().standing().rights.Check(privileges, r)
+	}
+	return r, err
 }
 
 // relation finds what a function's argument names.

@@ -109,14 +109,15 @@ func (l *link) verdict(r *reply) error {
 
 // ask sends a request that has a reply, with what the deputy does not yet know of the session.
 func (s *Session) ask(l *link, r *request) error {
-	if p := (principal{l.node, s.id, s.user, s.database, s.login}); p != l.principal {
+	who := s.settings.identity
+	if p := (principal{l.node, s.id, s.user, s.database, s.login, who.login, who.role, who.assumed}); p != l.principal {
 		l.principal, r.Principal = p, &p
 	}
 	if l.settings != s.settings {
 		l.settings, r.Settings, r.Resettled = s.settings, maps.Clone(s.settings.texts), true
 		maps.DeleteFunc(r.Settings, func(name, text string) bool {
 			initial, known := builtinSettings().texts[name]
-			return known && text == initial
+			return known && text == initial || name == "is_superuser"
 		})
 	}
 	l.number++

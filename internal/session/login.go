@@ -72,7 +72,8 @@ func (db *Database) Login(parameters map[string]string, proved *password.Verifie
 	if s.leave = db.connections.take(r, r.MaxConnections); s.leave == nil {
 		return nil, sqlerr.New(sqlerr.TooManyConnections, "too many connections for role %q", user)
 	}
-	s.login = r.ID
+	s.login, s.defaults = r.ID, s.defaults.as(c, identity{login: r.ID, role: r.ID})
+	s.preferences = preferences{s.defaults, s.defaults}
 	return s, nil
 }
 

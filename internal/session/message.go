@@ -63,6 +63,9 @@ type principal struct {
 	ID             int32
 	User, Database string
 	Login          catalog.RoleID
+
+	SessionRole, Role catalog.RoleID // its identity
+	Assumed           bool
 }
 
 // reply is a message from a deputy. Its parts are to be taken in order.

@@ -35,26 +35,15 @@ type viewChoice struct {
 	inline bool
 }
 
-// searchPath is the schemas in which names are looked for, whether or not they exist.
-func (s *Session) searchPath() []string {
-	path := s.settings.path
-	if i := slices.Index(path, "$user"); i >= 0 {
-		path = slices.Clone(path)
-		if path[i] = s.user; s.user == catalog.HeddleSchema { // the system's schema is no user's own
-			path = slices.Delete(path, i, i+1)
-		}
-	}
-	return path
-}
-
 // binder returns the context for a statement that runs once, and notes its choices in p.
 func (s *Session) binder(p *planned) bind.Context {
 	p.catalog, p.settings = s.txn.Catalog(), s.settings
-	return bind.Context{Catalog: p.catalog, Path: s.searchPath(), Zone: s.Zone(), Inline: func(view *catalog.Relation) bool {
+	inline := func(view *catalog.Relation) bool {
 		choice := viewChoice{view, s.txn.Disturbs(view)}
 		p.views = append(p.views, choice)
 		return choice.inline
-	}}
+	}
+	return bind.Context{Catalog: p.catalog, Path: s.searchPath(), Zone: s.Zone(), Inline: inline, Actor: s.standing().actor}
 }
 
 // newPlan plans the query or write in a statement. It returns nil if there is none.
@@ -106,8 +95,9 @@ func (s *Session) current(p *planned) bool {
 	if p.definition != nil {
 		now = s.db.engine.Catalog()
 	}
-	return p.catalog == now &&
-		(p.settings == s.settings || p.settings.zone == s.Zone() && slices.Equal(p.settings.path, s.settings.path)) &&
+	alike := p.settings == s.settings || p.settings.zone == s.Zone() && slices.Equal(p.settings.path, s.settings.path) &&
+		p.settings.identity == s.settings.identity && (p.definition == nil || p.statement.Facts == "")
+	return p.catalog == now && alike &&
 		!slices.ContainsFunc(p.views, func(c viewChoice) bool { return c.inline != s.txn.Disturbs(c.view) })
 }
 
@@ -180,6 +170,9 @@ func (s *Session) finishRun(p *planned, args []value.Value, supply, yield rowFun
 	count, err := p.program.Run(input, yield)
 	if err == nil {
 		err = s.statement.Err()
+	}
+	if err != nil && p.statement.Discreet && sqlerr.From(err).Code[:2] == "23" {
+		err = sqlerr.From(err).WithDetail("")
 	}
 	// Sync waits for a lone statement. In a block, only a bare count may be told ahead of the log.
 	if err != nil || s.explicit && p.statement.Fields != nil {

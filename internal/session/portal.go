@@ -124,7 +124,10 @@ func (s *Session) Execute(ctx context.Context, p *Portal, maxRows int64, client 
 	if err := s.admit(statement); err != nil || statement == nil {
 		return Outcome{}, err
 	}
-	if timeout := s.settings.statementTimeout; timeout > 0 {
+	if err := s.authorize(statement); err != nil {
+		return Outcome{}, err
+	}
+	if timeout := s.timeout(p); timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errStatementTimeout)
 		defer cancel()

@@ -148,8 +148,13 @@ func (r *receiver) plan(rule catalog.ID) (*planned, error) {
 		clear(r.plans)
 		r.planned = c
 	}
-	if p := r.plans[rule]; p != nil && r.current(p) {
-		return p, nil
+	if p := r.plans[rule]; p != nil {
+		if r.settings = p.settings; r.current(p) {
+			return p, nil
+		}
+	}
+	if relation := r.planned.Relation(rule); relation != nil {
+		r.settings = r.defaults.as(r.planned, identity{login: relation.Owner, role: relation.Owner})
 	}
 	p, err := r.planOnce(func(binder bind.Context, _ *planned) (*plan.Statement, error) {
 		if relation := binder.Catalog.Relation(rule); relation != nil {

@@ -100,7 +100,7 @@ func (s *Session) needToSet(settings []sql.Setting) (most need) {
 			return ownership
 		}
 		_, err := s.setting(setting.Name)
-		if err != nil && setting.Name != "" && !strings.Contains(setting.Name, ".") || setting.Name == "role" {
+		if err != nil && setting.Name != "" && !strings.Contains(setting.Name, ".") || namesRole(setting.Name) {
 			most = freshness
 		}
 	}

@@ -28,8 +28,8 @@ type Session struct {
 	db             *Database
 	id             int32
 	user, database string
-	login          catalog.RoleID
-	leave          func() // gives back its place among the role's connections, if it has one
+	login          catalog.RoleID // that it connected as
+	leave          func()         // gives back its place among the role's connections, if it has one
 
 	block
 	tenure    *tenure // that txn belongs to
@@ -37,6 +37,7 @@ type Session struct {
 	statement txn.Statement // reused by all but cursors
 
 	preferences
+	stood    standing
 	defaults *settings // what RESET returns to
 	reported *settings // what the client was last told
 

@@ -20,8 +20,8 @@ func (s *Session) Report(tell func(name, text string)) {
 	if s.reported == s.settings {
 		return
 	}
-	if s.reported == nil {
-		tell("session_authorization", s.user)
+	if s.reported == nil || s.reported.login != s.settings.login {
+		tell("session_authorization", s.nameOf(s.settings.login))
 	}
 	for _, p := range parameters {
 		name := strings.ToLower(p.name)
@@ -74,7 +74,8 @@ func checkSetting(setting sql.Setting) (string, error) {
 
 func (s *Session) reset(name string) error {
 	if name == "" {
-		s.preferences = preferences{s.defaults, s.defaults}
+		c := s.txn.Catalog()
+		s.preferences = preferences{s.defaults.as(c, s.settings.identity), s.defaults.as(c, s.kept.identity)}
 		return nil
 	}
 	return s.assign(sql.Setting{Name: name}, false)
@@ -97,7 +98,7 @@ func (s *Session) change(name, text string, local bool) error {
 	case "transaction_deferrable": // a transaction that only reads never fails, so it has nothing to wait for
 		return nil
 	case "role", "session_authorization":
-		return sqlerr.Unsupported("changing role")
+		return s.become(strings.ToLower(name), text, local)
 	}
 	next, err := s.settings.with(name, text)
 	if err != nil {
@@ -130,7 +131,12 @@ func (s *Session) setting(name string) (string, error) {
 	case "heddle.sequence":
 		return strconv.FormatInt(s.sequence, 10), nil
 	case "session_authorization":
-		return s.user, nil
+		return s.nameOf(s.settings.login), nil
+	case "role":
+		if !s.settings.assumed {
+			return "none", nil
+		}
+		return s.nameOf(s.settings.role), nil
 	}
 	text, ok := s.settings.texts[name]
 	if !ok {

@@ -18,6 +18,7 @@ import (
 // an earlier one.
 type settings struct {
 	texts map[string]string // by name in lower case
+	identity
 
 	zone              *time.Location
 	path              []string

@@ -37,6 +37,7 @@ func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type
 	p := &planned{catalog: s.db.engine.Catalog(), settings: s.settings}
 	binder := engine.Binder(p.catalog)
 	binder.Path, binder.Zone, binder.Params = s.searchPath(), s.Zone(), params
+	binder.Actor = s.standing().actor
 
 	q, err := statement.Query, error(nil)
 	if q == nil {
@@ -46,7 +47,7 @@ func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type
 		}
 		if r.Kind == catalog.Subscription {
 			p.durable, p.definition = r, r.Query
-			if p.statement, err = binder.Query(r.Query); err == nil {
+			if p.statement, err = binder.Durable(r); err == nil {
 				p.statement.Params = params // its query has none, but the options may
 			}
 			return p, err
@@ -86,6 +87,11 @@ func (s *Session) subscribe(
 	if err := s.confirm(); err != nil {
 		return nil, err
 	}
+	if ctx, ceiling := s.ctx, s.standing().ceiling; ceiling > 0 { // on the work of starting it
+		var cancel context.CancelFunc
+		s.ctx, cancel = context.WithTimeoutCause(ctx, ceiling, errStatementTimeout)
+		defer func() { cancel(); s.ctx = ctx }()
+	}
 	err = s.withPlan(p, func(plan *planned) error {
 		request, err := s.request(p, args)
 		if err != nil {
@@ -93,7 +99,9 @@ func (s *Session) subscribe(
 		}
 		live = &Subscription{Fields: plan.statement.Fields, resumable: request.Options.Markers}
 		if plan.durable != nil {
-			live.reader, err = s.readDurable(plan.durable, request)
+			if live.reader, err = s.readDurable(plan.durable, request); err == nil {
+				s.db.engine.Guard(live.reader, plan.catalog, plan.statement.Permits)
+			}
 			return err
 		}
 		if callback != nil {
@@ -125,6 +133,7 @@ func (s *Session) request(p *Prepared, args []value.Value) (*engine.Request, err
 	request := &engine.Request{Catalog: plan.catalog, Session: s.id}
 	request.Query = engine.Query{
 		Definition: plan.definition, Fields: plan.statement.Fields, ParamTypes: p.Params, Params: slices.Clone(args),
+		Actor: s.standing().actor,
 	}
 	for _, param := range optionParams(p.statement) {
 		request.Params[param.Number-1] = value.Null // it is the same query, whatever position it resumes from

@@ -105,7 +105,8 @@ type CreateSubscription struct {
 // CreateSchema is CREATE SCHEMA.
 type CreateSchema struct {
 	Text
-	Name        Name
+	Name        Name // may be absent, if there is an Owner
+	Owner       RoleName
 	IfNotExists bool
 }
 

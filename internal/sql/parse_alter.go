@@ -14,19 +14,23 @@ var lackingAlterations = []string{
 func (p *parser) alter() Statement {
 	if p.acceptRoleWord() != "" {
 		return p.alterRole()
+	} else if p.accept("policy") {
+		return p.policy(true)
 	}
 	kind := p.objectKind("ALTER")
 	ifExists, name := p.ifExists(), p.objectName(kind)
 	switch {
 	case p.acceptPhrase("rename", "to"):
 		return &Rename{Kind: kind, Name: name, IfExists: ifExists, To: p.name()}
+	case kind != IndexObject && p.acceptPhrase("owner", "to"):
+		return &ChangeOwner{Kind: kind, Name: name, IfExists: ifExists, To: p.roleName()}
 	case kind == TableObject && p.accept("rename"):
 		return &AlterTable{Name: name, IfExists: ifExists, Actions: []AlterAction{p.renamePart()}}
 	case kind == TableObject:
 		return &AlterTable{Name: name, IfExists: ifExists, Actions: list(p, p.alterAction)}
 	case kind == StreamObject:
 		return &AlterStream{Name: name, IfExists: ifExists, Actions: p.streamActions()}
-	case kind == SequenceObject && !p.atStatementEnd() && !p.is("set") && !p.is("owner"):
+	case kind == SequenceObject && !p.atStatementEnd() && !p.is("set"):
 		return &AlterSequence{Name: name, IfExists: ifExists, Options: p.sequenceOptions()}
 	}
 	panic(p.lackingAlteration("ALTER " + string(kind)))
@@ -54,6 +58,9 @@ func (p *parser) renamePart() AlterAction {
 }
 
 func (p *parser) alterAction() AlterAction {
+	if action := p.rowSecurity(); action != nil {
+		return action
+	}
 	switch {
 	case p.accept("add"):
 		if p.atTableConstraint() {

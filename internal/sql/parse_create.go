@@ -13,7 +13,7 @@ var lackingObjects = map[string]string{
 	"default": "DEFAULT PRIVILEGES", "domain": "DOMAIN", "event": "EVENT TRIGGER", "extension": "EXTENSION",
 	"foreign": "FOREIGN TABLE", "function": "FUNCTION", "global": "TEMPORARY TABLE",
 	"language": "LANGUAGE", "large": "LARGE OBJECT", "link": "LINK", "local": "TEMPORARY TABLE", "operator": "OPERATOR",
-	"owned": "OWNED", "policy": "POLICY", "procedural": "LANGUAGE", "procedure": "PROCEDURE",
+	"procedural": "LANGUAGE", "procedure": "PROCEDURE",
 	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW", "routine": "ROUTINE",
 	"server": "SERVER", "statistics": "STATISTICS", "system": "SYSTEM", "tablespace": "TABLESPACE",
 	"temp": "TEMPORARY", "temporary": "TEMPORARY", "text": "TEXT SEARCH", "transform": "TRANSFORM", "trigger": "TRIGGER",
@@ -51,6 +51,9 @@ func (p *parser) create() Statement {
 	if word := p.acceptRoleWord(); word != "" {
 		return p.createRole(word == "user")
 	}
+	if p.accept("policy") {
+		return p.policy(false)
+	}
 	replace, at := p.acceptPhrase("or", "replace"), p.here()
 	kind := p.objectKind("CREATE")
 	switch {
@@ -81,7 +84,9 @@ func (p *parser) createSchema() Statement {
 	if !p.is("authorization") {
 		s.Name = p.name()
 	}
-	p.refuse("authorization", "CREATE SCHEMA with AUTHORIZATION")
+	if p.accept("authorization") {
+		s.Owner = p.roleName()
+	}
 	p.refuse("create", "CREATE SCHEMA with objects")
 	return s
 }
@@ -248,8 +253,13 @@ func (p *parser) owningColumn() *ColumnRef {
 }
 
 func (p *parser) drop() Statement {
-	if p.acceptRoleWord() != "" {
+	switch {
+	case p.acceptRoleWord() != "":
 		return p.dropRole()
+	case p.accept("policy"):
+		return p.dropPolicy()
+	case p.acceptPhrase("owned", "by"):
+		return p.dropOwned()
 	}
 	s := &Drop{Kind: p.objectKind("DROP")}
 	if s.Kind == IndexObject {

@@ -33,12 +33,15 @@ func init() {
 		"execute":     (*parser).execute,
 		"explain":     (*parser).explain,
 		"fetch":       func(p *parser) Statement { return p.fetch(false) },
+		"grant":       func(p *parser) Statement { return p.grant(false) },
 		"lock":        (*parser).lockTable,
 		"move":        func(p *parser) Statement { return p.fetch(true) },
 		"prepare":     (*parser).prepare,
+		"reassign":    (*parser).reassignOwned,
 		"refresh":     (*parser).refresh,
 		"release":     func(p *parser) Statement { return &Release{Name: p.savepointName()} },
 		"reset":       func(p *parser) Statement { return &Reset{Name: p.settingNameOrAll()} },
+		"revoke":      func(p *parser) Statement { return p.grant(true) },
 		"rollback":    (*parser).rollback,
 		"savepoint":   func(p *parser) Statement { return &Savepoint{Name: p.name()} },
 		"set":         (*parser).set,
@@ -54,9 +57,9 @@ var dataWords = []string{"select", "insert", "update", "delete", "with", "values
 
 // lackingStatements names the statements of PostgreSQL that Heddle lacks, by their first word.
 var lackingStatements = map[string]string{
-	"call": "CALL", "cluster": "CLUSTER", "comment": "COMMENT ON", "do": "DO", "grant": "GRANT",
+	"call": "CALL", "cluster": "CLUSTER", "comment": "COMMENT ON", "do": "DO",
 	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD", "merge": "MERGE", "notify": "NOTIFY",
-	"reassign": "REASSIGN OWNED", "reindex": "REINDEX", "revoke": "REVOKE", "security": "SECURITY LABEL",
+	"reindex": "REINDEX", "security": "SECURITY LABEL",
 	"unlisten": "UNLISTEN",
 }
 

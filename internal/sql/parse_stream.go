@@ -35,6 +35,9 @@ func (p *parser) streamActions() []AlterAction {
 		return []AlterAction{p.renamePart()}
 	}
 	return list(p, func() AlterAction {
+		if action := p.rowSecurity(); action != nil {
+			return action
+		}
 		switch at := p.here(); {
 		case p.isPair("set", "("):
 			p.advance()

@@ -135,9 +135,9 @@ func TestErrors(t *testing.T) {
 		"CREATE TABLE t (a int ‸REFERENCES u)":   "0A000 a foreign key",
 		"CREATE TABLE t (a int) ‸PARTITION BY a": "0A000 PARTITION BY",
 		"CREATE ‸TEMP TABLE t ()":                "0A000 CREATE TEMPORARY TABLE",
-		"ALTER TABLE t ‸OWNER TO me":             "0A000 ALTER TABLE ... OWNER TO",
+		"ALTER TABLE t ‸INHERIT u":               "0A000 ALTER TABLE ... INHERIT U",
 		"COPY t FROM ‸'file'":                    "0A000 COPY with a file",
-		"‸GRANT ALL ON t TO me":                  "0A000 GRANT",
+		"GRANT ALL ON ‸DATABASE d TO me":         "0A000 a privilege on DATABASE",
 	} {
 		_, err := Parse(strings.Replace(marked, "‸", "", 1))
 		if err == nil {
