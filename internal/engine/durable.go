@@ -70,7 +70,14 @@ func (d *durable) begin(result *flow.Result, reset bool) {
 	for row := range rowsOf(result) {
 		rows = append(rows, table.Change{Row: row, Weight: 1})
 	}
+	if !result.Ordered() { // it would depend on how the query is kept
+		slices.SortFunc(rows, compareChanges)
+	}
 	d.queue.Start(d.step(rows, result.Failure), reset)
+}
+
+func compareChanges(a, b table.Change) int {
+	return cmp.Or(value.Compare(value.List(a.Row), value.List(b.Row)), cmp.Compare(a.Row, b.Row))
 }
 
 // Receive implements flow.Sink. It sorts changes, whose order would depend on how the query is kept.
@@ -81,9 +88,7 @@ func (d *durable) Receive(changes []table.Change, failure error) {
 		return
 	}
 	d.sorted = append(d.sorted, changes...)
-	slices.SortFunc(d.sorted, func(a, b table.Change) int {
-		return cmp.Or(value.Compare(value.List(a.Row), value.List(b.Row)), cmp.Compare(a.Row, b.Row))
-	})
+	slices.SortFunc(d.sorted, compareChanges)
 	d.feed.Push(d.step(d.sorted, failure))
 	if clear(d.sorted); cap(d.sorted) > reusedChanges {
 		d.sorted = nil

@@ -151,6 +151,9 @@ type sortSlot struct {
 	direction
 }
 
+// Ordered reports whether the query has an ORDER BY.
+func (r *Result) Ordered() bool { return len(r.order) > 0 }
+
 // Rows yields each copy of each row, in ORDER BY order. With no order it finds them as it goes. It calls
 // check every few thousand rows, and the only error that it yields is check's.
 func (r *Result) Rows(check func() error) iter.Seq2[value.Row, error] {
