@@ -23,6 +23,9 @@ CREATE MATERIALIZED VIEW recent AS SELECT sum(id) FROM request#time(10 min);
 CREATE SUBSCRIPTION unanswered AS
 	SELECT r.id FROM PATTERN [every r=request -> (timer:interval(5 min) and not reply(id = r.id))];
 CREATE ROLE ann LOGIN PASSWORD 'barley';
+GRANT SELECT ON orders TO ann;
+ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
+CREATE POLICY few ON orders USING (id <= 3);
 INSERT INTO request VALUES (1);
 ADVANCE CLOCK BY INTERVAL '6 min';
 INSERT INTO request VALUES (2), (4);
@@ -37,6 +40,7 @@ func TestBackupAndRestore(t *testing.T) {
 	s := serve(t, "--memory", "--clock", "manual", "HEDDLE_ADMIN_PASSWORD=sesame")
 	admin(s, "sql", "-f", file(t, beforeBackup)).succeeds()
 	s.client("", "backup", name, "PGUSER=ann", "PGPASSWORD=barley").fails("42501")
+	admin(s, "sql", "-c", "SET ROLE ann; BACKUP TO STDOUT").fails("42501")
 	holds(t, filepath.Dir(name))
 	admin(s, "backup", name).succeeds()
 	holds(t, filepath.Dir(name), "backup")
@@ -48,7 +52,8 @@ func TestBackupAndRestore(t *testing.T) {
 
 	restored := serve(t, "--data", dir, "--clock", "manual")
 	restored.sql("select 1").fails("28P01")
-	restored.as("ann", "barley", whoAmI).prints("ann\n")
+	restored.as("ann", "barley", "COPY (SELECT count(*) FROM orders) TO STDOUT").prints("3\n")
+	restored.as("ann", "barley", "TABLE recent").fails("42501")
 	var queues []string
 	for _, server := range []served{s, restored} {
 		admin(server, "sql", "-c", "COPY (SELECT count(*), (TABLE recent) FROM orders) TO STDOUT",

@@ -10,14 +10,12 @@ import (
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/spill"
-	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
 // backup sends the engine's checkpoint, which is this node's whole state between two commits, as the data of a COPY.
 func (s *Session) backup(client Client) (Outcome, error) {
-	if !s.db.engine.Catalog().Rights(s.login).Superuser {
-		return Outcome{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied to take a backup").
-			WithDetail("Only a superuser may, since a backup holds every row and every password's verifier.")
+	if err := s.RequireSuperuser("take a backup"); err != nil {
+		return Outcome{}, err
 	}
 	state, err := s.db.engine.Checkpoint()
 	if err != nil {
