@@ -93,7 +93,7 @@ func (s *scope) reach(r *catalog.Relation, position int) *catalog.Relation {
 
 // sessionValue returns a call that asks who the user is, or for a setting, as its value if that is settled now.
 func (s *scope) sessionValue(call *sql.Call, bound *expr.Expr) *expr.Expr {
-	if !s.source.fixed || s.source.recording && s.clause.noSubqueries { // a table's own expressions outlast any actor
+	if !s.source.fixed {
 		return bound
 	}
 	actor, v := s.source.actor, value.Null

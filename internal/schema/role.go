@@ -22,6 +22,14 @@ func (e *Editor) putRole(r *catalog.Role) error {
 	if r.Verifier != "" && e.catalog().DecoyKey() == "" {
 		change.DecoyKey = rand.Text()
 	}
+	return e.applyToRoles(change)
+}
+
+func (e *Editor) applyToRoles(change *catalog.Change) error {
+	if c := e.catalog(); !e.rights().Superuser && c.HasPasswords() != c.With(change).HasPasswords() {
+		return denied("must be superuser to set the first password or remove the last").
+			WithDetail("That decides whether any client is asked for one.")
+	}
 	return e.apply(change)
 }
 
@@ -211,5 +219,5 @@ func (e *Editor) dropRole(r *catalog.Role) error {
 			change.PutRoles = append(change.PutRoles, member)
 		}
 	}
-	return e.apply(change)
+	return e.applyToRoles(change)
 }
