@@ -7,11 +7,11 @@ import (
 	"errors"
 	"io"
 	"os"
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/baton"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -27,7 +27,7 @@ type checkpointStore struct {
 	directory *directory
 	life      context.Context
 
-	writing sync.Mutex // held from Create to the end of its sink: the owner may send one while this node takes its own
+	writing baton.Mutex // held from Create to the end of its sink: the owner may send one while this node takes its own
 	latest  atomic.Pointer[raft.SnapshotMeta]
 	failure atomic.Pointer[sqlerr.Error] // of the last one that failed, since Raft keeps only the text of an error
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/baton"
 	"github.com/heddledb/heddle/internal/peer"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
@@ -58,7 +59,7 @@ type cluster struct {
 	veteran     atomic.Bool
 	leaving     atomic.Bool
 
-	governing sync.Mutex // held by the owner while it decides on members
+	governing baton.Mutex // held by the owner while it decides on members
 
 	mu       sync.Mutex
 	id       string

@@ -10,6 +10,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/raft"
+
+	"github.com/heddledb/heddle/internal/baton"
 )
 
 // Keys start with their partition, so that many partitions can share one Pebble:
@@ -42,7 +44,7 @@ type logStore struct {
 	first, last atomic.Uint64 // the entries that are stored; both are 0 while there is none
 
 	// cutting is held while entries are deleted: the start may be trimmed while the end is dropped.
-	cutting sync.Mutex
+	cutting baton.Mutex
 
 	// reading keeps close away from the goroutines for which Raft does not wait: its sampler's, and heartbeats'.
 	reading sync.RWMutex

@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/baton"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -83,7 +84,7 @@ type Replica struct {
 	ownership   ownership
 	cluster     *cluster // nil for a lone node
 
-	checkpointing sync.Mutex      // held while a checkpoint is taken
+	checkpointing baton.Mutex     // held while a checkpoint is taken
 	life          context.Context // ends when Close begins
 	end           context.CancelCauseFunc
 	background    sync.WaitGroup

@@ -14,7 +14,7 @@ func (s *Session) now() time.Time {
 	if s.db.config.ManualClock {
 		return time.UnixMicro(max(s.db.engine.Clock(), s.txn.Clock()))
 	}
-	now := time.Now()
+	now := s.db.skewed(time.Now())
 	if s.db.cluster != nil { // the last owner's clock may have been ahead of this node's
 		return time.UnixMicro(max(now.UnixMicro(), s.db.engine.Clock()))
 	}

@@ -24,6 +24,8 @@ type Config struct {
 	ManualClock bool           // time moves only by ADVANCE CLOCK
 	MaxMemory   int64          // bytes of the process's heap; 0 is no limit
 	Logger      *slog.Logger   // nil discards
+
+	Skew func() time.Duration // for tests: how far the system's clock is set wrong; nil is not at all
 }
 
 // Database is an engine, its log and its transactions. It is safe for concurrent use.

@@ -4,9 +4,9 @@ import (
 	"encoding/gob"
 	"errors"
 	"net"
-	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/baton"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -109,7 +109,7 @@ type wire struct {
 	conn    net.Conn
 	decoder *gob.Decoder
 
-	sending sync.Mutex
+	sending baton.Mutex
 	encoder *gob.Encoder
 }
 

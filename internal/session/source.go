@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/baton"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 )
@@ -12,7 +13,7 @@ import (
 // sources counts the open sessions that have written to each stream with event time. The silence of a stream that has
 // lost them all says nothing about what has happened, so the log is told, and its time stands still.
 type sources struct {
-	mu     sync.Mutex // held until that is in the log, so that it precedes the events of any new source
+	mu     baton.Mutex // held until that is in the log, so that it precedes the events of any new source
 	counts map[catalog.ID]int
 }
 
@@ -34,9 +35,9 @@ func (s *Session) feed(id catalog.ID) error {
 // present is what an event's time may not be far ahead of. A manual clock may lag the real events that it is given.
 func (s *Session) present() int64 {
 	if s.db.config.ManualClock {
-		return max(s.now().UnixMicro(), time.Now().UnixMicro())
+		return max(s.now().UnixMicro(), s.db.skewed(time.Now()).UnixMicro())
 	}
-	return time.Now().UnixMicro()
+	return s.db.skewed(time.Now()).UnixMicro()
 }
 
 // stopFeeding undoes each call of feed.

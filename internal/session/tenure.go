@@ -43,7 +43,7 @@ func (db *Database) turn(owned bool) {
 	t := &tenure{db: db, owned: owned, sources: sources{counts: map[catalog.ID]int{}}}
 	t.life, t.end = context.WithCancelCause(db.life)
 	t.manager = txn.NewManager(db.engine, t, db.memory)
-	t.wall = newWallClock(systemTime(), db.engine.Clock(), func() { t.untold.add(engine.Step{Outage: true}) })
+	t.wall = newWallClock(db.systemTime(), db.engine.Clock(), func() { t.untold.add(engine.Step{Outage: true}) })
 	t.upkeep = newUpkeep(t)
 	defer db.tenure.Store(t)
 	if !owned {

@@ -1,9 +1,9 @@
 package session
 
 import (
-	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/baton"
 	"github.com/heddledb/heddle/internal/catalog"
 )
 
@@ -25,7 +25,7 @@ type upkeep struct {
 	*tenure
 	wake chan struct{}
 
-	turn     sync.Mutex // held by whoever does the work, and guards what follows
+	turn     baton.Mutex // held by whoever does the work, and guards what follows
 	receiver *receiver
 	stalled  map[catalog.ID]bool // the rules that persist has taken over
 }

@@ -26,12 +26,19 @@ type wallClock struct {
 }
 
 // systemTime returns what reads the system's clock, and a steady one that is never set.
-func systemTime() func() (system, steady int64) {
+func (db *Database) systemTime() func() (system, steady int64) {
 	start := time.Now()
 	return func() (int64, int64) {
 		now := time.Now()
-		return now.UnixMicro(), now.Sub(start).Microseconds()
+		return db.skewed(now).UnixMicro(), now.Sub(start).Microseconds()
 	}
+}
+
+func (db *Database) skewed(now time.Time) time.Time {
+	if db.config.Skew == nil {
+		return now
+	}
+	return now.Add(db.config.Skew())
 }
 
 // newWallClock returns a clock that is no earlier than the log's.
