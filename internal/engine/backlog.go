@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -56,11 +57,16 @@ func (e *Engine) listTableRules() {
 	e.tableRules.Store(&list)
 }
 
-// Skip records that a rule into a table has had to leave out an event.
-func (e *Engine) Skip(rule catalog.ID, event value.Row, cause error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+// Refusal is an event that a rule into a table has had to leave out, and why.
+type Refusal struct {
+	Event   value.Row
+	Code    sqlerr.Code
+	Message string
+}
+
+func (e *Engine) noteRefusal(rule catalog.ID, r *Refusal) {
 	if d := e.durables[rule]; d != nil {
-		e.recordError(ruleError{of: nameOf(d.relation), cause: cause, source: d.relation, event: event})
+		cause := &sqlerr.Error{Code: r.Code, Message: r.Message}
+		e.recordError(ruleError{of: nameOf(d.relation), cause: cause, source: d.relation, event: r.Event})
 	}
 }

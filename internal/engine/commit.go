@@ -36,6 +36,7 @@ type Step struct {
 	Acknowledge uint64        // a position of a durable subscription
 	Reader      uint64        // the Instance of the engine on which a durable subscription is now read
 	Writer      *Writer       // whose commit it is
+	Refusal     *Refusal      // by the table of a rule
 	Queued      *Queued       // only in a checkpoint
 	Saved       *Saved        // likewise
 	Connected   bool          // a stream has a source
@@ -68,6 +69,7 @@ const (
 	tagAcknowledge = 'A' // subscription, position
 	tagReader      = 'R' // subscription, instance
 	tagWriter      = 'I' // role, name, sequence, first, last
+	tagRefusal     = 'F' // rule, event, code, message
 	tagQueued      = 'Q' // subscription, acknowledged, last, records
 	tagCount       = 'N' // sequence, last, given
 	tagEvent       = 'V' // stream, row
@@ -111,6 +113,10 @@ func (c *Commit) Encode() ([]byte, error) {
 			w := step.Writer
 			b = appendString(appendNumbers(b, tagWriter, uint64(w.Role)), w.Name)
 			b = appendNumbers(b, uint64(w.Sequence), w.First, w.Last)
+		case step.Refusal != nil:
+			r := step.Refusal
+			b = appendString(appendNumbers(b, tagRefusal, uint64(step.Table)), string(r.Event))
+			b = appendString(appendString(b, string(r.Code)), r.Message)
 		case step.Queued != nil:
 			q := step.Queued
 			b = appendNumbers(b, tagQueued, uint64(step.Table), q.Acknowledged, q.Last, uint64(len(q.Records)))
@@ -192,6 +198,9 @@ func Decode(b []byte) (*Commit, error) {
 		case tagWriter:
 			w := Writer{catalog.RoleID(d.unsigned()), string(d.bytes()), int64(d.unsigned()), d.unsigned(), d.unsigned()}
 			c.Steps = append(c.Steps, Step{Writer: &w})
+		case tagRefusal:
+			id := catalog.ID(d.unsigned())
+			c.Steps = append(c.Steps, Step{Table: id, Refusal: &Refusal{value.Row(d.bytes()), sqlerr.Code(d.bytes()), string(d.bytes())}})
 		case tagQueued:
 			id := catalog.ID(d.unsigned())
 			c.Steps = append(c.Steps, Step{Table: id, Queued: &Queued{d.unsigned(), d.unsigned(), d.bytes()}})

@@ -8,7 +8,7 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// maxRuleErrors is how many of the latest errors are remembered. They are this node's, and not in the log.
+// maxRuleErrors is how many of the latest errors are remembered. They are this node's, and not in checkpoints.
 const maxRuleErrors = 1000
 
 // ruleError is a row of heddle.rule_errors.

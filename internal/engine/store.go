@@ -39,6 +39,8 @@ func (e *Engine) store(c *Commit) error {
 			e.durables[step.Table].queue.Evict()
 		case step.Writer != nil:
 			e.noteWriter(*step.Writer)
+		case step.Refusal != nil:
+			e.noteRefusal(step.Table, step.Refusal)
 		case step.Connected:
 			e.relink(e.streams[step.Table], connected)
 		case step.Queued != nil:

@@ -129,6 +129,8 @@ func (d *deputy) obey(r *request) (err error) {
 		if d.reply.fail(s.commit()); dirty && !s.txn.Early() {
 			d.reply.Position = s.db.engine.Position()
 		}
+	case orderLeave:
+		s.stopFeeding()
 	case orderRecord:
 		d.reply.fail(s.record(*r.Step))
 		d.reply.Position = s.db.engine.Position()

@@ -69,6 +69,14 @@ func (s *Session) reach() (*link, error) {
 
 func (l *link) sound() bool { return !l.broken && l.reign.Err() == nil }
 
+// dismiss returns once the owner knows that the session has gone, and so is no longer the source of any stream.
+func (s *Session) dismiss() {
+	if s.link != nil {
+		_ = s.conclude(s.link, &request{Order: orderLeave}, false) // losing the link tells it too
+		s.link.close()
+	}
+}
+
 // close may be called on nil, and more than once.
 func (l *link) close() {
 	if l != nil && !l.broken {

@@ -30,6 +30,7 @@ const (
 	orderUndo     order = 5 // roll back to the last of the shared savepoints
 	orderCancel   order = 6
 	orderData     order = 7 // answers a reply that is hungry
+	orderLeave    order = 8 // the session is closing
 )
 
 // request is a message to a deputy.

@@ -20,14 +20,6 @@ type receiver struct {
 	*Session
 	plans   map[catalog.ID]*planned
 	planned *catalog.Catalog // that the plans were made under
-	skipped []skip           // in the present transaction
-}
-
-// skip is an event that a rule's table has refused.
-type skip struct {
-	rule  catalog.ID
-	event value.Row
-	cause error
 }
 
 // batch is the events of some whole commits, from the head of a queue.
@@ -41,25 +33,13 @@ func (t *tenure) newReceiver(lockTimeout time.Duration) *receiver {
 	return &receiver{Session: t.ownSession(lockTimeout), plans: map[catalog.ID]*planned{}}
 }
 
-// commitAll runs work that receives, and reports the events that it skipped once they are gone for good.
-func (r *receiver) commitAll(work func() error) error {
-	defer func() { r.skipped = nil }()
-	if err := r.transact(work); err != nil {
-		return err
-	}
-	for _, s := range r.skipped {
-		r.db.engine.Skip(s.rule, s.event, s.cause)
-	}
-	return nil
-}
-
 // receive adds a batch of a rule's events to the transaction. After an error it has added nothing.
 func (r *receiver) receive(rule catalog.ID, limit int) (full bool, err error) {
 	b, err := r.read(rule, limit)
 	if b.position == 0 {
 		return false, err
 	}
-	start, skipped := r.txn.Savepoint(), len(r.skipped)
+	start := r.txn.Savepoint()
 	for i := 0; i < len(b.events) && err == nil; i++ {
 		err = r.insert(rule, b.events[i])
 	}
@@ -69,7 +49,6 @@ func (r *receiver) receive(rule catalog.ID, limit int) (full bool, err error) {
 	}
 	if err != nil {
 		r.txn.RollbackTo(start)
-		r.skipped = r.skipped[:skipped]
 		return false, err
 	}
 	r.txn.Record(engine.Step{Table: rule, Acknowledge: b.position})
@@ -113,7 +92,8 @@ func (r *receiver) insertOrSkip(rule catalog.ID, events []value.Row) error {
 			return err
 		} else if err != nil {
 			r.txn.RollbackTo(before)
-			r.skipped = append(r.skipped, skip{rule, event, err})
+			cause := sqlerr.From(err)
+			r.txn.Record(engine.Step{Table: rule, Refusal: &engine.Refusal{Event: event, Code: cause.Code, Message: cause.Message}})
 		}
 	}
 	return nil

@@ -134,7 +134,7 @@ func (s *Session) Close() {
 	}
 	clear(s.portals)
 	s.stopFeeding()
-	s.link.close()
+	s.dismiss()
 	if s.leave != nil {
 		s.leave()
 	}

@@ -1,5 +1,5 @@
-// Package transcript holds only tests: scripts of statements with their answers, each run on a session and
-// over the wire.
+// Package transcript holds only tests: scripts of statements with their answers, each run on a session, over
+// the wire, and on a node of a cluster that is not its owner.
 //
 // A line that begins with "> " is a statement, continued on lines that begin with two spaces, and the lines
 // after it are its answer. "b> " sends it on a second connection. "#" begins a comment, "!disconnect b"

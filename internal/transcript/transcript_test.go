@@ -40,6 +40,9 @@ func TestTranscripts(t *testing.T) {
 	for _, path := range paths {
 		portable := filepath.Base(filepath.Dir(path)) == "sql"
 		ways := map[string]func(*testing.T, bool) database{"session": openSession, "wire": openWire}
+		if !*update && !slowToForward(t, path) {
+			ways["follower"] = openFollower
+		}
 		switch {
 		case *postgres != "" && portable:
 			ways = map[string]func(*testing.T, bool) database{"postgres": openPostgres}

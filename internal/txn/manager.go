@@ -78,7 +78,7 @@ func (m *Manager) Retire() {
 func (m *Manager) Superseded() bool {
 	m.order.Lock()
 	defer m.order.Unlock()
-	return closed(m.retired) || m.engine.Position() > m.position || m.last != nil && m.last.finished() && m.last.err != nil
+	return closed(m.retired) || m.last != nil && m.last.finished() && m.last.err != nil
 }
 
 func (t *ticket) finish(err error) {
