@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/baton"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/replica"
@@ -48,7 +49,7 @@ type Database struct {
 	life    context.Context // ends with errClosed
 	end     context.CancelCauseFunc
 	chore   sync.WaitGroup
-	turning sync.Mutex // held while the tenure changes, which starts chores
+	turning baton.Mutex // held while the tenure changes, which starts chores
 }
 
 var errClosed = sqlerr.New(sqlerr.AdminShutdown, "the database is closed")

@@ -34,8 +34,10 @@ func (s *Session) Prepare(statement sql.Statement, types []value.Type) (p *Prepa
 			*t = value.Text.Type()
 		}
 	}
-	if p.planned, err = s.newPlan(statement, p.Params); s.db.cluster != nil {
-		err = s.confirmPlan(p, err)
+	if s.db.cluster == nil {
+		p.planned, err = s.newPlan(statement, p.Params)
+	} else {
+		err = s.planConfirmed(p)
 	}
 	if err != nil {
 		return nil, err

@@ -129,16 +129,12 @@ func (s *Session) confirm() error {
 	return s.db.replica.Confirm(s.ctx)
 }
 
-// confirmPlan plans p again if it was planned, or failed to be, under definitions that were out of date. It does not
-// trouble to for a write that tells the client nothing of its types, since the owner plans that for itself.
-func (s *Session) confirmPlan(p *Prepared, failure error) (err error) {
-	if s.confirmed = false; failure == nil {
-		if p.planned == nil || s.deputy != nil || p.ofCluster() || len(p.planned.statement.Params)+len(p.planned.statement.Fields) == 0 {
-			return nil
-		}
-		if s.settings.localReads && !p.writes() {
-			return nil
-		}
+// planConfirmed plans p, and again if this node turns out to have been behind.
+func (s *Session) planConfirmed(p *Prepared) (err error) {
+	position, failure := s.db.engine.Position(), error(nil)
+	s.confirmed = false
+	if p.planned, failure = s.newPlan(p.statement, p.Params); failure == nil && !s.showsPlan(p) {
+		return nil
 	}
 	if err := s.db.replica.Confirm(s.db.life); err != nil {
 		if s.settings.localReads {
@@ -146,11 +142,21 @@ func (s *Session) confirmPlan(p *Prepared, failure error) (err error) {
 		}
 		return err
 	}
-	if failure != nil || !s.current(p.planned) {
+	// The sizes of tables matter only to a join.
+	if failure != nil || !s.current(p.planned) || len(p.planned.statement.Reads) > 1 && s.db.engine.Position() != position {
 		p.planned, err = s.newPlan(p.statement, p.Params)
 	}
 	s.confirmed = err == nil
 	return err
+}
+
+// showsPlan reports whether the client learns anything from this node's plan that must be up to date. The owner plans
+// a write for itself.
+func (s *Session) showsPlan(p *Prepared) bool {
+	if p.planned == nil || s.deputy != nil || p.ofCluster() || s.settings.localReads && !p.writes() {
+		return false
+	}
+	return len(p.planned.statement.Params)+len(p.planned.statement.Fields) > 0
 }
 
 type performer func(*Prepared, []value.Value, Client) (Outcome, error)

@@ -1,12 +1,9 @@
 package transcript
 
 import (
-	"bytes"
 	"context"
-	"os"
-	"path/filepath"
-	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -18,6 +15,15 @@ import (
 
 // hangTime turns a test that would wait for ever into one that fails.
 const hangTime = time.Minute
+
+// simulate runs a test on a clock that moves only when everything waits, so elections cost nothing and load causes none.
+func simulate(t *testing.T, test func(*testing.T)) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))) // past the events of any script
+		t.Cleanup(func() { time.Sleep(hangTime) })
+		test(t)
+	})
+}
 
 func newNode(t *testing.T, fabric *peer.Fabric, name string, founders ...string) *embedded {
 	cluster := &replica.Cluster{Listen: name + ":1", Secret: []byte("0123456789abcdef"), Network: fabric.Host(name)}
@@ -63,10 +69,3 @@ func (f *bystander) restart() {
 	f.awaitReady()
 }
 
-// slowToForward leaves out most of the scripts that restart, since a cluster then waits out an election.
-func slowToForward(t *testing.T, path string) bool {
-	text, err := os.ReadFile(path)
-	must(t, err)
-	chosen := slices.Contains([]string{"durable.txt", "outage.txt", "table-rules.txt", "writers.txt"}, filepath.Base(path))
-	return bytes.Contains(text, []byte("\n!restart\n")) && (testing.Short() || !chosen)
-}

@@ -20,6 +20,8 @@ import (
 	"github.com/heddledb/heddle/internal/peer"
 	"github.com/heddledb/heddle/internal/pgwire"
 	"github.com/heddledb/heddle/internal/session"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
 // trio is a cluster of three in memory.
@@ -30,7 +32,6 @@ type trio struct {
 }
 
 func newTrio(t *testing.T, manualClock bool) *trio {
-	t.Parallel()
 	c, names := &trio{t: t, fabric: peer.NewFabric()}, []string{"a", "b", "c"}
 	for _, name := range names {
 		n := newNode(t, c.fabric, name, names...)
@@ -98,7 +99,9 @@ func (e *embedded) comesTo(connection, text, want string) {
 	e.answers(connection, text, want)
 }
 
-func TestLosingTheOwner(t *testing.T) {
+func TestLosingTheOwner(t *testing.T) { simulate(t, losingTheOwner) }
+
+func losingTheOwner(t *testing.T) {
 	c := newTrio(t, true)
 	owner, second, third := c.cast()
 	second.answers("", `CREATE TABLE t (id serial PRIMARY KEY, n int); INSERT INTO t (n) VALUES (1), (2);
@@ -117,7 +120,7 @@ func TestLosingTheOwner(t *testing.T) {
 	third.answers("", "UPDATE t SET n = n WHERE false; SELECT nextval('t_id_seq')", "3") // which follows it in the log
 
 	c.isolate(owner)
-	lost := owner.reply("early", "SET heddle.sequence = 1; INSERT INTO ping VALUES (9)") == "INSERT 0 1"
+	owner.answers("early", "SET heddle.sequence = 1; INSERT INTO ping VALUES (9)", "INSERT 0 1")
 	second.answers("", "INSERT INTO t (n) VALUES (4) RETURNING id", "4") // it waits for the election, and no number comes twice
 	second.answers("away", "COMMIT", "40001")
 	third.answers("idle", "UPDATE t SET n = n WHERE id < 3; COMMIT", "COMMIT") // the locks have gone
@@ -139,19 +142,55 @@ func TestLosingTheOwner(t *testing.T) {
 	owner.comesTo("", "SELECT n FROM t ORDER BY id", "1, 2, 4")
 	owner.answers("", "SELECT id FROM late ORDER BY id", "7, 8")
 	owner.answers("reader", "FETCH ALL r", "55006")
-	if lost {
-		owner.answers("early", "SET heddle.sequence = 2; INSERT INTO ping VALUES (0)", "40003")
-	}
+	owner.answers("early", "SET heddle.sequence = 2; INSERT INTO ping VALUES (0)", "40003")
 	owner.answers("early", "SET heddle.sequence = 2; INSERT INTO ping VALUES (0)", "55000")
 	owner.answers("early", "SET heddle.sequence = 1; INSERT INTO ping VALUES (9)", "INSERT 0 1")
 	owner.comesTo("", "SELECT count(*) FROM heddle.nodes WHERE state = 'up'", "3")
 }
 
-func TestHandoverDropsNoWrite(t *testing.T) {
+func TestWorkOutlivesItsOwner(t *testing.T) { simulate(t, workOutlivesItsOwner) }
+
+func workOutlivesItsOwner(t *testing.T) {
+	c := newTrio(t, false)
+	owner, second, third := c.cast()
+	second.rows("", `CREATE TABLE t (id int); INSERT INTO t VALUES (0); CREATE STREAM ping (id int); CREATE TABLE late (id int);
+		CREATE TABLE brief (at timestamptz) WITH (ttl = '1 second', ttl_column = at); INSERT INTO brief VALUES (now());
+		CREATE STREAM alarm AS SELECT p.id FROM PATTERN [every p=ping -> timer:interval(200 msec)];
+		CREATE RULE store AS INSERT INTO late SELECT id FROM alarm`)
+	third.rows("", "DECLARE a CURSOR FOR SUBSCRIBE alarm; INSERT INTO ping VALUES (7)")
+	unsynced := func(n *embedded, connection, text string) *session.Session {
+		n.rows(connection, "SELECT 1")
+		statements, err := sql.Parse(text)
+		must(t, err)
+		must(t, (&collector{session: n.sessions[connection]}).execute(t, statements[0]))
+		return n.sessions[connection]
+	}
+	same, other := unsynced(second, "same", "INSERT INTO t VALUES (1)"), unsynced(third, "other", "DELETE FROM t")
+
+	c.isolate(owner)
+	third.answers("", "FETCH ALL a WITH (timeout = '1 min')", "insert 7")
+	must(t, same.Sync())
+	if err := other.Sync(); !sqlerr.Is(err, sqlerr.SerializationFailure) {
+		t.Errorf("a statement that would now delete two rows, and told of one, gave %v", err)
+	}
+	c.fabric.Heal()
+	time.Sleep(10 * time.Second)
+	third.answers("", "FETCH ALL a", "")
+	for _, n := range c.nodes {
+		n.answers("", "TABLE t UNION ALL TABLE late UNION ALL SELECT count(*) + 100 FROM brief ORDER BY 1", "0, 1, 7, 100")
+	}
+}
+
+func TestHandoverDropsNoWrite(t *testing.T) { simulate(t, handoverDropsNoWrite) }
+
+func handoverDropsNoWrite(t *testing.T) {
 	c := newTrio(t, false)
 	owner, second, _ := c.cast()
 	owner.answers("", "CREATE TABLE t (id serial PRIMARY KEY)", "CREATE TABLE")
 	second.answers("watch", "DECLARE w CURSOR FOR SUBSCRIBE (SELECT owner FROM heddle.partitions); FETCH ALL w", "insert "+owner.config.Storage.Name)
+	for _, route := range []string{"ab", "ba", "bc", "cb", "ca", "ac"} { // so that writes are on their way at any moment
+		c.fabric.Delay(route[:1], route[1:], time.Millisecond)
+	}
 	handing, done := context.WithCancel(t.Context())
 	var writers sync.WaitGroup
 	counts := make([]int, 6)
@@ -190,9 +229,10 @@ func (e *embedded) borrow() *embedded {
 	return &other
 }
 
-func TestSubscriptionsOutlastASnapshot(t *testing.T) {
+func TestSubscriptionsOutlastASnapshot(t *testing.T) { simulate(t, subscriptionsOutlastASnapshot) }
+
+func subscriptionsOutlastASnapshot(t *testing.T) {
 	f := openFollower(t, false).(*bystander)
-	t.Parallel()
 	f.answers("", `CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2); CREATE TABLE gone (id int);
 		CREATE STREAM s (n int); CREATE MATERIALIZED VIEW total AS SELECT sum(n) FROM s#length(2);
 		CREATE SUBSCRIPTION feed AS SELECT n FROM s; CREATE SUBSCRIPTION brief AS TABLE t`, "CREATE SUBSCRIPTION")
@@ -205,19 +245,20 @@ func TestSubscriptionsOutlastASnapshot(t *testing.T) {
 	f.answers("", "FETCH ALL total", "before NULL, update 1, before 1, update 3")
 
 	f.fabric.Cut("a", "b")
+	for range 200 { // more than a checkpoint leaves in the log; the first few may still arrive
+		f.owner.rows("", "ADVANCE CLOCK BY INTERVAL '1 second'")
+	}
 	for _, text := range []string{
 		"UPDATE t SET n = 5 WHERE id = 1", "DELETE FROM t WHERE id = 2", "UPDATE t SET n = 6", "INSERT INTO s VALUES (3)",
 		"INSERT INTO s VALUES (4)", "DROP TABLE gone", "DROP SUBSCRIPTION brief",
 		"SET heddle.writer = w; SET heddle.sequence = 1; CREATE TABLE fresh AS SELECT 1", "RESET ALL; CHECKPOINT",
 	} {
-		if a := f.owner.run("", text); a.code != "" {
-			t.Fatal(text, a.message)
-		}
+		f.owner.rows("", text)
 	}
 	f.fabric.Reset("b")
 	f.fabric.Heal()
 	f.comesTo("", "TABLE fresh", "1")
-	f.answers("", "FETCH ALL t", "before 1 1, update 1 6, delete 2 2")
+	f.answers("", "FETCH ALL t", "delete 2 2, before 1 1, update 1 6")
 	f.answers("", "FETCH ALL total", "before 3, update 7")
 	f.answers("", "FETCH ALL feed", "insert 2, insert 3, insert 4")
 	f.answers("", "SELECT name, sequence FROM heddle.writers", "w 1")
@@ -233,7 +274,6 @@ func TestSubscriptionsOutlastASnapshot(t *testing.T) {
 // TestForwardingOverTheWire covers what a transcript cannot say.
 func TestForwardingOverTheWire(t *testing.T) {
 	f, ctx := openFollower(t, false).(*bystander), t.Context()
-	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	server := pgwire.NewServer(f.db, pgwire.Config{})

@@ -39,22 +39,23 @@ func TestTranscripts(t *testing.T) {
 	}
 	for _, path := range paths {
 		portable := filepath.Base(filepath.Dir(path)) == "sql"
-		ways := map[string]func(*testing.T, bool) database{"session": openSession, "wire": openWire}
-		if !*update && !slowToForward(t, path) {
-			ways["follower"] = openFollower
-		}
+		ways := map[string]func(*testing.T, bool) database{"session": openSession, "wire": openWire, "follower": openFollower}
 		switch {
 		case *postgres != "" && portable:
 			ways = map[string]func(*testing.T, bool) database{"postgres": openPostgres}
 		case *postgres != "", *update && portable:
 			continue
 		case *update:
-			delete(ways, "wire")
+			ways = map[string]func(*testing.T, bool) database{"session": openSession}
 		}
 		for way, open := range ways {
 			t.Run(strings.TrimSuffix(strings.TrimPrefix(path, "testdata/"), ".txt")+"/"+way, func(t *testing.T) {
 				t.Parallel()
-				checkTranscript(t, path, portable, open)
+				if check := func(t *testing.T) { checkTranscript(t, path, portable, open) }; way == "follower" {
+					simulate(t, check)
+				} else {
+					check(t)
+				}
 			})
 		}
 	}
