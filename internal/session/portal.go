@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -214,7 +215,7 @@ func (s *Session) fetch(f *sql.Fetch, p *Prepared, args []value.Value, client Cl
 	}
 	if live, ok := portal.rows.(*Subscription); ok {
 		if live.client = client; s.db.cluster != nil {
-			if err := s.db.cluster.catchUp(s.ctx); err != nil {
+			if err := cmp.Or(s.db.cluster.catchUp(s.ctx), s.authorize(f)); err != nil {
 				return Outcome{}, err
 			}
 		}

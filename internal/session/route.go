@@ -129,6 +129,14 @@ func (s *Session) confirm() error {
 	return s.db.replica.Confirm(s.ctx)
 }
 
+// confirmFor is confirm for a statement that was authorized under what may have been old definitions.
+func (s *Session) confirmFor(statement sql.Statement) error {
+	if err := s.confirm(); err != nil || s.db.cluster == nil {
+		return err
+	}
+	return s.authorize(statement)
+}
+
 // planConfirmed plans p, and again if this node turns out to have been behind.
 func (s *Session) planConfirmed(p *Prepared) (err error) {
 	position, failure := s.db.engine.Position(), error(nil)
@@ -169,7 +177,7 @@ func (s *Session) route(p *Prepared, args []value.Value, client Client, here per
 	s.lone = nil
 	need := s.need(p)
 	if need == freshness {
-		if err := s.confirm(); err != nil {
+		if err := s.confirmFor(p.statement); err != nil {
 			return Outcome{}, err
 		}
 		s.refreshTime()
@@ -193,7 +201,8 @@ func (s *Session) route(p *Prepared, args []value.Value, client Client, here per
 		}
 		return again, err
 	})
-	if s.confirmed = false; err == nil && first && !watched.used && !s.explicit && s.kept == s.before && s.Fields(p) == nil {
+	alone := first && !s.explicit && s.preferences == preferences{s.before, s.before}
+	if s.confirmed = false; err == nil && alone && !watched.used && s.Fields(p) == nil {
 		s.lone = &performed{p, args, s.sequence, outcome}
 	}
 	return outcome, err

@@ -84,7 +84,7 @@ func (s *Session) Subscribe(ctx context.Context, p *Prepared, args []value.Value
 func (s *Session) subscribe(
 	p *Prepared, args []value.Value, callback func([]value.Field) (feed.Callee, error),
 ) (live *Subscription, err error) {
-	if err := s.confirm(); err != nil {
+	if err := s.confirmFor(p.statement); err != nil {
 		return nil, err
 	}
 	if ctx, ceiling := s.ctx, s.standing().ceiling; ceiling > 0 { // on the work of starting it
