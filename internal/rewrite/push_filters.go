@@ -5,6 +5,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/value"
 )
 
 // maxInlinedNodes bounds how much a term grows as it takes in the definitions of the columns that it
@@ -30,7 +31,7 @@ func push(n plan.Node, terms []*expr.Expr) plan.Node {
 	case *plan.Compute:
 		moved, terms = pastCompute(n, terms)
 	case *plan.Barrier:
-		terms, moved = partition(terms, (*expr.Expr).CanFail)
+		terms, moved = partition(terms, canTell)
 	case *plan.Sort:
 		moved, terms = terms, nil
 	case *plan.Temporal:
@@ -45,6 +46,16 @@ func push(n plan.Node, terms []*expr.Expr) plan.Node {
 		moved, terms = pastPartitions(n, n.Partition, terms)
 	}
 	return filter(plan.MapInputs(n, func(input plan.Node) plan.Node { return push(input, moved) }), terms)
+}
+
+// canTell reports whether a term could tell of a row that it is tried on. Besides by an error of its own, it could by
+// building a value past the limit on size.
+func canTell(term *expr.Expr) bool {
+	return term.CanFail() || term.Contains(func(e *expr.Expr) bool {
+		t := e.Type
+		return e.Op == expr.OpCall && len(e.Args) > 0 &&
+			(t.Array || t.Is(value.Text) || t.Is(value.Bytea) || t.Is(value.JSONB) || t.Is(value.Record))
+	})
 }
 
 // pastPartitions moves the terms that take or leave whole partitions.

@@ -70,10 +70,12 @@ func (g *granting) onAllIn(schema string) error {
 		err = g.rights.CheckSchema(catalog.Usage, schema)
 	}
 	kinds := []catalog.Kind{kindOf(g.Kind)}
-	if g.Kind == sql.TableObject {
+	switch g.Kind {
+	case sql.TableObject:
 		kinds = append(kinds, catalog.View, catalog.MaterializedView, catalog.Stream)
-	} else if g.Kind == sql.ViewObject {
+	case sql.ViewObject:
 		kinds = append(kinds, catalog.MaterializedView)
+	default:
 	}
 	for _, r := range relations {
 		if err == nil && slices.Contains(kinds, r.Noun()) {
