@@ -37,13 +37,18 @@ type process struct {
 // start runs the command in a directory of its own. Arguments of the form HEDDLE_X=y or PGX=y are its environment.
 func start(t *testing.T, stdin string, args ...string) *process {
 	t.Helper()
+	return startReading(t, strings.NewReader(stdin), args...)
+}
+
+func startReading(t *testing.T, stdin io.Reader, args ...string) *process {
+	t.Helper()
 	isVariable := func(s string) bool { return strings.HasPrefix(s, "HEDDLE_") || strings.HasPrefix(s, "PG") }
 	self, err := os.Executable()
 	must(t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
 	p := &process{t: t, cmd: exec.CommandContext(ctx, self, slices.DeleteFunc(slices.Clone(args), isVariable)...)}
 	p.cmd.Env = append(slices.DeleteFunc(args, func(s string) bool { return !isVariable(s) }), "RUN_AS_HEDDLE=1")
-	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stderr = t.TempDir(), strings.NewReader(stdin), &p.stderr
+	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stderr = t.TempDir(), stdin, &p.stderr
 	stdout, err := p.cmd.StdoutPipe()
 	must(t, err)
 	p.stdout = bufio.NewReader(stdout)

@@ -1,5 +1,6 @@
 // Package demo owns "heddle demo": a made-up market in a database in memory, a hundred queries kept over it, and a
 // display of one of them with what was measured. It uses only the embedding API, as any program could.
+// With several nodes it starts servers instead, and is their client.
 package demo
 
 import (

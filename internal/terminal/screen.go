@@ -49,7 +49,7 @@ func (s *Screen) Draw(lines []string) error {
 	for i := range shown {
 		shown[i] = Clip(Escape(lines[i]), width-1) // clearing from the last cell would erase it
 	}
-	frame := goHome + strings.Join(shown, clearLine+"\n") + clearBelow
+	frame := goHome + strings.Join(shown, clearLine+"\r\n") + clearBelow // the terminal may be raw
 	if frame == s.frame {
 		return nil
 	}
