@@ -29,10 +29,14 @@ type server struct {
 	pid int
 }
 
-func startServer(b *testing.B, flags ...string) server {
-	binary := filepath.Join(b.TempDir(), "heddle")
+func build(b *testing.B) (binary string) {
+	binary = filepath.Join(b.TempDir(), "heddle")
 	run(b, "go", "build", "-o", binary, "../cmd/heddle")
-	process := exec.Command(binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, flags...)...)
+	return binary
+}
+
+func startServer(b *testing.B, flags ...string) server {
+	process := exec.Command(build(b), append([]string{"serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, flags...)...)
 	process.Stderr = os.Stderr
 	stdout, err := process.StdoutPipe()
 	must(b, err)
