@@ -232,5 +232,9 @@ func (c *cluster) resign(ctx context.Context) error {
 // passOn makes another node Raft's leader, and reports whether this one is no longer.
 func (c *cluster) passOn() bool {
 	next, found := c.successor()
-	return found && c.replica.raft.LeadershipTransferToServer(next.ID, next.Address).Error() == nil
+	if found && c.replica.raft.LeadershipTransferToServer(next.ID, next.Address).Error() != nil {
+		pause(c.life, retryPause) // it may have just stopped, and would be tried again at once
+		return false
+	}
+	return found
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -141,5 +143,21 @@ func (c *cluster) findOwner(ctx context.Context, reign *reign) (card, error) {
 				WithHint("After a forced recovery, every node but the survivor must start with an empty directory.")
 		}
 	}
+	if reign.hopeless() && ctx.Err() == nil {
+		c.setStates(c.guessStates(answers))
+	}
 	return card{}, cmp.Or(err, error(errNoOwner))
+}
+
+// guessStates stands in for the owner's view while there is none: a member is down unless it has answered this node.
+func (c *cluster) guessStates(answers []*status) map[raft.ServerID]State {
+	states := map[raft.ServerID]State{}
+	for _, server := range c.servers() {
+		if server.ID != c.self.ID && !slices.ContainsFunc(answers, func(s *status) bool { return s.Card.ID == server.ID }) {
+			states[server.ID] = Down
+		} else if states[server.ID] = c.state(server.ID); states[server.ID] == Down {
+			states[server.ID] = Joining
+		}
+	}
+	return states
 }

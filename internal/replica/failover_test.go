@@ -158,7 +158,7 @@ func TestReturnAfterALongOutageIsQuick(t *testing.T) {
 				must(g, g.owner().Checkpoint())
 			}
 			time.Sleep(40 * time.Second)
-			g.within(heartbeatTimeout, "catching up", func() { g.run(config) })
+			g.within(500*time.Millisecond, "catching up", func() { g.run(config) })
 			n := g.nodes[config.Name]
 			if g.wantAll(n); (n.machine.restores > 0) != trimmed {
 				g.Errorf("%d checkpoints were sent", n.machine.restores)

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// State is how a member is doing, in the owner's view.
+// State is how a member is doing, in the owner's view, or in this node's after some seconds without an owner.
 type State string
 
 // The states of a member.

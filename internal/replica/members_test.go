@@ -105,8 +105,9 @@ func TestWipedNodesRefill(t *testing.T) {
 				return config
 			}
 			g.run(empty("a"), empty("b"), empty("c"))
-			for _, name := range []string{"a", "b", "c"} {
-				g.write(leastTrailing)
+			g.write(leastTrailing)
+			for _, name := range []string{"b", "c", "a"} {
+				g.write(1)
 				must(g, g.owner().Checkpoint())
 				g.kill(g.nodes[name])
 				g.run(empty(name))
@@ -127,6 +128,7 @@ func TestDamagedNodeRefillsOnlyFromAMajority(t *testing.T) {
 		c.FS = files(g.T, c.FS).with(g.T, path.Join(testDir, checkpointName), []byte("not a checkpoint"))
 		_, err := Open(c, new(ledger))
 		wantError(g.T, err, sqlerr.DataCorrupted, checkpointName)
+		g.roster("a:up b:down c:down")
 
 		g.run(b)
 		g.run(c)

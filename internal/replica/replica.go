@@ -37,7 +37,7 @@ const (
 	leastTrailing = 64
 
 	// heartbeatTimeout is also that of an election. A new leader takes one to five of them.
-	heartbeatTimeout = 400 * time.Millisecond
+	heartbeatTimeout = 300 * time.Millisecond
 	// leaseTimeout is when a leader with no majority gives up. No read relies on it, so it is as long as Raft allows.
 	leaseTimeout = heartbeatTimeout - time.Millisecond
 )

@@ -46,6 +46,7 @@ type follower struct {
 	told    uint64 // and knows that it is committed up to here
 	round   uint64
 	busy    bool // its courier is out
+	failed  bool // its courier has, since it last answered
 }
 
 func newTransport(c *cluster) *transport {
@@ -140,7 +141,7 @@ func (t *transport) send(id raft.ServerID, address raft.ServerAddress,
 		t.followers[id] = f
 	}
 	if f.term == request.Term {
-		f.address, f.heard = address, time.Now()
+		f.address, f.heard, f.failed = address, time.Now(), false
 		if response.Success {
 			reached := request.PrevLogEntry + uint64(len(request.Entries))
 			f.matched, f.told = max(f.matched, reached), max(f.told, min(reached, request.LeaderCommitIndex))
@@ -199,7 +200,7 @@ func (t *transport) dispatchAll() {
 // next answers a heartbeat.
 func (t *transport) dispatch(id raft.ServerID, f *follower) {
 	news := f.told < t.committed && t.committed <= f.matched
-	if f.busy || f.term != t.term || !news && f.round == t.round || t.cluster.life.Err() != nil {
+	if f.busy || f.failed || f.term != t.term || !news && f.round == t.round || t.cluster.life.Err() != nil {
 		return
 	}
 	request, address, round := t.heartbeat(t.term), f.address, t.round
@@ -212,7 +213,7 @@ func (t *transport) dispatch(id raft.ServerID, f *follower) {
 		done := t.cluster.replica.leads(request.Term) && t.send(id, address, request, &response, round) == nil && response.Success
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if f.busy = false; done {
+		if f.busy, f.failed = false, !done; t.followers[id] == f { // or else the answer was not noted in f
 			t.dispatch(id, f)
 		}
 	})
