@@ -22,13 +22,13 @@ import (
 
 // Editor runs one statement.
 type Editor struct {
-	Context context.Context
-	Txn     *txn.Txn
-	Memory  *memory.Gauge
-	Path    []string
-	Zone    *time.Location
-	Notice  func(*sqlerr.Error)
-	*catalog.Actor
+	Context        context.Context
+	Txn            *txn.Txn
+	Memory         *memory.Gauge
+	Path           []string
+	Zone           *time.Location
+	Notice         func(*sqlerr.Error)
+	*catalog.Actor // nil is the administrator
 	// Setting checks a run-time parameter, and returns its value as text.
 	Setting func(sql.Setting) (string, error)
 	// Run plans and runs a statement in the transaction, and returns its count. Supply and yield may be nil.
@@ -42,7 +42,7 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 	if err := e.Txn.LockCatalog(e.Context); err != nil {
 		return "", err
 	}
-	e.nextID = e.catalog().NextID()
+	e.Actor, e.nextID = e.OrAdministrator(), e.catalog().NextID()
 	switch s := statement.(type) {
 	case *sql.CreateSchema:
 		return "CREATE SCHEMA", e.createSchema(s)
