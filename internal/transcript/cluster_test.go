@@ -68,4 +68,3 @@ func (f *bystander) restart() {
 	f.open()
 	f.awaitReady()
 }
-
