@@ -132,7 +132,7 @@ func TestSendMaps(t *testing.T) {
 	ctx, s, h := t.Context(), sender[map[string]any](t, db, "s"), listen[[]any](t, db, "s")
 	must(t, s.Send(ctx, map[string]any{"deviceId": "a"}, map[string]any{"level": 2}, nil))
 	h.want(t, "+[a 5]", "+[<nil> 2]", "+[<nil> 5]")
-	wantCode(t, s.Send(ctx, map[string]any{"levle": 2}), "42703")
+	wantCode(t, s.Send(ctx, map[string]any{"depth": 2}), "42703")
 	wantCode(t, s.Send(ctx, map[string]any{"level": 0}), "23514")
 	wantCode(t, sender[reading](t, db, "s").Send(ctx, reading{"a", 0}), "23514")
 

@@ -69,9 +69,10 @@ func (o *Outbox) Listen(name uint64, shape *Shape, first First, callee Callee) (
 	l.queue = l
 	if first.Rows != nil {
 		l.push(commit{deferred: func() (_ *Shape, changes []table.Change, _ error) {
-			for row := range first.Rows(func() error { return nil }) {
+			first.Rows(func() error { return nil })(func(row value.Row, _ error) bool { // only the check can fail it
 				changes = append(changes, table.Change{Row: row, Weight: 1})
-			}
+				return true
+			})
 			return shape, changes, nil
 		}})
 	}
