@@ -27,7 +27,8 @@ func (r *Replica) refill(damage error) error {
 		return err
 	}) != nil {
 		cause := *sqlerr.From(damage)
-		cause.Hint = "Start it again when a majority of the cluster is up, and it refills from them. Or restore the directory from a copy."
+		cause.Hint = "Start it again when a majority of the cluster is up, and it refills from them. " +
+			"If there will be none, use heddle recover on a sound node. Never put back an older copy of this directory."
 		return &cause
 	}
 	aside, err := setAside(r.config.FS, r.config.Dir, damagedPrefix+time.Now().UTC().Format("20060102T150405.000"))

@@ -311,9 +311,9 @@ func TestForwardingOverTheWire(t *testing.T) {
 		t.Errorf("got %q", note)
 	}
 	_, err = conn.PgConn().CopyFrom(ctx, bytes.NewReader(data.Bytes()), "COPY t FROM STDIN")
-	fails(err, "23505")
+	_ = fails(err, "23505")
 	_, err = conn.PgConn().CopyFrom(ctx, iotest.ErrReader(io.ErrUnexpectedEOF), "COPY t FROM STDIN")
-	fails(err, "57014")
+	_ = fails(err, "57014")
 	const script = "SELECT 1; ALTER TABLE t ADD COLUMN c nonsense"
 	if at := fails(exec(script), "42704").Position; int(at) != strings.Index(script, "nonsense")+1 {
 		t.Errorf("the error is at %d", at)
@@ -329,7 +329,7 @@ func TestForwardingOverTheWire(t *testing.T) {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	fails(err, "57014")
+	_ = fails(err, "57014")
 	f.owner.answers("", "ROLLBACK", "ROLLBACK")
 
 	must(t, exec("BEGIN; DELETE FROM t WHERE id = 2"))
