@@ -37,9 +37,12 @@ func TestGrowRemoveAndRecover(t *testing.T) {
 	join := "--join=" + strings.TrimSpace(sql(firstSQL, "COPY (SELECT name FROM heddle.nodes) TO STDOUT").succeeds())
 	second := node("--memory", "--name=second", "--cluster-listen=127.0.0.1:0", join, secret)
 	sql(second.await(ready)[1], "COPY t TO STDOUT").prints("kept\n")
-	node("--memory", "--name=third", "--cluster-listen=127.0.0.1:0", join, secret).await(ready)
+	third := serve(t, "--memory", "--name=third", "--cluster-listen=127.0.0.1:0", join, secret)
 	start(t, "", "remove", "fourth", join, secret).fails("does not exist")
 	start(t, "", "remove", "third", join, secret).prints("removed third\n")
+	until(t, "the removed node to refuse even local reads", func() bool {
+		return third.ask("SET heddle.reads = 'local'; TABLE t") != "kept"
+	})
 
 	second.signal(syscall.SIGTERM).succeeds()
 	first.signal(syscall.SIGTERM).succeeds()

@@ -99,7 +99,7 @@ func (n *node) live(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	_ = process.Process.Kill() // it may just have ended
-	_ = <-ended
+	<-ended                    //nolint:errcheck // it says only that the process was killed
 	return nil
 }
 

@@ -94,6 +94,9 @@ func (s *Session) admit(statement sql.Statement) error {
 	if s.db.life.Err() != nil {
 		return errClosed
 	}
+	if s.db.cluster != nil && s.db.replica.Err() != nil { // it will never hear of a revoke
+		return errOutOfTouch
+	}
 	if !s.open {
 		s.start()
 	}

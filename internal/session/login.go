@@ -18,14 +18,16 @@ func (db *Database) HasPasswords() bool { return db.engine.Catalog().HasPassword
 // let in those who want local reads.
 const rolesPatience = 500 * time.Millisecond
 
+var errOutOfTouch = sqlerr.New(sqlerr.CannotConnectNow, "this node has not caught up with its cluster, or has left it")
+
 // AwaitRoles brings this node's roles up to date for a login, as far as an owner can be reached. It fails if the node
-// has never caught up, since its catalog may then lack passwords that the cluster has.
+// has never caught up, or has been removed or has failed, since its roles may then be those of long ago.
 func (db *Database) AwaitRoles(ctx context.Context) error {
 	if db.replica == nil || !db.replica.Clustered() {
 		return nil
 	}
-	if db.replica.AwaitReady(ctx) != nil && !db.HasPasswords() {
-		return sqlerr.New(sqlerr.CannotConnectNow, "this node has not caught up with its cluster")
+	if db.replica.AwaitReady(ctx) != nil {
+		return errOutOfTouch
 	}
 	ctx, cancel := context.WithTimeout(ctx, rolesPatience)
 	defer cancel()

@@ -21,6 +21,7 @@ type planned struct {
 	catalog   *catalog.Catalog
 	settings  *settings
 	views     []viewChoice
+	prelude   bool // see txn.Needs
 
 	program    *query.Program      // unless it is to be kept
 	definition *catalog.Definition // if it is
@@ -149,7 +150,7 @@ func (s *Session) enter(statement *txn.Statement, p *planned, single bool) error
 			s.db.engine.Refresh(id)
 		}
 	}
-	needs := txn.Needs{Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single}
+	needs := txn.Needs{Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single, Prelude: p.prelude}
 	return s.txn.Begin(s.ctx, statement, needs)
 }
 
@@ -193,6 +194,11 @@ func (s *Session) runPlan(bindWith func(bind.Context) (*plan.Statement, error), 
 		if err != nil {
 			return 0, err
 		}
+		if p.statement.Counts && s.db.cluster != nil && (!s.tenure.owned || s.tenure.manager.Superseded()) {
+			return 0, sqlerr.Unsupported("moving a sequence in an argument, on a node that is not the owner").
+				WithHint("Call the function in the prepared statement itself.")
+		}
+		p.prelude = len(p.statement.Reads)+len(p.statement.Writes) == 0
 		if err = s.enter(&s.statement, p, false); err == nil {
 			return s.finishRun(p, nil, supply, yield)
 		} else if !errors.Is(err, catalog.ErrStale) {

@@ -336,3 +336,17 @@ func TestForwardingOverTheWire(t *testing.T) {
 	must(t, conn.PgConn().Conn().Close())
 	f.owner.answers("", "DELETE FROM t WHERE id = 2", "DELETE 1") // it waits for the lock
 }
+
+func TestArgumentsOfExecuteDoNotBeginATransaction(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		owner, second, _ := newTrio(t, false).cast()
+		owner.answers("", "CREATE TABLE t (n int8); CREATE SEQUENCE s", "CREATE SEQUENCE")
+		for _, node := range []*embedded{owner, second} {
+			node.answers("", "PREPARE add (int8) AS INSERT INTO t VALUES ($1)", "PREPARE")
+			node.answers("", "BEGIN ISOLATION LEVEL REPEATABLE READ; EXECUTE add(7); COMMIT", "COMMIT")
+		}
+		second.answers("", "EXECUTE add(nextval('s'))", "0A000")
+		owner.answers("", "EXECUTE add(nextval('s'))", "INSERT 0 1")
+		second.answers("", "SELECT n FROM t ORDER BY n", "1, 7, 7")
+	})
+}

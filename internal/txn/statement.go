@@ -16,6 +16,7 @@ type Needs struct {
 	Catalog       *catalog.Catalog // that it was bound under
 	Reads, Writes []catalog.ID
 	Single        bool // it reads at most one row, by a unique key
+	Prelude       bool // it touches no table and only prepares another, so it does not begin the transaction
 }
 
 // Statement is one statement's view of the data, and its way to write. It implements query.Source and
@@ -54,7 +55,7 @@ func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
 			return err
 		}
 	}
-	if t.Isolation != ReadCommitted && t.snapshot == nil {
+	if t.Isolation != ReadCommitted && t.snapshot == nil && !needs.Prelude {
 		t.snapshot = t.manager.engine.SnapshotAll()
 	}
 	snapshot := t.snapshot
@@ -65,7 +66,9 @@ func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
 		return catalog.ErrStale
 	}
 
-	t.statements++
+	if !needs.Prelude {
+		t.statements++
+	}
 	*s = Statement{Context: ctx, txn: t, catalog: needs.Catalog, number: t.statements, ids: needs.Reads, tables: s.tables[:0]}
 	for _, id := range needs.Reads {
 		s.tables = append(s.tables, s.open(needs.Catalog.Relation(id), snapshot))
