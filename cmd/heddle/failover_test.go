@@ -27,7 +27,9 @@ func (s served) ask(text string) string {
 	ctx, cancel := context.WithTimeout(s.t.Context(), hangLimit)
 	defer cancel()
 	conn, err := pgconn.Connect(ctx, "postgres://heddle@"+s.sqlAddress+"?sslmode=disable")
-	must(s.t, err)
+	if err != nil {
+		return answerOf(nil, err)
+	}
 	defer conn.Close(ctx)
 	results, err := conn.Exec(ctx, text).ReadAll()
 	return answerOf(results, err)

@@ -157,7 +157,7 @@ func TestACancelledBuildIsFinishedByAnotherQueryWhileStepsGoOn(t *testing.T) {
 	}
 	all[0].kept.Detach()
 	var builders sync.WaitGroup
-	for _, s := range all[1:] {
+	for _, s := range all[2:] { // all[1] is built here, beside them
 		builders.Go(func() { _ = s.kept.Build(unchecked) })
 	}
 	w.exec("DELETE FROM orders WHERE id > 4900")
