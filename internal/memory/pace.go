@@ -13,7 +13,7 @@ const (
 	garbageShare    = 5
 	minGarbageBytes = 32 << 20
 	// A heap that is mostly pointers, as one of subscriptions is, costs far more to mark, and is collected less often.
-	linkedGarbageFactor, maxLinkedGarbageBytes = 4, 192 << 20
+	linkedGarbageFactor, maxLinkedGarbageBytes = 4, 96 << 20
 
 	pacePeriod = 200 * time.Millisecond
 	// quietBytes is the most that a process allocates in a period and still counts as idle.
