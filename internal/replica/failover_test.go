@@ -2,11 +2,11 @@ package replica
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -102,14 +102,19 @@ func TestNonVotersCannotConfirmAnOwner(t *testing.T) {
 		g.run(g.config("d"), g.config("e"))
 		g.roster("a:up b:up c:up (d:up) (e:up)")
 		old := g.owner()
-		g.isolate(old, "a", "b", "c")
-		for _, n := range []*node{old, g.nodes["d"]} {
-			ctx, cancel := context.WithTimeout(g.ctx(), leaseTimeout/2)
-			if err := n.Confirm(ctx); err == nil {
-				g.Errorf("%s confirmed with one voter of three", n.name)
-			}
-			cancel()
+		// Every voter is parted from the others, or two would elect an owner that may rightly confirm.
+		for _, name := range []string{"a", "b", "c"} {
+			g.isolate(g.nodes[name], "a", "b", "c")
 		}
+		var all sync.WaitGroup
+		for _, n := range []*node{old, g.nodes["d"], g.nodes["e"]} {
+			all.Go(func() {
+				if err := n.Confirm(g.Context()); !sqlerr.Is(err, sqlerr.CannotConnectNow) {
+					g.Errorf("with one voter of three, %s confirmed: %v", n.name, err)
+				}
+			})
+		}
+		all.Wait()
 		g.fabric.Heal()
 	})
 }
