@@ -40,6 +40,7 @@ func appendEntryKey(key []byte, index uint64) []byte {
 type logStore struct {
 	db          *pebble.DB
 	directory   *directory
+	checkpoints *checkpointStore
 	fuse        *fuse
 	first, last atomic.Uint64 // the entries that are stored; both are 0 while there is none
 
@@ -58,6 +59,9 @@ func (s *logStore) IsMonotonic() bool           { return true }
 func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
 	value, err := s.get(appendEntryKey(nil, index))
 	switch {
+	case s.last.Load() == 0 && index > s.checkpoints.newest().Index:
+		// Raft has dropped the log for a checkpoint, but still believes in its end. With no term, that gets overruled.
+		*entry = raft.Log{Index: index, Type: raft.LogNoop}
 	case index == 0 || index < s.first.Load() || index > s.last.Load() || errors.Is(err, pebble.ErrClosed):
 		return raft.ErrLogNotFound
 	case err != nil:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/wal"
+	"github.com/hashicorp/raft"
 )
 
 const (
@@ -23,13 +24,13 @@ const (
 	openFiles = 100
 )
 
-// openLog opens the log, which must go on from the checkpoint at the given index (0 if there is none). In a cluster it
-// may end before a checkpoint that the owner sent, and is then of no more use.
-func openLog(directory *directory, fuse *fuse, checkpointIndex uint64, clustered bool) (*logStore, error) {
-	s := &logStore{directory: directory, fuse: fuse}
+// openLog opens the log, which must go on from the checkpoint, if there is one. In a cluster it may end before a
+// checkpoint that the owner sent, or disagree with it, and is then of no more use.
+func openLog(directory *directory, fuse *fuse, checkpoints *checkpointStore, clustered bool) (*logStore, error) {
+	s, checkpoint := &logStore{directory: directory, checkpoints: checkpoints, fuse: fuse}, checkpoints.newest()
 	var err error
 	if directory.identity.LastIndex > 0 {
-		err = s.verify(checkpointIndex, clustered)
+		err = s.verify(checkpoint.Index, clustered)
 	} else {
 		// The first Open never finished, so nothing was acknowledged.
 		err = diskError(cmp.Or(directory.fs.RemoveAll(s.path()), makeDirectory(directory.fs, s.path())))
@@ -40,7 +41,8 @@ func openLog(directory *directory, fuse *fuse, checkpointIndex uint64, clustered
 	if s.db, err = pebble.Open(s.path(), s.options()); err != nil {
 		return nil, diskError(err)
 	}
-	if last := s.last.Load(); last < checkpointIndex {
+	var entry raft.Log
+	if last := s.last.Load(); last < checkpoint.Index || s.GetLog(checkpoint.Index, &entry) == nil && entry.Term != checkpoint.Term {
 		_ = s.DeleteRange(s.first.Load(), last) // a failure blows the fuse
 	}
 	return s, nil

@@ -32,8 +32,7 @@ const (
 	batchRecords = 2
 	// catchUpRecords takes its place in a cluster, where a batch is also what a follower gets for one sync.
 	catchUpRecords = 32
-	// leastTrailing is more entries than a deposed owner can have beyond the majority's. Raft cannot install a checkpoint
-	// on a node whose own log goes past it.
+	// leastTrailing is how many entries a checkpoint leaves in a cluster's log, for followers that are just behind.
 	leastTrailing = 64
 
 	// heartbeatTimeout is also that of an election. A new leader takes one to five of them.
@@ -177,7 +176,7 @@ func (r *Replica) openStores(clustered bool) (err error) {
 	if r.stored, err = r.checkpoints.load(); err != nil {
 		return err
 	}
-	r.log, err = openLog(r.directory, r.fuse, r.checkpoints.newest().Index, clustered)
+	r.log, err = openLog(r.directory, r.fuse, r.checkpoints, clustered)
 	return err
 }
 

@@ -27,6 +27,7 @@ const (
 type transport struct {
 	*raft.NetworkTransport
 	cluster  *cluster
+	intake   *intake
 	couriers sync.WaitGroup
 	answered signal
 
@@ -55,8 +56,12 @@ func newTransport(c *cluster) *transport {
 		MaxRPCsInFlight: 1, // so is one record, and a follower that lags gets many in each call
 	})
 	network.TimeoutScale = 1 << 20
-	return &transport{NetworkTransport: network, cluster: c, followers: map[raft.ServerID]*follower{}}
+	in := &intake{checkpoints: c.replica.checkpoints, life: c.life, calls: make(chan raft.RPC)}
+	c.running.Go(func() { in.run(network.Consumer()) })
+	return &transport{NetworkTransport: network, cluster: c, intake: in, followers: map[raft.ServerID]*follower{}}
 }
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.intake.calls }
 
 type stream struct {
 	net.Listener
@@ -75,16 +80,17 @@ func (t *transport) AppendEntries(
 	id raft.ServerID, address raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
 ) error {
 	c := t.cluster
-	for {
+	for c.replica.leads(request.Term) { // or else the entries may have been read from a log that another has changed
 		err := t.send(id, address, request, response, 0)
 		if err == nil {
 			return nil
 		}
 		pause(c.life, redialPause)
-		if _, member := c.member(id); !member || c.life.Err() != nil || !c.replica.leads(request.Term) {
+		if _, member := c.member(id); !member || c.life.Err() != nil {
 			return err
 		}
 	}
+	return raft.ErrNotLeader
 }
 
 // InstallSnapshot reports a failure only once the follower answers again, for the same reason.
