@@ -18,10 +18,11 @@ const (
 	Truncate
 	Usage
 	Create
+	Execute
 )
 
 // PrivilegeNames has the name of each privilege, by its bit.
-var PrivilegeNames = []string{"select", "insert", "update", "delete", "truncate", "usage", "create"}
+var PrivilegeNames = []string{"select", "insert", "update", "delete", "truncate", "usage", "create", "execute"}
 
 // PrivilegeNamed returns the privilege that has a name, or 0.
 func PrivilegeNamed(name string) Privilege {
@@ -110,6 +111,8 @@ func (r *Relation) Privileges() Privilege {
 		return Select | Update
 	case Sequence:
 		return Select | Update | Usage
+	case Function, Aggregate, Procedure:
+		return Execute
 	case Rule:
 		return 0
 	case Subscription, SystemView:

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/tidwall/btree"
 
@@ -141,6 +142,10 @@ func (c *Catalog) remove(id ID) {
 // names yields the keys of what r takes up in its schema.
 func (r *Relation) names() iter.Seq[string] {
 	return func(yield func(string) bool) {
+		if r.Routine != nil {
+			yield(routineKey(r.Schema, r.Name) + strconv.Itoa(int(r.ID)))
+			return
+		}
 		if !yield(nameKey(r.Schema, r.Name)) {
 			return
 		}
@@ -198,6 +203,9 @@ func (c *Catalog) Find(path []string, schema, name string) (*Relation, *sqlerr.E
 	err := Undefined(schema, name)
 	var near []string
 	for _, r := range c.Relations() {
+		if r.Routine != nil {
+			continue
+		}
 		if slices.Contains(path, r.Schema) {
 			near = append(near, r.Name)
 		} else if r.Name == name {

@@ -53,6 +53,8 @@ type Relation struct {
 	// Remembers is set for a materialized view whose rows cannot be worked out again from its query alone.
 	Remembers bool `json:"remembers,omitempty"`
 
+	Routine *Routine `json:"routine,omitempty"` // of a function, an aggregate or a procedure
+
 	Expiry   *Expiry `json:"expiry,omitempty"`   // of a table whose rows expire
 	Variable bool    `json:"variable,omitempty"` // it is a table that has one row, and stands for a value
 }
@@ -127,13 +129,14 @@ type Definition struct {
 }
 
 // Use is a relation as a definition saw it. An expression over a table's row uses that table first, and
-// otherwise only sequences.
+// otherwise only sequences and functions.
 type Use struct {
 	Schema  string   `json:"schema,omitempty"` // as written
 	Name    string   `json:"name"`
 	ID      ID       `json:"id"`
-	Columns []string `json:"columns"`        // the names then, by slot
-	Read    []int    `json:"read,omitempty"` // the slots that the definition depends on
+	Columns []string `json:"columns"`          // the names then, by slot
+	Read    []int    `json:"read,omitempty"`   // the slots that the definition depends on
+	Called  bool     `json:"called,omitempty"` // it is a routine, whose name may also be that of others
 }
 
 // Slot returns the slot of the named column, or -1.

@@ -17,7 +17,12 @@ func kindOrAny(kind sql.ObjectKind) catalog.Kind {
 	return choose(kind == sql.TableObject, "", kindOf(kind))
 }
 
-func describe(r *catalog.Relation) string { return string(r.Noun()) + " " + r.Name }
+func describe(r *catalog.Relation) string {
+	if r.Routine != nil {
+		return string(r.Kind) + " " + r.Signature()
+	}
+	return string(r.Noun()) + " " + r.Name
+}
 
 func stillNeeded(what, by string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop %s because other objects depend on it", what).

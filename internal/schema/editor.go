@@ -53,6 +53,12 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "CREATE TABLE", e.createTable(s)
 	case *sql.CreateVariable:
 		return "CREATE VARIABLE", e.createVariable(s)
+	case *sql.CreateRoutine:
+		return "CREATE " + string(s.Kind), e.createRoutine(s)
+	case *sql.AlterRoutine:
+		return "ALTER " + string(s.Kind), e.alterRoutine(s)
+	case *sql.DropRoutine:
+		return "DROP " + string(s.Kind), e.dropRoutines(s)
 	case *sql.CreateIndex:
 		return "CREATE INDEX", e.createIndex(s)
 	case *sql.CreateSequence:

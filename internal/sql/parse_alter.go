@@ -18,6 +18,9 @@ func (p *parser) alter() Statement {
 		return p.policy(true)
 	}
 	kind := p.objectKind("ALTER")
+	if kind.IsRoutine() {
+		return p.alterRoutine(kind)
+	}
 	ifExists, name := p.ifExists(), p.objectName(kind)
 	switch {
 	case p.acceptPhrase("rename", "to"):

@@ -4,17 +4,18 @@ import "strings"
 
 var objectWords = []string{
 	"table", "index", "view", "materialized", "sequence", "schema", "subscription", "stream", "rule", "variable",
+	"function", "aggregate", "procedure", "routine",
 }
 
 // lackingObjects names the kinds of object that Heddle lacks, by their first word.
 var lackingObjects = map[string]string{
-	"access": "ACCESS METHOD", "aggregate": "AGGREGATE", "cast": "CAST", "collation": "COLLATION",
+	"access": "ACCESS METHOD", "cast": "CAST", "collation": "COLLATION",
 	"constraint": "CONSTRAINT TRIGGER", "conversion": "CONVERSION", "database": "DATABASE",
 	"default": "DEFAULT PRIVILEGES", "domain": "DOMAIN", "event": "EVENT TRIGGER", "extension": "EXTENSION",
-	"foreign": "FOREIGN TABLE", "function": "FUNCTION", "global": "TEMPORARY TABLE",
+	"foreign": "FOREIGN TABLE", "global": "TEMPORARY TABLE",
 	"language": "LANGUAGE", "large": "LARGE OBJECT", "link": "LINK", "local": "TEMPORARY TABLE", "operator": "OPERATOR",
-	"procedural": "LANGUAGE", "procedure": "PROCEDURE",
-	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW", "routine": "ROUTINE",
+	"procedural":  "LANGUAGE",
+	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW",
 	"server": "SERVER", "statistics": "STATISTICS", "system": "SYSTEM", "tablespace": "TABLESPACE",
 	"temp": "TEMPORARY", "temporary": "TEMPORARY", "text": "TEXT SEARCH", "transform": "TRANSFORM", "trigger": "TRIGGER",
 	"trusted": "LANGUAGE", "type": "TYPE", "unlogged": "UNLOGGED",
@@ -65,8 +66,12 @@ func (p *parser) create() Statement {
 		return p.createStream(replace)
 	case kind == RuleObject:
 		return p.createRule(replace)
+	case kind == RoutineObject:
+		panic(invalid(at, "a routine is created as a FUNCTION, an AGGREGATE or a PROCEDURE"))
+	case kind.IsRoutine():
+		return p.createRoutine(kind, replace)
 	case replace:
-		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams and rules"))
+		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams, rules and routines"))
 	case kind == TableObject:
 		return p.createTable()
 	case kind == VariableObject:
@@ -265,7 +270,9 @@ func (p *parser) drop() Statement {
 	if s.Kind == IndexObject {
 		p.accept("concurrently")
 	}
-	s.IfExists = p.ifExists()
+	if s.IfExists = p.ifExists(); s.Kind.IsRoutine() {
+		return &DropRoutine{Kind: s.Kind, IfExists: s.IfExists, Routines: list(p, p.signature), Cascade: p.cascade()}
+	}
 	s.Names = list(p, func() QualifiedName { return p.objectName(s.Kind) })
 	s.Cascade = p.cascade()
 	return s

@@ -56,6 +56,7 @@ const (
 	DependentObjectsStillExist          Code = "2BP01"
 	InvalidCursorName                   Code = "34000"
 	InvalidSavepointSpecification       Code = "3B001"
+	ExternalRoutineException            Code = "38000"
 	InvalidSchemaName                   Code = "3F000"
 	SerializationFailure                Code = "40001"
 	StatementCompletionUnknown          Code = "40003"
@@ -70,6 +71,7 @@ const (
 	UndefinedObject                     Code = "42704"
 	DuplicateObject                     Code = "42710"
 	DuplicateAlias                      Code = "42712"
+	DuplicateFunction                   Code = "42723"
 	AmbiguousFunction                   Code = "42725"
 	GroupingError                       Code = "42803"
 	DatatypeMismatch                    Code = "42804"
@@ -88,6 +90,7 @@ const (
 	AmbiguousAlias                      Code = "42P09"
 	InvalidColumnReference              Code = "42P10"
 	InvalidColumnDefinition             Code = "42611"
+	InvalidFunctionDefinition           Code = "42P13"
 	InvalidTableDefinition              Code = "42P16"
 	InvalidObjectDefinition             Code = "42P17"
 	IndeterminateDatatype               Code = "42P18"
@@ -110,6 +113,7 @@ const (
 	CannotConnectNow                    Code = "57P03"
 	IOError                             Code = "58030"
 	AlreadyCommitted                    Code = "HD001" // Heddle's own
+	RaiseException                      Code = "P0001"
 	InternalError                       Code = "XX000"
 	DataCorrupted                       Code = "XX001"
 )
