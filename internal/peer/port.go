@@ -70,11 +70,11 @@ func (p *Port) Listen(address string) (_ net.Addr, err error) {
 	return p.listener.Addr(), nil
 }
 
-// Service returns the listener for the connections that ask for the name. It ends with the port.
+// Service returns the listener for the connections that ask for the name. It ends with the port, or when it is closed.
 func (p *Port) Service(name string) net.Listener {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.services[name] = &service{port: p, conns: make(chan net.Conn)}
+	p.services[name] = &service{port: p, name: name, conns: make(chan net.Conn), closed: make(chan struct{})}
 	return p.services[name]
 }
 
@@ -120,6 +120,8 @@ func (p *Port) answer(w *wire, leaveLobby func()) {
 	}
 	select {
 	case wanted.conns <- c:
+	case <-wanted.closed:
+		_ = c.Close()
 	case <-p.closed:
 	}
 }
@@ -262,18 +264,30 @@ type conn struct {
 func (c *conn) Close() error { return c.wire.Close() }
 
 type service struct {
-	port  *Port
-	conns chan net.Conn
+	port   *Port
+	name   string
+	conns  chan net.Conn
+	closed chan struct{}
 }
 
 func (s *service) Accept() (net.Conn, error) {
 	select {
 	case c := <-s.conns:
 		return c, nil
+	case <-s.closed:
 	case <-s.port.closed:
-		return nil, net.ErrClosed
 	}
+	return nil, net.ErrClosed
 }
 
 func (s *service) Addr() net.Addr { return s.port.listener.Addr() }
-func (*service) Close() error     { return nil }
+
+func (s *service) Close() error {
+	s.port.mu.Lock()
+	defer s.port.mu.Unlock()
+	if s.port.services[s.name] == s {
+		delete(s.port.services, s.name)
+		close(s.closed)
+	}
+	return nil
+}

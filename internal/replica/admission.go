@@ -201,7 +201,7 @@ func (c *cluster) successor() (best raft.Server, found bool) {
 	var most uint64
 	for _, voter := range c.voters() {
 		heard, matched := c.transport.progress(voter.ID)
-		if time.Since(heard) < heartbeatTimeout && c.state(voter.ID) != Leaving && matched > most {
+		if time.Since(heard) < heartbeatTimeout && c.eligible(voter.ID) && matched > most {
 			best, most, found = voter, matched, true
 		}
 	}

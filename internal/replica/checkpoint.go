@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -19,12 +20,17 @@ import (
 // snapshot. Each replaces the one before, so there is no older one to fall back to by mistake.
 const (
 	checkpointVersion = 1
-	checkpointName    = "partition-0.checkpoint"
+	checkpointSuffix  = ".checkpoint"
 )
+
+func checkpointName(partition int) string {
+	return "partition-" + strconv.Itoa(partition) + checkpointSuffix
+}
 
 // checkpointStore is Raft's snapshot store.
 type checkpointStore struct {
 	directory *directory
+	partition int
 	life      context.Context
 
 	writing baton.Mutex // held from Create to the end of its sink: the owner may send one while this node takes its own
@@ -32,7 +38,7 @@ type checkpointStore struct {
 	failure atomic.Pointer[sqlerr.Error] // of the last one that failed, since Raft keeps only the text of an error
 }
 
-func (s *checkpointStore) path() string { return s.directory.join(checkpointName) }
+func (s *checkpointStore) path() string { return s.directory.join(checkpointName(s.partition)) }
 
 // newest describes the checkpoint. Its Index is 0 if there is none.
 func (s *checkpointStore) newest() raft.SnapshotMeta {
@@ -47,9 +53,19 @@ func (s *checkpointStore) load() (io.ReadCloser, error) {
 	if _, err := s.directory.fs.Stat(s.path()); errors.Is(err, os.ErrNotExist) {
 		return nil, nil
 	}
-	meta, body, err := s.Open(checkpointName)
+	meta, body, err := s.Open(checkpointName(s.partition))
 	s.latest.Store(meta)
 	return body, err
+}
+
+// remove deletes the checkpoint, if there is one.
+func (s *checkpointStore) remove() error {
+	if err := s.directory.fs.Remove(s.path()); errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return diskError(err)
+	}
+	return syncDirectory(s.directory.fs, s.directory.path)
 }
 
 // List implements raft.SnapshotStore.
@@ -92,7 +108,7 @@ func (s *checkpointStore) Create(version raft.SnapshotVersion, index, term uint6
 		return nil, err
 	}
 	meta := raft.SnapshotMeta{
-		Version: version, ID: checkpointName, Index: index, Term: term,
+		Version: version, ID: checkpointName(s.partition), Index: index, Term: term,
 		Configuration: members, ConfigurationIndex: membersIndex,
 	}
 	_ = json.NewEncoder(file).Encode(meta) // commit reports a failure

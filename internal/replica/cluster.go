@@ -41,7 +41,8 @@ type cluster struct {
 	replica   *Replica
 	config    Cluster
 	self      card
-	port      *peer.Port
+	port      port
+	open      func() // has the node's port take calls
 	sessions  net.Listener
 	transport *transport
 	inquiry   inquiry
@@ -58,6 +59,8 @@ type cluster struct {
 	becomeReady context.CancelFunc
 	veteran     atomic.Bool
 	leaving     atomic.Bool
+
+	heir atomic.Pointer[raft.ServerID] // the only one to hand over to, if it is set
 
 	governing baton.Mutex // held by the owner while it decides on members
 
@@ -77,11 +80,12 @@ func newCluster(r *Replica) (_ *cluster, err error) {
 	if err := c.config.check(r.config.Name); err != nil {
 		return nil, err
 	}
-	c.port, err = peer.New(peer.Config{Network: c.config.Network, Secret: c.config.Secret, Self: c.identity, Halted: r.fuse.err})
+	port, err := peer.New(peer.Config{Network: c.config.Network, Secret: c.config.Secret, Self: c.identity, Halted: r.fuse.err})
 	if err != nil {
 		return nil, err
 	}
-	bound, err := c.port.Listen(c.config.Listen)
+	c.port = port
+	bound, err := port.Listen(c.config.Listen)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +95,7 @@ func newCluster(r *Replica) (_ *cluster, err error) {
 		address = net.JoinHostPort(host, port)
 	}
 	c.self = card{Name: cmp.Or(r.config.Name, address), Address: address, SQLAddress: reachable(r.config.SQLAddress, address)}
+	c.self.Zone, c.open = r.config.Zone, port.Serve
 	c.sessions = c.port.Service(sessionService)
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.ready, c.becomeReady = context.WithCancel(context.Background())
@@ -144,7 +149,7 @@ func (c *cluster) identity() peer.Identity {
 // load reads what the node knows of itself, and returns Raft's way to the others.
 func (c *cluster) load() raft.Transport {
 	r := c.replica
-	if c.self.ID = raft.ServerID(r.directory.node()); r.hasData() {
+	if c.self.ID = r.id(); r.hasData() {
 		c.id = r.log.variable(clusterVariable)
 		c.veteran.Store(r.log.variable(veteranVariable) != "")
 	}
@@ -163,7 +168,7 @@ func (c *cluster) start() {
 	}))
 	c.refresh()
 	control := c.port.Service(controlService)
-	c.port.Serve()
+	c.open()
 	c.running.Go(func() { c.serveControl(control) })
 	c.running.Go(c.attend)
 	c.running.Go(func() {
@@ -215,7 +220,7 @@ func (r *Replica) HandOver(ctx context.Context) error {
 	}
 	c.leaving.Store(true)
 	err := c.resign(ctx)
-	if reign := c.currentReign(); reign.owner != "" {
+	if reign := c.currentReign(); reign.owner != "" && r.root == nil {
 		var l line
 		defer l.hangUp()
 		ctx, cancel := context.WithTimeout(ctx, heartbeatTimeout)

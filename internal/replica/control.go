@@ -49,7 +49,7 @@ type unreachable struct{ error }
 func (unreachable) Is(target error) bool { return target == errUnreachable }
 func (u unreachable) Unwrap() error      { return u.error }
 
-func dial(ctx context.Context, port *peer.Port, to card, service string) (net.Conn, error) {
+func dial(ctx context.Context, port port, to card, service string) (net.Conn, error) {
 	conn, err := port.Dial(ctx, to.Address, string(to.ID), service)
 	if err != nil {
 		return nil, unreachable{err}
@@ -68,7 +68,7 @@ type line struct {
 	decoder *json.Decoder
 }
 
-func (l *line) call(ctx context.Context, port *peer.Port, to card, question request) (answer reply, err error) {
+func (l *line) call(ctx context.Context, port port, to card, question request) (answer reply, err error) {
 	if l.to != to {
 		l.hangUp()
 	}

@@ -142,7 +142,7 @@ func TestFailedCheckpointStopsNothing(t *testing.T) {
 		fs, payloads := vfs.NewMem(), randomPayloads(8, 30, 20<<10)
 		var full atomic.Bool
 		r := open(t, on(onWrite(fs, func(op errorfs.Op) error {
-			if full.Load() && op.Kind == kind && strings.Contains(op.Path, checkpointName) {
+			if full.Load() && op.Kind == kind && strings.Contains(op.Path, checkpointName(0)) {
 				return syscall.ENOSPC
 			}
 			return nil

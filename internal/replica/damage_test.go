@@ -106,7 +106,7 @@ func TestMissingFile(t *testing.T) {
 	for _, m := range []image{crashed, closed} {
 		for name := range m {
 			err := wantWholeOrRefused(t, "without "+name, m.with(t, name, nil), payloads)
-			if base := path.Base(name); base == checkpointName || base == identityName {
+			if base := path.Base(name); base == checkpointName(0) || base == identityName {
 				wantError(t, err, sqlerr.DataCorrupted, name)
 			}
 		}
@@ -149,7 +149,7 @@ func TestDamageInsideTheLogAfterACrash(t *testing.T) {
 
 func TestUnknownVersions(t *testing.T) {
 	_, closed := populate(t, randomPayloads(6, 3, 10))
-	for _, base := range []string{identityName, checkpointName} {
+	for _, base := range []string{identityName, checkpointName(0)} {
 		name := path.Join(testDir, base)
 		content := slices.Clone(closed[name][:len(closed[name])-4])
 		content[3] = 9

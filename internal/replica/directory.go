@@ -40,6 +40,17 @@ const IdentityName = identityName
 // identity is the body of the HEDDLE file. It names the node, and witnesses how far the log has reached: Pebble
 // alone cannot tell a log that lost its end from one that was never longer.
 type identity struct {
+	identityHead
+	Copies []reach // of the other partitions; they fill the rest of the file
+}
+
+// reach says that the node holds a copy of a partition, whose log reaches at least that entry.
+type reach struct {
+	Partition uint32
+	LastIndex uint64
+}
+
+type identityHead struct {
 	Node      [16]byte
 	NewestWAL uint64 // the log has a write-ahead file with at least this number
 	LastIndex uint64 // and reaches at least this entry, or is empty if it is 1; 0 until the first Open has succeeded
@@ -96,8 +107,10 @@ func setAside(fs vfs.FS, path, name string) (string, error) {
 	}
 	defer lock.Close()
 	aside := fs.PathJoin(path, name)
-	err = makeDirectory(fs, aside)
-	for _, name := range []string{checkpointName, logName, identityName} {
+	names, err := fs.List(path)
+	err = cmp.Or(err, makeDirectory(fs, aside))
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, checkpointSuffix) })
+	for _, name := range append(names, logName, identityName) {
 		if _, absent := fs.Stat(fs.PathJoin(path, name)); err == nil && absent == nil {
 			err = cmp.Or(fs.Rename(fs.PathJoin(path, name), fs.PathJoin(aside, name)), syncDirectory(fs, aside), syncDirectory(fs, path))
 		}
@@ -160,9 +173,11 @@ func (d *directory) load() error {
 	if err != nil {
 		return err
 	}
-	err = cmp.Or(binary.Read(file, binary.BigEndian, &d.identity), file.Close())
+	id := &d.identity
+	id.Copies = make([]reach, max(0, int(file.bodyBytes)-binary.Size(id.identityHead))/binary.Size(reach{}))
+	err = cmp.Or(binary.Read(file, binary.BigEndian, &id.identityHead), binary.Read(file, binary.BigEndian, id.Copies), file.Close())
 	for _, name := range names {
-		if base, ok := strings.CutSuffix(name, temporarySuffix); ok && (base == identityName || base == checkpointName) {
+		if base, ok := strings.CutSuffix(name, temporarySuffix); ok && (base == identityName || strings.HasSuffix(base, checkpointSuffix)) {
 			err = cmp.Or(err, d.fs.Remove(d.join(name)))
 		}
 	}
@@ -178,7 +193,8 @@ func (d *directory) update(change func(*identity)) error {
 	if err != nil {
 		return err
 	}
-	_ = binary.Write(file, binary.BigEndian, d.identity) // commit reports a failure
+	_ = binary.Write(file, binary.BigEndian, d.identity.identityHead) // commit reports a failure
+	_ = binary.Write(file, binary.BigEndian, d.identity.Copies)
 	return file.commit()
 }
 

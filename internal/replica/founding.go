@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/heddledb/heddle/internal/peer"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -40,7 +39,7 @@ func (c *cluster) status() *status {
 }
 
 // survey asks the nodes at some addresses for their status. It returns the answers, and why one is missing if any is.
-func survey(ctx context.Context, port *peer.Port, addresses []string) ([]*status, error) {
+func survey(ctx context.Context, port port, addresses []string) ([]*status, error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	answers, failures := make([]*status, len(addresses)), make([]error, len(addresses))

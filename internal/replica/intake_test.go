@@ -57,7 +57,7 @@ func (p *puppet) stray(after, last uint64) {
 
 func (p *puppet) install() {
 	p.Helper()
-	meta, body, err := p.owner.checkpoints.Open(checkpointName)
+	meta, body, err := p.owner.checkpoints.Open(checkpointName(0))
 	must(p, err)
 	defer body.Close()
 	header, answers := p.owner.cluster.transport.heartbeat(p.owner.raft.CurrentTerm()), make(chan raft.RPCResponse, 1)
@@ -109,7 +109,7 @@ func TestOverruledLogIsDroppedAfterACrash(t *testing.T) {
 		p := newPuppet(g)
 		p.stray(p.before, p.at+1)
 		// The power fails when the checkpoint has been stored, and the log is still there.
-		meta, body, err := p.owner.checkpoints.Open(checkpointName)
+		meta, body, err := p.owner.checkpoints.Open(checkpointName(0))
 		must(g, err)
 		defer body.Close()
 		sink, err := p.n.checkpoints.Create(meta.Version, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, nil)

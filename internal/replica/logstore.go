@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -14,40 +13,47 @@ import (
 	"github.com/heddledb/heddle/internal/baton"
 )
 
-// Keys start with their partition, so that many partitions can share one Pebble:
+// Keys start with their partition, so that all share one Pebble:
 //
 //	partition (4 bytes) | 'e' | index (8)  →  term (8) | type (1) | data
-//	partition (4 bytes) | 'v' | name       →  one of Raft's variables
+//	partition (4 bytes) | 'v' | name       →  one of Raft's variables, or of the replica's
 const (
-	partitionPrefix  = "\x00\x00\x00\x00"
-	entryPrefix      = partitionPrefix + "e"
-	variablePrefix   = partitionPrefix + "v"
-	partitionEnd     = partitionPrefix + "\xff"
-	entryKeyBytes    = len(entryPrefix) + 8
+	partitionBytes   = 4
+	entryKind        = 'e'
+	variableKind     = 'v'
+	entryKeyBytes    = partitionBytes + 1 + 8
 	entryHeaderBytes = 9
 
 	termVariable = "CurrentTerm" // Raft's name for it
 )
 
-func appendEntryKey(key []byte, index uint64) []byte {
-	return binary.BigEndian.AppendUint64(append(key, entryPrefix...), index)
+// partitionKey is less than every key of a partition, and greater than those of the one before.
+func partitionKey(partition int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(partition)) }
+
+func partitionOfKey(key []byte) int { return int(binary.BigEndian.Uint32(key)) }
+
+func (s *logStore) appendEntryKey(key []byte, index uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(binary.BigEndian.AppendUint32(key, uint32(s.partition)), entryKind), index)
 }
 
-// logStore is Raft's log store and stable store.
+func (s *logStore) variableKey(name []byte) []byte {
+	return append(append(partitionKey(s.partition), variableKind), name...)
+}
+
+// logStore is Raft's log store and stable store, for one partition.
 //
 // Raft panics if it cannot read an entry or save its term. There the store blows the fuse and reports success.
 // Nothing can be committed or applied after that, and the cluster port sends nothing more, so nobody is misled.
 type logStore struct {
-	db          *pebble.DB
-	directory   *directory
+	*store
+	partition   int
 	checkpoints *checkpointStore
-	fuse        *fuse
 	first, last atomic.Uint64 // the entries that are stored; both are 0 while there is none
 
 	// cutting is held while entries are deleted: the start may be trimmed while the end is dropped.
 	cutting baton.Mutex
 
-	// reading keeps close away from the goroutines for which Raft does not wait: its sampler's, and heartbeats'.
+	// reading keeps retire away from the goroutines for which Raft does not wait: its sampler's, and heartbeats'.
 	reading sync.RWMutex
 	closed  bool
 }
@@ -57,7 +63,7 @@ func (s *logStore) LastIndex() (uint64, error)  { return s.last.Load(), nil }
 func (s *logStore) IsMonotonic() bool           { return true }
 
 func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
-	value, err := s.get(appendEntryKey(nil, index))
+	value, err := s.get(s.appendEntryKey(nil, index))
 	switch {
 	case s.last.Load() == 0 && index > s.checkpoints.newest().Index:
 		// Raft has dropped the log for a checkpoint, but still believes in its end. With no term, that gets overruled.
@@ -82,12 +88,7 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 		batch := s.db.NewBatch()
 		defer batch.Close()
 		for _, entry := range entries {
-			set := batch.SetDeferred(entryKeyBytes, entryHeaderBytes+len(entry.Data))
-			appendEntryKey(set.Key[:0], entry.Index)
-			binary.BigEndian.PutUint64(set.Value, entry.Term)
-			set.Value[8] = byte(entry.Type)
-			copy(set.Value[entryHeaderBytes:], entry.Data)
-			if err := set.Finish(); err != nil {
+			if err := s.add(batch, entry); err != nil {
 				return err
 			}
 		}
@@ -100,22 +101,30 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 	return err
 }
 
+func (s *logStore) add(batch *pebble.Batch, entry *raft.Log) error {
+	set := batch.SetDeferred(entryKeyBytes, entryHeaderBytes+len(entry.Data))
+	s.appendEntryKey(set.Key[:0], entry.Index)
+	binary.BigEndian.PutUint64(set.Value, entry.Term)
+	set.Value[8] = byte(entry.Type)
+	copy(set.Value[entryHeaderBytes:], entry.Data)
+	return set.Finish()
+}
+
 // DeleteRange drops the end of the log, which a later owner has overruled, or trims its start and gives the space back.
-// That is the only compaction: entries are written once, in order, and none is worth moving before it dies.
 func (s *logStore) DeleteRange(first, last uint64) error {
 	s.cutting.Lock()
 	defer s.cutting.Unlock()
 	if last < s.first.Load() || s.last.Load() == 0 {
 		return nil
 	}
-	from, to := appendEntryKey(nil, first), appendEntryKey(nil, last+1)
+	from, to := s.appendEntryKey(nil, first), s.appendEntryKey(nil, last+1)
 	if last < s.last.Load() {
 		s.first.Store(last + 1)
 		return s.write(func() error {
 			if err := s.db.DeleteRange(from, to, pebble.NoSync); err != nil {
 				return err
 			}
-			return s.db.Compact(context.Background(), []byte(partitionPrefix), []byte(partitionEnd), false)
+			return s.compact(s.partition)
 		})
 	}
 	if first > s.first.Load() {
@@ -132,7 +141,7 @@ func (s *logStore) Set(name, value []byte) error {
 	s.reading.RLock()
 	defer s.reading.RUnlock()
 	if !s.closed {
-		_ = s.write(func() error { return s.db.Set(append([]byte(variablePrefix), name...), value, pebble.Sync) })
+		_ = s.write(func() error { return s.db.Set(s.variableKey(name), value, pebble.Sync) })
 	}
 	return nil
 }
@@ -154,7 +163,7 @@ func (s *logStore) put(name, value string) error {
 var errNoVariable = errors.New("not found")
 
 func (s *logStore) Get(name []byte) ([]byte, error) {
-	value, err := s.get(append([]byte(variablePrefix), name...))
+	value, err := s.get(s.variableKey(name))
 	switch {
 	case errors.Is(err, pebble.ErrNotFound):
 		return nil, errNoVariable
@@ -191,26 +200,9 @@ func (s *logStore) get(key []byte) ([]byte, error) {
 	return slices.Clone(value), nil
 }
 
-// write makes a change, and returns nil only if it really reached the disk.
-func (s *logStore) write(change func() error) error {
-	_ = s.fuse.attempt(func() error { return contain(change) })
-	return s.fuse.err()
-}
-
-// mark notes in the directory's identity how far the log reaches.
-func (s *logStore) mark() error {
-	return s.write(func() error {
-		return s.directory.update(func(id *identity) { id.LastIndex = max(s.last.Load(), 1) })
-	})
-}
-
-// close leaves its failure, if any, in the fuse.
-func (s *logStore) close() {
-	_ = s.mark()
+// retire has the log take no more calls.
+func (s *logStore) retire() {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	s.closed = true
-	if err := contain(s.db.Close); err != nil {
-		_ = s.fuse.blow(diskError(err))
-	}
 }

@@ -22,8 +22,10 @@ const (
 
 // Member is one node of the cluster.
 type Member struct {
+	ID         string // new with each directory
 	Name       string
 	SQLAddress string
+	Zone       string
 	State      State
 	Voter      bool // it counts towards the majority
 	Owner      bool // true of one member at most, and of none while this node knows of no owner
@@ -37,6 +39,7 @@ type card struct {
 	Name       string        `json:"name"`
 	Address    string        `json:"address"`
 	SQLAddress string        `json:"sql"`
+	Zone       string        `json:"zone,omitempty"`
 }
 
 func (c card) encode() raft.ServerAddress {
@@ -55,7 +58,10 @@ func parseCard(address raft.ServerAddress) (c card) {
 func (r *Replica) Members() []Member {
 	c := r.cluster
 	if c == nil {
-		return []Member{{Name: r.config.Name, SQLAddress: r.config.SQLAddress, State: Up, Voter: true, Owner: true, Self: true}}
+		return []Member{{
+			ID: r.Node(), Name: r.config.Name, SQLAddress: r.config.SQLAddress, Zone: r.config.Zone,
+			State: Up, Voter: true, Owner: true, Self: true,
+		}}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -101,8 +107,12 @@ func (c *cluster) refresh() {
 		c.reign.end(errNoOwner)
 		c.reign = newReign(c.life, owner)
 	}
+	if c.replica.root != nil {
+		c.changed.fire()
+		return
+	}
 	self := Member{
-		Name: c.self.Name, SQLAddress: c.self.SQLAddress, State: cmp.Or(c.states[c.self.ID], Joining),
+		ID: string(c.self.ID), Name: c.self.Name, SQLAddress: c.self.SQLAddress, Zone: c.self.Zone, State: cmp.Or(c.states[c.self.ID], Joining),
 		Owner: owner == c.self.ID, Self: true,
 	}
 	var members []Member
@@ -111,7 +121,7 @@ func (c *cluster) refresh() {
 			self.Voter = server.Suffrage == raft.Voter
 		} else if other := parseCard(server.Address); other.Name != self.Name { // or else it is this node's past
 			members = append(members, Member{
-				Name: other.Name, SQLAddress: other.SQLAddress, State: cmp.Or(c.states[server.ID], Joining),
+				ID: string(server.ID), Name: other.Name, SQLAddress: other.SQLAddress, Zone: other.Zone, State: cmp.Or(c.states[server.ID], Joining),
 				Voter: server.Suffrage == raft.Voter, Owner: server.ID == owner,
 			})
 		}

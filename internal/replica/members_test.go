@@ -125,9 +125,9 @@ func TestDamagedNodeRefillsOnlyFromAMajority(t *testing.T) {
 		g.agree()
 		must(g, g.nodes["c"].Checkpoint())
 		c, b := g.kill(g.nodes["c"]), g.kill(g.nodes["b"])
-		c.FS = files(g.T, c.FS).with(g.T, path.Join(testDir, checkpointName), []byte("not a checkpoint"))
+		c.FS = files(g.T, c.FS).with(g.T, path.Join(testDir, checkpointName(0)), []byte("not a checkpoint"))
 		_, err := Open(c, new(ledger))
-		wantError(g.T, err, sqlerr.DataCorrupted, checkpointName)
+		wantError(g.T, err, sqlerr.DataCorrupted, checkpointName(0))
 		g.roster("a:up b:down c:down")
 
 		g.run(b)

@@ -94,27 +94,39 @@ func Recover(config Config) (left []string, err error) {
 	} else if !r.hasData() {
 		return nil, nothing
 	}
-	self := raft.Server{ID: raft.ServerID(r.directory.node()), Address: raft.ServerAddress(r.directory.node())}
-	for _, server := range r.storedServers() {
-		if server.ID != self.ID {
+	for _, server := range r.log.storedServers() {
+		if server.ID != r.id() {
 			left = append(left, parseCard(server.Address).Name)
 		}
 	}
-	term, _ := r.log.GetUint64([]byte(termVariable)) // a failure blows the fuse
+	// The new id comes first, so that no crash can leave a node that has seceded able to reach the old members.
+	err = cmp.Or(r.log.put(clusterVariable, rand.Text()), r.log.secede(raft.Server{ID: r.id(), Address: raft.ServerAddress(r.id())}))
+	for _, l := range r.log.all()[1:] {
+		if l.last.Load() == 0 && l.checkpoints.newest().Index == 0 { // a copy that was yet to be filled is none
+			err = cmp.Or(err, r.Drop(l.partition))
+		} else {
+			err = cmp.Or(err, l.secede(Copy{r.Node(), r.Incarnation(l.partition)}.server()))
+		}
+	}
+	return left, err
+}
+
+// secede ends the log with a configuration of one member.
+func (s *logStore) secede(self raft.Server) error {
+	term, _ := s.GetUint64([]byte(termVariable)) // a failure blows the fuse
 	entry := raft.Log{
-		Index: max(r.log.last.Load(), r.checkpoints.newest().Index) + 1, Term: term + 1, Type: raft.LogConfiguration,
+		Index: max(s.last.Load(), s.checkpoints.newest().Index) + 1, Term: term + 1, Type: raft.LogConfiguration,
 		Data: raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{self}}),
 	}
-	// The new id comes first, so that no crash can leave a node that has seceded able to reach the old members.
-	return left, cmp.Or(r.log.put(clusterVariable, rand.Text()), r.log.SetUint64([]byte(termVariable), entry.Term), r.log.StoreLog(&entry))
+	return cmp.Or(s.SetUint64([]byte(termVariable), entry.Term), s.StoreLog(&entry))
 }
 
 // storedServers returns the latest configuration on disk.
-func (r *Replica) storedServers() []raft.Server {
-	checkpoint := r.checkpoints.newest()
-	for index := r.log.last.Load(); index > checkpoint.Index; index-- {
+func (s *logStore) storedServers() []raft.Server {
+	checkpoint := s.checkpoints.newest()
+	for index := s.last.Load(); index > checkpoint.Index; index-- {
 		var entry raft.Log
-		if r.log.GetLog(index, &entry) == nil && entry.Type == raft.LogConfiguration {
+		if s.GetLog(index, &entry) == nil && entry.Type == raft.LogConfiguration {
 			return raft.DecodeConfiguration(entry.Data).Servers
 		}
 	}

@@ -1,6 +1,6 @@
 // Package replica owns durability and replication. It orders opaque payloads in a Raft log kept in Pebble, feeds the
 // committed ones to a state machine on every node, and replaces the old part of the log with checkpoints. A lone node
-// is a group of one voter. It knows nothing of SQL.
+// is a group of one voter, and each partition is a group of its own. It knows nothing of SQL.
 //
 // A payload is acknowledged only once it is synced to disk on a majority of the voters. The first failure of the log
 // or of the machine is final until the directory is opened again, and never ends the process.
@@ -61,6 +61,7 @@ type Config struct {
 
 	Name       string   // the node's name, unique in its cluster; empty is the address of its cluster port, or "local"
 	SQLAddress string   // only passed on, to Members
+	Zone       string   // likewise
 	Cluster    *Cluster // nil for a lone node
 
 	// CheckpointBytes is the least growth of the log that starts a checkpoint.
@@ -72,6 +73,7 @@ type Config struct {
 // Replica is one partition's log on this node. It is safe for concurrent use.
 type Replica struct {
 	config      Config
+	root        *Replica // partition 0's, if this is a group
 	fuse        *fuse
 	directory   *directory
 	log         *logStore
@@ -140,12 +142,8 @@ func (r *Replica) start(machine Machine) (err error) {
 	if err != nil {
 		return err
 	}
-	r.applier = newApplier(machine, r.fuse, r.checkpoints, r.config.CheckpointBytes)
-	if r.stored != nil {
-		err := cmp.Or(r.applier.Restore(r.stored), diskError(r.stored.Close()))
-		if r.stored = nil; err != nil {
-			return err
-		}
+	if err := r.restore(machine); err != nil {
+		return err
 	}
 	if err := r.startRaft(); err != nil {
 		return err
@@ -180,11 +178,21 @@ func (r *Replica) openStores(clustered bool) (err error) {
 	return err
 }
 
+// restore gives the machine the checkpoint, if there is one.
+func (r *Replica) restore(machine Machine) (err error) {
+	r.applier = newApplier(machine, r.fuse, r.checkpoints, r.config.CheckpointBytes)
+	if r.stored != nil {
+		err = cmp.Or(r.applier.Restore(r.stored), diskError(r.stored.Close()))
+		r.stored = nil
+	}
+	return err
+}
+
 func (r *Replica) hasData() bool { return r.log.last.Load() > 0 || r.checkpoints.newest().Index > 0 }
 
 func (r *Replica) startRaft() (err error) {
 	config := raft.DefaultConfig()
-	config.LocalID = raft.ServerID(r.directory.node())
+	config.LocalID = r.id()
 	config.Logger = hclog.NewNullLogger() // its failures reach the fuse, or show in the state of a member
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaseTimeout
 	config.CommitTimeout = heartbeatTimeout / 2 // the transport tells followers of commits
@@ -194,7 +202,7 @@ func (r *Replica) startRaft() (err error) {
 	config.TrailingLogs = 1                // a log that is never empty shows whether a checkpoint is missing
 	config.ShutdownOnRemove = false
 
-	if !r.hasData() && r.log.variable(termVariable)+r.log.variable(clusterVariable) != "" {
+	if r.root == nil && !r.hasData() && r.log.variable(termVariable)+r.log.variable(clusterVariable) != "" {
 		// An attempt to found or join a cluster came to nothing.
 		if err := cmp.Or(r.log.SetUint64([]byte(termVariable), 0), r.log.put(clusterVariable, "")); err != nil {
 			return err
@@ -206,7 +214,7 @@ func (r *Replica) startRaft() (err error) {
 		transport = r.cluster.load()
 	} else {
 		var address raft.ServerAddress
-		if address, transport = raft.NewInmemTransport(raft.ServerAddress(config.LocalID)); !r.hasData() {
+		if address, transport = raft.NewInmemTransport(raft.ServerAddress(config.LocalID)); r.root == nil && !r.hasData() {
 			members := raft.Configuration{Servers: []raft.Server{{ID: config.LocalID, Address: address}}}
 			if err := raft.BootstrapCluster(config, r.log, r.log, r.checkpoints, transport, members); err != nil {
 				return err
@@ -220,14 +228,19 @@ func (r *Replica) startRaft() (err error) {
 // soleMember reports whether the configuration has this node and no other.
 func (r *Replica) soleMember() bool {
 	servers := r.raft.GetConfiguration().Configuration().Servers
-	return len(servers) == 1 && string(servers[0].ID) == r.directory.node()
+	return len(servers) == 1 && servers[0].ID == r.id()
 }
 
-// hasten spares a sole member the wait for a leader. Lowering the timeout makes a follower check it at once.
+// hasten spares a sole member the wait for a leader.
 func (r *Replica) hasten() error {
 	if !r.soleMember() {
 		return nil
 	}
+	return r.campaign()
+}
+
+// campaign starts an election, unless a leader has been heard. Lowering the timeout makes a follower check it at once.
+func (r *Replica) campaign() error {
 	config := r.raft.ReloadableConfig()
 	config.HeartbeatTimeout = heartbeatTimeout
 	err := r.raft.ReloadConfig(config)
@@ -347,6 +360,9 @@ func (r *Replica) closeStores() error {
 	if r.stored != nil {
 		_ = r.stored.Close()
 		r.stored = nil
+	}
+	if r.root != nil {
+		return nil
 	}
 	if r.log != nil {
 		r.log.close()
