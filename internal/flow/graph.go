@@ -22,7 +22,7 @@ type Graph struct {
 	sources   map[catalog.ID]*node
 	code      map[digest]*code
 	published map[catalog.ID]*node     // the roots of the views that can be followed
-	stopped   map[catalog.ID]value.Row // the halts of the streams that have had one
+	stopped   map[catalog.ID]value.Row // the halts of streams, and the faults of tables that are failing
 
 	serials uint64    // of timelines and queries, so far
 	placing placement // of the query that is being attached

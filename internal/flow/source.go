@@ -19,7 +19,7 @@ func (s scanning) String() string { return "Table " + strconv.Itoa(int(s.Relatio
 func (scanning) visit(func(**expr.Expr)) {}
 
 func (s scanning) start(g *Graph, n *node, _ *spec) operator {
-	g.sources[s.Relation.ID] = n
+	g.sources[s.Relation.ID], n.faults = n, haltedBy(g.stopped[s.Relation.ID])
 	return &source{s.Relation.ID}
 }
 
