@@ -33,6 +33,9 @@ type Catalog struct {
 	edges     btree.Set[edge]
 	nextID    ID
 
+	version    uint64
+	partitions int
+
 	roles     btree.Map[RoleID, *Role]
 	roleNames btree.Map[string, *Role]
 	passwords int // how many roles have one
@@ -52,6 +55,9 @@ type Change struct {
 	NextID        ID          `json:"next_id,omitempty"`
 	DropRoles     []RoleID    `json:"drop_roles,omitempty"`
 	PutRoles      []*Role     `json:"put_roles,omitempty"`
+
+	Version    uint64 `json:"version,omitempty"`    // of the catalog that it leads to
+	Partitions int    `json:"partitions,omitempty"` // only the first counts
 
 	SchemaAccess map[string]Access `json:"schema_access,omitempty"`
 	DecoyKey     string            `json:"decoy_key,omitempty"` // only the first counts
@@ -75,6 +81,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 	next.roles, next.roleNames = *next.roles.Copy(), *next.roleNames.Copy()
 	next.schemaAccess = *next.schemaAccess.Copy()
 	next.nextID = max(c.nextID, change.NextID)
+	next.version, next.partitions = max(c.version, change.Version), cmp.Or(c.partitions, change.Partitions)
 	next.decoyKey = cmp.Or(c.decoyKey, change.DecoyKey)
 	for _, name := range change.DropSchemas {
 		next.schemas.Delete(name)
@@ -106,6 +113,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 // Contents returns the change that leads from an empty database's catalog to c.
 func (c *Catalog) Contents() *Change {
 	change := &Change{DropSchemas: []string{PublicSchema}, CreateSchemas: c.Schemas(), NextID: c.nextID, DecoyKey: c.decoyKey}
+	change.Version, change.Partitions = c.version, c.partitions
 	for _, r := range c.Relations() {
 		if r.Kind != SystemView {
 			change.Put = append(change.Put, r)

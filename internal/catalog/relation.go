@@ -55,6 +55,8 @@ type Relation struct {
 
 	Routine *Routine `json:"routine,omitempty"` // of a function, an aggregate or a procedure
 
+	Partitioning *Partitioning `json:"partitioning,omitempty"` // of a table or a stream, if it is not in partition 0
+
 	Expiry   *Expiry `json:"expiry,omitempty"`   // of a table whose rows expire
 	Variable bool    `json:"variable,omitempty"` // it is a table that has one row, and stands for a value
 }

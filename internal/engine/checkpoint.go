@@ -49,6 +49,7 @@ func (e *Engine) Checkpoint() (io.WriterTo, error) {
 	for _, w := range e.allWriters() {
 		c.head.Steps = append(c.head.Steps, Step{Writer: &w})
 	}
+	c.head.Steps = append(c.head.Steps, e.pacts.save()...)
 	return c, e.broken
 }
 

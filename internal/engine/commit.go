@@ -36,6 +36,7 @@ type Step struct {
 	Acknowledge uint64        // a position of a durable subscription
 	Reader      uint64        // the Instance of the engine on which a durable subscription is now read
 	Writer      *Writer       // whose commit it is
+	Pact        *Pact         // of a transaction across partitions
 	Refusal     *Refusal      // by the table of a rule
 	Queued      *Queued       // only in a checkpoint
 	Saved       *Saved        // likewise
@@ -70,6 +71,7 @@ const (
 	tagReader      = 'R' // subscription, instance
 	tagWriter      = 'I' // role, name, sequence, first, last
 	tagRefusal     = 'F' // rule, event, code, message
+	tagPact        = 'P' // stage, transaction, count, and for each: partition, fence, followed; then a commit
 	tagQueued      = 'Q' // subscription, acknowledged, last, records
 	tagCount       = 'N' // sequence, last, given
 	tagEvent       = 'V' // stream, row
@@ -113,6 +115,11 @@ func (c *Commit) Encode() ([]byte, error) {
 			w := step.Writer
 			b = appendString(appendNumbers(b, tagWriter, uint64(w.Role)), w.Name)
 			b = appendNumbers(b, uint64(w.Sequence), w.First, w.Last)
+		case step.Pact != nil:
+			var err error
+			if b, err = appendPact(append(b, tagPact), step.Pact); err != nil {
+				return nil, err
+			}
 		case step.Refusal != nil:
 			r := step.Refusal
 			b = appendString(appendNumbers(b, tagRefusal, uint64(step.Table)), string(r.Event))
@@ -210,6 +217,8 @@ func Decode(b []byte) (*Commit, error) {
 			c.Events = append(c.Events, Event{Clock: d.signed()})
 		case tagConnected:
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Connected: true})
+		case tagPact:
+			c.Steps = append(c.Steps, Step{Pact: d.pact()})
 		case tagOutage:
 			c.Steps = append(c.Steps, Step{Outage: true})
 		case tagCutOff:

@@ -20,6 +20,8 @@ import (
 
 // Config is what an engine needs from the world. None of it affects logged state.
 type Config struct {
+	Partition int // its number
+
 	Instance    uint64           // differs from that of any other run, and so makes positions differ
 	Now         func() time.Time // for the intervals and lag of subscribers
 	ManualClock bool             // the log's clock is not that one
@@ -46,6 +48,7 @@ type Engine struct {
 	tables   map[catalog.ID]*stored
 	broken   error
 	barred   int // see Bar
+	pacts
 
 	graph   *flow.Graph
 	changed changeSet
@@ -158,6 +161,10 @@ func (e *Engine) Apply(c *Commit) error {
 
 // apply fires the timers that are due, takes the net change to tables as one step, and then each event as one.
 func (e *Engine) apply(c *Commit) error {
+	c, err := e.withPact(c)
+	if err != nil {
+		return err
+	}
 	e.position, e.stepped = e.position+1, time.Time{}
 	e.graph.NextEpoch()
 	e.noteOutages(c)

@@ -74,6 +74,9 @@ func prepare(statement *plan.Statement, params []value.Value, zoneName string) (
 // keepNamed brings the named queries into line with a new catalog, each after those that it reads. They were
 // checked when they were defined.
 func (e *Engine) keepNamed(before *catalog.Catalog) error {
+	if e.config.Partition != 0 {
+		return nil
+	}
 	kept := map[catalog.ID]bool{}
 	var keep func(r *catalog.Relation) error
 	keep = func(r *catalog.Relation) error {

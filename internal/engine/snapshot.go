@@ -11,6 +11,7 @@ import (
 // Snapshot is some relations as of one position. It never changes, and needs no lock.
 type Snapshot struct {
 	Position uint64
+	Cut      Cut
 	tables   map[catalog.ID]stored
 }
 
@@ -19,7 +20,7 @@ type Snapshot struct {
 func (e *Engine) Snapshot(ids []catalog.ID) *Snapshot {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s := &Snapshot{e.position, make(map[catalog.ID]stored, len(ids))}
+	s := &Snapshot{e.position, e.cut, make(map[catalog.ID]stored, len(ids))}
 	for _, id := range ids {
 		if t := e.tables[id]; t != nil {
 			s.tables[id] = t.snapshot()
@@ -36,7 +37,7 @@ func (e *Engine) SnapshotAll() *Snapshot {
 }
 
 func (e *Engine) snapshotAll() *Snapshot {
-	s := &Snapshot{e.position, make(map[catalog.ID]stored, len(e.tables))}
+	s := &Snapshot{e.position, e.cut, make(map[catalog.ID]stored, len(e.tables))}
 	for id, t := range e.tables {
 		s.tables[id] = t.snapshot()
 	}

@@ -37,6 +37,8 @@ func (e *Engine) store(c *Commit) error {
 			err = e.durables[step.Table].acknowledge(step.Acknowledge)
 		case step.Reader != 0 && step.Reader != e.config.Instance && e.durables[step.Table] != nil:
 			e.durables[step.Table].queue.Evict()
+		case step.Pact != nil:
+			e.notePact(step.Pact)
 		case step.Writer != nil:
 			e.noteWriter(*step.Writer)
 		case step.Refusal != nil:

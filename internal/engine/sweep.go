@@ -13,6 +13,7 @@ func (e *Engine) Sweep() {
 	e.mu.Lock()
 	now, lingering, suspended := e.config.Now(), slices.Collect(maps.Keys(e.lingering)), e.suspended
 	e.suspended = nil
+	e.forgetPast(now)
 	e.mu.Unlock()
 
 	slices.Sort(lingering)

@@ -33,6 +33,8 @@ type Editor struct {
 	Setting func(sql.Setting) (string, error)
 	// Run plans and runs a statement in the transaction, and returns its count. Supply and yield may be nil.
 	Run func(bindWith func(bind.Context) (*plan.Statement, error), supply, yield func([]value.Value) error) (int64, error)
+	// StartPartitions has the cluster make the partitions, if it has not yet, and returns how many there are.
+	StartPartitions func(context.Context) (int, error)
 
 	nextID catalog.ID
 }

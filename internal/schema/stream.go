@@ -42,6 +42,9 @@ func (e *Editor) createStream(s *sql.CreateStream) error {
 	if err := d.setTiming(&options); err != nil {
 		return err
 	}
+	if err := d.partition(s.Partitioning); err != nil {
+		return err
+	}
 	return d.save()
 }
 

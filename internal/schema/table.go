@@ -28,6 +28,9 @@ func (e *Editor) draft(r *catalog.Relation) *draft { return &draft{Relation: r.C
 
 // save puts the draft in the catalog, and leaves it open to more changes.
 func (d *draft) save() error {
+	if err := d.checkPartitioning(); err != nil {
+		return err
+	}
 	err := d.editor.put(append(d.sequences, d.Relation)...)
 	d.Relation, d.sequences = d.Clone(), nil
 	return err
@@ -68,6 +71,9 @@ func (e *Editor) createTable(s *sql.CreateTable) error {
 		return err
 	}
 	if err := d.setOptions(s.Options); err != nil {
+		return err
+	}
+	if err := d.partition(s.Partitioning); err != nil {
 		return err
 	}
 	return d.save()
@@ -231,6 +237,9 @@ func (e *Editor) createTableAs(s *sql.CreateTable) (tag string, err error) {
 	}
 	d.keyByRowID()
 	if err := d.setOptions(s.Options); err != nil {
+		return "", err
+	}
+	if err := d.partition(s.Partitioning); err != nil {
 		return "", err
 	}
 	if err := d.save(); err != nil || s.NoData {

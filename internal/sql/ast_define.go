@@ -3,15 +3,22 @@ package sql
 // CreateTable is CREATE TABLE, with either Columns or a Query.
 type CreateTable struct {
 	Text
-	Name        QualifiedName
-	IfNotExists bool
-	Columns     []ColumnDefinition
-	Constraints []Constraint // those written on columns too, in the order of the text
-	Options     []Option
+	Name         QualifiedName
+	IfNotExists  bool
+	Columns      []ColumnDefinition
+	Constraints  []Constraint  // those written on columns too, in the order of the text
+	Partitioning *Partitioning // may be nil
+	Options      []Option
 
 	Query       *Query
 	ColumnNames []Name // for the Query's columns
 	NoData      bool
+}
+
+// Partitioning is PARTITION BY HASH.
+type Partitioning struct {
+	Columns      []Name
+	ColocateWith QualifiedName // may be empty
 }
 
 // ColumnDefinition is a column of CREATE TABLE or ADD COLUMN. At most one of Default, Generated and Identity is set.

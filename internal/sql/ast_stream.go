@@ -7,6 +7,7 @@ type CreateStream struct {
 	OrReplace, IfNotExists bool
 	Columns                []ColumnDefinition
 	Constraints            []Constraint
+	Partitioning           *Partitioning // may be nil
 	Options                []Option
 
 	Query       *Query

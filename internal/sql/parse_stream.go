@@ -9,10 +9,13 @@ func (p *parser) createStream(replace bool) Statement {
 	var elements CreateTable
 	defined := p.columnsOrNames(&elements)
 	s.Columns, s.Constraints, s.ColumnNames = elements.Columns, elements.Constraints, elements.ColumnNames
-	p.refuse("partition", "PARTITION BY")
-	s.Options = p.withOptions()
-	p.refuse("partition", "PARTITION BY")
+	if !defined {
+		p.refuse("partition", "PARTITION BY on a stream that has a query")
+	}
+	s.Partitioning, s.Options = p.partitioning(), p.withOptions()
 	switch {
+	case p.is("partition"):
+		panic(p.unexpected().hint("Put PARTITION BY before WITH (...)."))
 	case !defined:
 		p.expect("as")
 		s.Query = p.query()

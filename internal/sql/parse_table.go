@@ -6,7 +6,7 @@ func (p *parser) createTable() Statement {
 	p.refuse("partition", "PARTITION OF")
 	defined := p.columnsOrNames(s)
 	p.refuse("inherits", "table inheritance")
-	p.refuse("partition", "PARTITION BY")
+	s.Partitioning = p.partitioning()
 	s.Options = p.storage()
 	p.refuse("on", "ON COMMIT")
 	if !defined {
@@ -15,6 +15,21 @@ func (p *parser) createTable() Statement {
 		s.Query, s.NoData = p.query(), p.noData()
 	}
 	return s
+}
+
+func (p *parser) partitioning() *Partitioning {
+	if !p.acceptPhrase("partition", "by") {
+		return nil
+	}
+	p.refuse("range", "PARTITION BY RANGE")
+	p.refuse("list", "PARTITION BY LIST")
+	p.expect("hash", "(")
+	by := &Partitioning{Columns: list(p, p.name)}
+	p.expect(")")
+	if p.acceptPhrase("colocate", "with") {
+		by.ColocateWith = p.qualifiedName()
+	}
+	return by
 }
 
 // columnsOrNames parses any list in parentheses, and reports whether it defines columns or only names a query's.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"strings"
 )
 
 // The first byte of a key. It lies between keyEnd and keyNull unless the value is NULL.
@@ -118,4 +119,35 @@ func complement(b []byte) {
 	for i := range b {
 		b[i] = ^b[i]
 	}
+}
+
+// keyFamily is the same for the base types whose equal values have equal keys.
+func keyFamily(b Base) Base {
+	switch b {
+	case Int2, Int4:
+		return Int8
+	case Name, Varchar:
+		return Text
+	}
+	return b
+}
+
+// SameKeys reports whether values of two types that are equal have the same key.
+func SameKeys(a, b Type) bool { return keyFamily(a.Base) == keyFamily(b.Base) && a.Array == b.Array }
+
+// KeyBytes returns the length of the first of some joined keys, which is of type t. It returns 0 if that is cut short,
+// or is neither a whole number nor a string.
+func KeyBytes(keys string, t Type) int {
+	switch family := keyFamily(t.Base); {
+	case keys == "" || t.Array:
+	case keys[0] == keyNull:
+		return 1
+	case family == Text || family == UUID || family == Bytea:
+		return strings.IndexByte(keys, keyEnd) + 1
+	case family == Int8 || family == Bool || family == Date || family == Timestamp || family == TimestampTZ:
+		if size := 1 + int(max(keys[0], ^keys[0])-keyInt); size <= len(keys) {
+			return size
+		}
+	}
+	return 0
 }
