@@ -42,6 +42,38 @@ func Unless(fault, e *Expr) *Expr {
 // IsUnless reports whether Unless made e.
 func (e *Expr) IsUnless() bool { return e.Func == unless }
 
+// Attempt returns a record of e's value or its fault, which Outcome gives back wherever the record has been taken.
+func Attempt(e *Expr) *Expr {
+	return &Expr{Op: OpCall, Type: value.Record.Type(), Func: attempt, Args: []*Expr{e}}
+}
+
+// Outcome undoes Attempt for a value of the given type.
+func Outcome(attempted *Expr, t value.Type) *Expr {
+	return &Expr{Op: OpCall, Type: t, Func: outcome, Args: []*Expr{attempted}}
+}
+
+var attempt = &Func{Name: "attempt", Safe: true, Compile: func(_ *Expr, args []Eval) Eval {
+	return func(env *Env) (value.Value, error) {
+		v, err := args[0](env)
+		if err != nil {
+			return value.List(value.Pack(value.Null, FaultValue(err))), nil
+		}
+		return value.List(value.Pack(v)), nil
+	}
+}}
+
+var outcome = &Func{Name: "outcome", Strict: true, Compile: func(_ *Expr, args []Eval) Eval {
+	return func(env *Env) (value.Value, error) {
+		record, err := args[0](env)
+		if err != nil || record.IsNull() {
+			return value.Null, err
+		} else if fault := record.List().Get(1); !fault.IsNull() {
+			return value.Null, ErrorOf(fault.List())
+		}
+		return record.List().Get(0), nil
+	}
+}}
+
 var unless = &Func{Name: "unless", Compile: func(_ *Expr, args []Eval) Eval {
 	return func(env *Env) (value.Value, error) {
 		if fault, _ := args[0](env); !fault.IsNull() {

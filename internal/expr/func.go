@@ -57,6 +57,10 @@ type Aggregate struct {
 
 	// Running is nil unless the aggregate can take rows for ever in bounded space.
 	Running *Running
+
+	// Tiers is nil unless the aggregate can be worked out in parts. It returns one that gives the state of some rows, and
+	// one that takes such states and gives the result for all their rows. Neither depends on order.
+	Tiers func() (partial, merge *Aggregate)
 }
 
 // CanFail reports whether there are rows for which a has no result.

@@ -123,7 +123,13 @@ var noKey = []*expr.Expr{}
 
 func (l *lowering) scan(n *plan.Scan) *relation {
 	r := &relation{spec: fixedSpec(scanning{n}, n.Columns)}
-	if len(n.Relation.Indexes) > 0 {
+	switch {
+	case n.Key != nil:
+		r.key = noKey
+		for _, slot := range n.Key {
+			r.key = append(r.key, l.ref(n.Columns[slot]))
+		}
+	case !n.Bag && len(n.Relation.Indexes) > 0:
 		for _, p := range n.Relation.Indexes[0].Parts {
 			r.key = append(r.key, l.ref(n.Columns[p.Slot]))
 		}

@@ -111,6 +111,23 @@ func (q *Query) Remembers() bool { return q.events || len(q.machines) > 0 }
 // Width is the number of slots in a row of the result, hidden ones included.
 func (q *Query) Width() int { return len(q.root.columns) }
 
+// Fields describes the slots of a row of the result, hidden ones included.
+func (q *Query) Fields() []value.Field {
+	fields := make([]value.Field, len(q.root.columns))
+	for slot, id := range q.root.columns {
+		fields[slot] = q.columns[id]
+	}
+	return fields
+}
+
+// Order returns the order of the result, given the column that stands for each of its slots.
+func (q *Query) Order(columns []expr.ColumnID) (order []plan.SortKey) {
+	for _, term := range q.order {
+		order = append(order, plan.SortKey{Column: columns[term.slot], Descending: term.descending, NullsFirst: term.nullsFirst})
+	}
+	return order
+}
+
 // Same reports whether two queries give the same rows and keys from the same tables.
 func (q *Query) Same(other *Query) bool { return q.digest == other.digest }
 

@@ -48,6 +48,9 @@ func Aggregate(name string, args []*expr.Expr) (*expr.Aggregate, []*expr.Expr, e
 	a.Once, a.Kept = best[0].accumulate(typesOf(call.Args))
 	if a.Running = runningForm(a.Kept); best[0].running != nil {
 		a.Running = runningForm(best[0].running)
+		a.Tiers = func() (_, _ *expr.Aggregate) { return a, a } // the least of the least is the least
+	} else if a.Running != nil {
+		a.Tiers = func() (_, _ *expr.Aggregate) { return tiersOf(a) }
 	}
 	return a, call.Args, nil
 }

@@ -9,16 +9,16 @@ import (
 )
 
 // rowCount counts the rows in which no argument is NULL.
-type rowCount struct{ rows int64 }
+type rowCount struct{ rows int }
 
 func (c *rowCount) Add(_ *expr.Env, args []value.Value, copies int) error {
 	if !slices.ContainsFunc(args, value.Value.IsNull) {
-		c.rows += int64(copies)
+		c.rows += copies
 	}
 	return nil
 }
 
-func (c *rowCount) Result(*expr.Env) (value.Value, error) { return value.Int(c.rows), nil }
+func (c *rowCount) Result(*expr.Env) (value.Value, error) { return value.Int(int64(c.rows)), nil }
 
 // bitRule decides one bit of a result from how many of the rows have it set.
 type bitRule func(set, rows int) bool

@@ -111,17 +111,28 @@ func (s *numericSum) add(v value.Value, copies int) {
 		return
 	}
 	scale := v.NumericScale()
+	i := s.place(scale)
+	if n, ok := v.UnscaledInt(); ok {
+		s.parts[i].sum.add(n, copies)
+	} else {
+		s.parts[i].sum.addBig(v.Unscaled(scale), copies)
+	}
+	s.count(i, copies)
+}
+
+// place returns the index of the part for a scale, which it makes if there is none.
+func (s *numericSum) place(scale int) int {
 	i, found := slices.BinarySearchFunc(s.parts, scale, func(p scalePart, scale int) int { return p.scale - scale })
 	if !found {
 		s.parts = slices.Insert(s.parts, i, scalePart{scale: scale})
 	}
+	return i
+}
+
+// count notes the terms that have been added to a part, and drops it if none is left.
+func (s *numericSum) count(i, terms int) {
 	part := &s.parts[i]
-	if n, ok := v.UnscaledInt(); ok {
-		part.sum.add(n, copies)
-	} else {
-		part.sum.addBig(v.Unscaled(scale), copies)
-	}
-	if part.terms += copies; part.terms == 0 && part.sum.word == 0 && part.sum.spill == nil {
+	if part.terms += terms; part.terms == 0 && part.sum.word == 0 && part.sum.spill == nil {
 		s.parts = slices.Delete(s.parts, i, i+1)
 	}
 }

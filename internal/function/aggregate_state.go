@@ -43,6 +43,7 @@ type stateRow struct {
 	saved   []value.Value
 	loading value.Row // empty while saving
 	slot    int
+	copies  int // if it is not 0, so many of what is loading are added to the fields
 }
 
 // pass saves a value and returns it, or returns the one that was saved in its place.
@@ -57,7 +58,11 @@ func (s *stateRow) pass(v value.Value) value.Value {
 
 func (s *stateRow) counts(counts ...*int) {
 	for _, n := range counts {
-		*n = int(s.pass(value.Int(int64(*n))).Int())
+		if passed := int(s.pass(value.Int(int64(*n))).Int()); s.copies != 0 {
+			*n += passed * s.copies
+		} else {
+			*n = passed
+		}
 	}
 }
 
@@ -77,6 +82,10 @@ func transferList[T any](s *stateRow, list *[]T, item func(*T)) {
 }
 
 func (w *wideSum) transfer(s *stateRow) {
+	if s.copies != 0 {
+		w.absorb(s)
+		return
+	}
 	w.word = s.pass(value.Int(w.word)).Int()
 	var digits value.Value
 	if w.spill != nil {
@@ -88,6 +97,10 @@ func (w *wideSum) transfer(s *stateRow) {
 }
 
 func (n *numericSum) transfer(s *stateRow) {
+	if s.copies != 0 {
+		n.absorb(s)
+		return
+	}
 	s.counts(&n.nonFinite[0], &n.nonFinite[1], &n.nonFinite[2])
 	transferList(s, &n.parts, func(part *scalePart) {
 		s.counts(&part.scale, &part.terms)
@@ -96,6 +109,10 @@ func (n *numericSum) transfer(s *stateRow) {
 }
 
 func (f *floatSum) transfer(s *stateRow) {
+	if s.copies != 0 {
+		f.absorb(s)
+		return
+	}
 	s.counts(&f.nans, &f.above, &f.beneath)
 	transferList(s, &f.parts, func(part *float64) { *part = s.pass(value.Float(*part)).Float() })
 	var digits value.Value
@@ -109,11 +126,15 @@ func (f *floatSum) transfer(s *stateRow) {
 	}
 }
 
-func (c *rowCount) transfer(s *stateRow) { c.rows = s.pass(value.Int(c.rows)).Int() }
+func (c *rowCount) transfer(s *stateRow) { s.counts(&c.rows) }
 
 func (e *runningExtreme) transfer(s *stateRow) { e.best = s.pass(e.best) }
 
 func (c *bitCounts) transfer(s *stateRow) {
+	if s.copies != 0 {
+		c.absorb(s)
+		return
+	}
 	s.counts(&c.rows)
 	transferList(s, &c.set, func(n *int) { s.counts(n) })
 }

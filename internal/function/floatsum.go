@@ -45,17 +45,21 @@ func (s *floatSum) addProduct(a, b float64, copies int) {
 		s.nans += copies
 	case !isInfinite(a) && !isInfinite(b):
 		term := exactFloat(a)
-		term.Mul(term, exactFloat(b)).Mul(term, exactFloat(float64(copies)))
-		if s.spill != nil {
-			term.Add(term, s.spill)
-		}
-		if s.spill = term; term.Sign() == 0 {
-			s.spill = nil
-		}
+		s.addBig(term.Mul(term, exactFloat(b)), copies)
 	case product > 0:
 		s.above += copies
 	default:
 		s.beneath += copies
+	}
+}
+
+// addBig takes term for its own.
+func (s *floatSum) addBig(term *big.Float, copies int) {
+	if term.Mul(term, exactFloat(float64(copies))); s.spill != nil {
+		term.Add(term, s.spill)
+	}
+	if s.spill = term; term.Sign() == 0 {
+		s.spill = nil
 	}
 }
 

@@ -25,6 +25,11 @@ type Scan struct {
 	// Elsewhere it is NoColumn.
 	Whole expr.ColumnID
 
+	// A kept query tells rows apart by the relation's first index, unless it is given the slots of a Key or told that
+	// they are a Bag, with no identity.
+	Key []int
+	Bag bool
+
 	Indexes []Index // as in Relation, with their expressions bound to Columns
 	Access  *Access // chosen by a rewrite; nil reads every row
 }
