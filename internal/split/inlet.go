@@ -7,7 +7,6 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/table"
-	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -15,13 +14,11 @@ import (
 //
 //	with a key:  slots, partition                 indexed by the share's key and the partition
 //	a bag:       slots, partition, bytes, copy    by the bytes of the share's row, the partition and the copy, from 0
-//	an event:    NULL, NULL, slots, partition, time
+//	an event:    NULL, NULL, slots, partition
 //
 // The merge tells rows apart as the share does, so it pairs and orders them as it would those of an unpartitioned table.
 //
-// An event's time is when the share gave it. If the share is on event time, that is the inlet's time column, and the
-// inlet allows no lateness: each partition's events are in order, and whoever gathers them must hold one back until the
-// other partitions' times have reached it. The inlet retains what the share's streams do, for the sake of new windows.
+// An event occurs in the merge when it gets there. Its inlet retains as much as the share's streams, for new windows.
 
 func (s *Share) newInlet(number int) *catalog.Relation {
 	r := &catalog.Relation{Name: fmt.Sprint("share ", number+1), Kind: catalog.Table}
@@ -37,8 +34,14 @@ func (s *Share) newInlet(number int) *catalog.Relation {
 		add(field.Name, field.Type)
 	}
 	switch partition := add("partition", value.Int4.Type()); {
+	case s.Arrivals != nil:
+		r.Timing = s.Arrivals.Timing
 	case s.Query.Events():
-		r.Timing = timingOf(s.Statement.Root, add("time", value.TimestampTZ.Type()))
+		plan.Walk(s.Statement.Root, func(n plan.Node) {
+			if scan, ok := n.(*plan.Scan); ok {
+				r.Timing.Retention = max(r.Timing.Retention, scan.Relation.Timing.Retention)
+			}
+		})
 	case s.Query.Key() != nil:
 		key = append(slices.Clip(s.Query.Key()), partition)
 	default:
@@ -51,20 +54,6 @@ func (s *Share) newInlet(number int) *catalog.Relation {
 	return r
 }
 
-func timingOf(share plan.Node, timeSlot int) (timing catalog.Timing) {
-	plan.Walk(share, func(n plan.Node) {
-		scan, ok := n.(*plan.Scan)
-		if !ok || scan.Late {
-			return
-		}
-		own := scan.Relation.Timing
-		if timing.Retention = max(timing.Retention, own.Retention); own.Slot != 0 {
-			timing.Slot, timing.Idle, timing.MaxBytes = timeSlot, max(timing.Idle, own.Idle), max(timing.MaxBytes, own.MaxBytes)
-		}
-	})
-	return timing
-}
-
 func (s *Share) firstSlot() int {
 	if s.Query.Events() {
 		return catalog.FirstEventSlot
@@ -75,10 +64,10 @@ func (s *Share) firstSlot() int {
 // PartitionSlot is where an inlet's row says which partition it is from.
 func (s *Share) PartitionSlot() int { return s.firstSlot() + s.width }
 
-// Event returns the inlet's event for one that the share gave in a partition, when its timeline was at a time.
-func (s *Share) Event(partition int, at int64, event value.Row) value.Row {
+// Event returns the inlet's event for one that the share gave in a partition.
+func (s *Share) Event(partition int, event value.Row) value.Row {
 	var room [16]value.Value
-	return value.Pack(append(s.values(room[:catalog.FirstEventSlot], partition, event), temporal.Timestamp(at))...)
+	return value.Pack(s.values(room[:catalog.FirstEventSlot], partition, event)...)
 }
 
 // Row returns the inlet's row for one that the share has in a partition. Only a bag has copies but the first, which is 0.

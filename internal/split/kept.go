@@ -28,6 +28,9 @@ type Share struct {
 	Statement *plan.Statement
 	Query     *flow.Query // Statement, prepared; shares whose queries are the Same can have one inlet
 	Zero      bool        // it reads unpartitioned relations, and runs in partition 0 alone
+	// Arrivals, unless it is nil, is a stream with a time column, and the share is its bare scan. Its events are to be
+	// passed on as they arrive, late or not. The inlet has the same slots and Timing, and so the one watermark.
+	Arrivals *catalog.Relation
 	// Inlet is the table, or the stream if Query gives events, in which the merge finds the rows of all the partitions.
 	Inlet *catalog.Relation
 
@@ -48,7 +51,7 @@ func (s *Share) Partitions(partitions int) []int {
 }
 
 // Kept cuts a bound query as flow.Prepare takes it, and refuses what that would. Name is called for each share in turn,
-// with its number, before it has an Inlet, and returns the ID for that.
+// with its number from 0, and returns the ID for its inlet.
 func Kept(s *plan.Statement, params []value.Value, zone *time.Location, name func(int, *Share) catalog.ID) (*Plan, error) {
 	if _, err := flow.Prepare(s, params, zone); err != nil {
 		return nil, err
@@ -58,18 +61,17 @@ func Kept(s *plan.Statement, params []value.Value, zone *time.Location, name fun
 		return nil, err
 	}
 	k := &keeper{params: params, zone: zone}
-	merge := k.cutAll(s, newAnalysis(true))
-	for a := k.stricter(s, merge); a != nil && k.err == nil; a = k.stricter(s, merge) {
-		merge = k.cutAll(s, a)
+	bare := onEventTime(s.Root)
+	merge := k.cutAll(s, bare, bare != nil)
+	for stream := k.readTwice(); stream != 0; stream = k.readTwice() {
+		merge = k.cutAll(s, append(k.bare, stream), k.timeless)
 	}
 	if k.err != nil {
 		return nil, k.err
 	}
 	for i, share := range k.shares {
-		inlet := share.Inlet
-		share.Inlet = nil
-		inlet.ID = name(i, share)
-		inlet.Indexes[0].ID, share.Inlet = inlet.ID, inlet
+		id := name(i, share)
+		share.Inlet.ID, share.Inlet.Indexes[0].ID = id, id
 	}
 	p := &Plan{Shares: k.shares, Merge: k.part(merge, s.Output)}
 	p.Merge.Fields = s.Fields
@@ -86,61 +88,56 @@ type keeper struct {
 	err    error // the first; cutting goes on, and its result is thrown away
 }
 
-func (k *keeper) cutAll(s *plan.Statement, a *analysis) plan.Node {
-	own := *s
-	own.Columns = slices.Clip(s.Columns)
+// onEventTime returns the streams of a plan that have a time column. Each has one watermark, which only the merge can know.
+func onEventTime(root plan.Node) (streams []catalog.ID) {
+	plan.Walk(root, func(n plan.Node) {
+		if scan, ok := n.(*plan.Scan); ok && scan.Relation.Timing.Slot != 0 {
+			streams = append(streams, scan.Relation.ID)
+		}
+	})
+	return streams
+}
+
+func (k *keeper) cutAll(s *plan.Statement, bare []catalog.ID, timeless bool) plan.Node {
+	own, a := *s, newAnalysis(true)
+	own.Columns, a.bare, a.timeless = slices.Clip(s.Columns), bare, timeless
 	k.cutter, k.shares = cutter{analysis: a, statement: &own, take: k.share}, nil
 	return k.cut(s.Root, demand{need: expr.SetOf(s.Output...), last: true})
 }
 
-// stricter returns the analysis under which to cut again, if these shares would not add up to the query.
-func (k *keeper) stricter(s *plan.Statement, merge plan.Node) *analysis {
-	a := newAnalysis(true)
-	a.timeless, a.whole = k.timeless, k.whole
-	if !a.timeless && k.summary(s.Root).eventTime && !k.keepsEventTime(merge) {
-		a.timeless = true
-		return a
-	}
-	// An event that reaches the merge by two ways must do so in one step, and so through one inlet.
+// readTwice returns a stream that more than one share gives the events of, or 0. An event that reaches the merge by two
+// ways must do so in one step, and so through one inlet.
+func (k *keeper) readTwice() catalog.ID {
 	var seen []flow.Source
 	for _, share := range k.shares {
 		if !share.Query.Events() {
 			continue
 		}
 		for _, source := range share.Query.Sources() {
-			if slices.Contains(seen, source) && !slices.Contains(a.whole, source.Stream) {
-				a.whole = append(a.whole, source.Stream)
-				return a
+			if slices.Contains(seen, source) && !slices.Contains(k.bare, source.Stream) {
+				return source.Stream
 			}
 			seen = append(seen, source)
 		}
 	}
-	return nil
-}
-
-// keepsEventTime reports whether each part that goes by the time gets it from all the streams of the query.
-func (k *keeper) keepsEventTime(merge plan.Node) bool {
-	var stepped []*Share
-	timed := false
-	for _, share := range k.shares {
-		if has := k.summary(share.Statement.Root); has.stepped() {
-			stepped, timed = append(stepped, share), timed || has.timed()
-		}
-	}
-	return !timed || len(stepped) == 1 && (stepped[0].Query.Events() || !k.summary(merge).timed())
+	return 0
 }
 
 // share makes a share of a piece, and returns the scan of its inlet.
 func (k *keeper) share(p piece) plan.Node {
 	columns := slices.Collect(p.need.Intersect(plan.Produces(p.root)).All())
-	if scan, ok := p.root.(*plan.Scan); ok && slices.Contains(k.whole, scan.Relation.ID) {
-		columns = slices.Clone(scan.Columns)
-	}
 	root, outcomes := p.root, []plan.Computed(nil)
-	if !p.last {
+	share := &Share{Zero: !k.summary(root).partitioned, reach: reachOf(root)}
+	if scan, ok := root.(*plan.Scan); ok && slices.Contains(k.bare, scan.Relation.ID) {
+		arrivals := *scan
+		if scan.Relation.Timing.Slot != 0 {
+			arrivals.Late, share.Arrivals = false, scan.Relation
+		}
+		root, columns = &arrivals, scan.Columns[catalog.FirstEventSlot:]
+	} else if !p.last {
 		root, outcomes = k.attempt(root, columns)
 	}
-	share := &Share{Statement: k.part(root, columns), Zero: !k.summary(p.root).partitioned, reach: reachOf(root)}
+	share.Statement = k.part(root, columns)
 	if share.Query = k.prepare(share.Statement); k.err != nil {
 		return p.root
 	}
@@ -216,6 +213,10 @@ func (k *keeper) scan(s *Share, visible []expr.ColumnID, p piece) plan.Node {
 		} else {
 			scan.Columns = append(scan.Columns, k.statement.NewColumn(c.Name, c.Type))
 		}
+	}
+	if own, ok := p.root.(*plan.Scan); ok && slices.Contains(k.bare, own.Relation.ID) {
+		copy(scan.Columns, own.Columns)
+		scan.Late = own.Late && s.Arrivals != nil
 	}
 	scan.Indexes = make([]plan.Index, 1)
 	for _, part := range s.Inlet.Indexes[0].Parts {

@@ -23,8 +23,7 @@ func (a *analysis) spreadMachine(n *plan.Temporal) placement {
 	case temporal.Stamp:
 		return placement{inPartitions, passed()}
 	case *temporal.Window:
-		// Each partition has its own event time, so only by the clock do all let their rows go together.
-		singly := m.Count == nil && !m.Batch && (m.Period == nil || m.Clock == temporal.QueryClock && !has.eventTime)
+		singly := m.Count == nil && !m.Batch && (m.Period == nil || m.Clock == temporal.QueryClock)
 		return spreadIf(keyed(m.Group) || singly && (m.Unique == nil || keyed(m.Group, m.Unique)), passed())
 	case *temporal.Slices:
 		return spreadIf(m.Slide != nil || keyed(m.Partition), passed())

@@ -38,7 +38,7 @@ type analysis struct {
 	// A kept share has only its partition's rows. One that is run once also has those of unpartitioned relations.
 	kept     bool
 	timeless bool         // machines and the clock belong in the merge
-	whole    []catalog.ID // streams whose scans are to be shares, with nothing above them
+	bare     []catalog.ID // streams whose scans are to be shares, with nothing above them
 
 	summaries  map[plan.Node]summary
 	placements map[plan.Node]placement
@@ -54,7 +54,7 @@ func (a *analysis) place(n plan.Node) placement {
 		return p
 	}
 	switch has := a.summary(n); {
-	case has.bound || len(has.recalls) > 0 || a.coversWhole(n):
+	case has.bound || len(has.recalls) > 0 || a.coversBare(n):
 	case has.partitioned:
 		if p = a.spread(n); !a.subqueriesAtHand(n, p.key) {
 			p = placement{}
@@ -68,10 +68,10 @@ func (a *analysis) place(n plan.Node) placement {
 	return p
 }
 
-// coversWhole reports whether n is above a scan of one of the whole streams.
-func (a *analysis) coversWhole(n plan.Node) bool {
+// coversBare reports whether n is above a scan of one of the bare streams.
+func (a *analysis) coversBare(n plan.Node) bool {
 	_, scans := n.(*plan.Scan)
-	return !scans && a.whole != nil && slices.ContainsFunc(scanned(n), func(id catalog.ID) bool { return slices.Contains(a.whole, id) })
+	return !scans && a.bare != nil && slices.ContainsFunc(scanned(n), func(id catalog.ID) bool { return slices.Contains(a.bare, id) })
 }
 
 // spread places a node that reads partitioned relations, without regard to its subqueries.
@@ -100,7 +100,9 @@ func (a *analysis) spread(n plan.Node) placement {
 		return placement{inPartitions, k.where(n.Test)}
 	case *plan.Compute:
 		return placement{inPartitions, k.withCopies(n.Columns)}
-	case *plan.Barrier, *plan.Sort, *plan.Instant, *plan.Occur:
+	case *plan.Sort: // the events that timers give in one step are to be sorted together
+		return spreadIf(!a.summary(n).machine || !plan.Events(n), k)
+	case *plan.Barrier, *plan.Instant, *plan.Occur:
 		return placement{inPartitions, k}
 	case *plan.Aggregate:
 		return spreadIf(!n.Scalar && k.within(n.GroupBy), k.carried(n.GroupBy, n.GroupBy))

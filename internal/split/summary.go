@@ -13,8 +13,7 @@ import (
 // summary is what there is in a subtree, or in any of its subqueries.
 type summary struct {
 	partitioned, unpartitioned bool // relations that it reads
-	streams                    int  // scans of them
-	eventTime                  bool // one of those has a time column
+	stream                     bool
 	machine                    bool // other than a temporal.Stamp
 	clock                      bool
 	multiplies                 bool  // it has a join or a union
@@ -28,12 +27,11 @@ func (s summary) reads() bool { return s.partitioned || s.unpartitioned }
 func (s summary) timed() bool { return s.machine || s.clock }
 
 // stepped reports whether it can change more than once in a commit.
-func (s summary) stepped() bool { return s.timed() || s.streams > 0 }
+func (s summary) stepped() bool { return s.timed() || s.stream }
 
 func (s *summary) include(t summary) {
 	s.partitioned, s.unpartitioned = s.partitioned || t.partitioned, s.unpartitioned || t.unpartitioned
-	s.streams, s.eventTime = s.streams+t.streams, s.eventTime || t.eventTime
-	s.machine, s.clock = s.machine || t.machine, s.clock || t.clock
+	s.stream, s.machine, s.clock = s.stream || t.stream, s.machine || t.machine, s.clock || t.clock
 	s.multiplies, s.bound = s.multiplies || t.multiplies, s.bound || t.bound
 	s.recalls = append(s.recalls, t.recalls...)
 }
@@ -53,9 +51,11 @@ func (a *analysis) summary(n plan.Node) summary {
 	encloses := func(id int) { s.recalls = slices.DeleteFunc(s.recalls, func(other int) bool { return other == id }) }
 	switch n := n.(type) {
 	case *plan.Scan:
-		s.scans(n.Relation)
+		r := n.Relation
+		s.partitioned, s.unpartitioned, s.stream = r.Partitioned(), !r.Partitioned(), r.Kind == catalog.Stream
+		s.bound = !a.kept && r.Kind == catalog.SystemView
 	case *plan.Follow:
-		s.unpartitioned, s.machine = true, true
+		s.unpartitioned = true
 	case *plan.Temporal:
 		s.machine, s.clock = s.machine || !isStamp(n), s.clock || isStamp(n)
 		s.bound = s.bound || !a.kept || len(n.Inputs) == 0
@@ -73,13 +73,6 @@ func (a *analysis) summary(n plan.Node) summary {
 	s.bound = s.bound || a.timeless && s.timed()
 	a.summaries[n] = s
 	return s
-}
-
-func (s *summary) scans(r *catalog.Relation) {
-	s.partitioned, s.unpartitioned = r.Partitioned(), !r.Partitioned()
-	if s.bound = s.bound || r.Kind == catalog.SystemView; r.Kind == catalog.Stream {
-		s.streams, s.eventTime = 1, r.Timing.Slot != 0
-	}
 }
 
 // needsSession reports whether e is a call that has effects, or that reads more of the session than the time.

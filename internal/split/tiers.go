@@ -25,7 +25,7 @@ func (c *cutter) inTiers(n plan.Node, above, below demand) plan.Node {
 	case *plan.Limit:
 		return c.limitInTiers(n, below)
 	case *plan.Temporal:
-		if running, ok := n.Machine.(*temporal.Running); ok && !c.coversWhole(n) {
+		if running, ok := n.Machine.(*temporal.Running); ok && !c.coversBare(n) {
 			return c.runInTiers(n, running)
 		}
 	}
