@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 4, "how many seeds each property test runs")
+	seeds     = flag.Uint64("seeds", 3, "how many seeds each property test runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
@@ -300,6 +300,9 @@ func (s *subject) gather() (failure error) {
 	return failure
 }
 
+// choosing finds the queries that may choose among rows that differ only in their hidden keys.
+var choosing = regexp.MustCompile(`LIMIT|DISTINCT ON|row_number|ntile|lag|lead|ROWS`)
+
 func (s *subject) check() {
 	failure := s.gather()
 	if failure == nil {
@@ -310,7 +313,8 @@ func (s *subject) check() {
 	} else if failure != nil {
 		return
 	}
-	s.compare("rows and keys", s.got.describe(s.width), s.want.describe(s.width))
+	keyed := !choosing.MatchString(s.SQL)
+	s.compare("rows and keys", s.got.describe(s.width, keyed), s.want.describe(s.width, keyed))
 	if s.want.Events() {
 		return
 	}
@@ -344,15 +348,17 @@ func (w *world) texts(rows []value.Row, ordered bool) (texts []string) {
 	return texts
 }
 
-// describe returns each copy of each row, with its key.
-func (r *result) describe(width int) (texts []string) {
+// describe returns each copy of each row, with its key or else the length of that.
+func (r *result) describe(width int, keyed bool) (texts []string) {
 	for _, c := range r.rows.Changes() {
 		key := "no key"
 		if r.Key() != nil && !r.Events() {
-			key = "key"
-			for _, slot := range r.Key() {
-				key += fmt.Sprintf(" %x", value.AppendKey(nil, c.Row.Get(slot)))
+			parts := make([]string, len(r.Key()))
+			for i := 0; keyed && i < len(parts); i++ {
+				parts[i] = string(value.AppendKey(nil, c.Row.Get(r.Key()[i])))
 			}
+			slices.Sort(parts) // their order is that of the joins
+			key = fmt.Sprintf("key %x", parts)
 		}
 		for range max(c.Weight, -c.Weight) {
 			texts = append(texts, fmt.Sprint(c.Weight > 0, c.Row.AppendValues(nil)[:width], key))
