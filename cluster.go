@@ -13,7 +13,7 @@ type Cluster struct {
 	// Advertise is the HOST:PORT at which they reach it, if that is not Listen.
 	Advertise string
 	// Join lists those addresses of the first members, and may include this node's. To found a cluster all must answer,
-	// and at most one may hold data. A later node needs only one of them.
+	// and at most one may hold data. A later node needs only one of them. Only a node with data may list none.
 	Join []string
 	// Secret is the same on every node: at least 16 bytes, chosen at random. Whoever has it has all the data.
 	Secret []byte

@@ -137,7 +137,7 @@ func (c *connection) one(text string) (*statement, error) {
 }
 
 // prepare gives a statement a plan and parameter types that suit the catalog as it is now.
-func (c *connection) prepare(s *statement) (err error) {
+func (c *connection) prepare(ctx context.Context, s *statement) (err error) {
 	if c.inTx {
 		switch s.syntax.(type) {
 		case *sql.Begin, *sql.Commit, *sql.Rollback:
@@ -146,7 +146,7 @@ func (c *connection) prepare(s *statement) (err error) {
 		}
 	}
 	if s.prepared == nil || c.session.Stale(s.prepared) {
-		s.prepared, err = c.session.Prepare(s.syntax, nil)
+		s.prepared, err = c.session.Prepare(ctx, s.syntax, nil)
 	}
 	return err
 }
@@ -185,7 +185,7 @@ func (c *connection) exec(ctx context.Context, text string, args []any) (count i
 		statements, err = c.parse(text)
 	}
 	for i := 0; i < len(statements) && err == nil; i++ {
-		if err = c.prepare(statements[i]); err == nil {
+		if err = c.prepare(ctx, statements[i]); err == nil {
 			count, err = c.run(ctx, statements[i], args, nil)
 		}
 	}

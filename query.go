@@ -86,7 +86,7 @@ func QueryOne[T any](ctx context.Context, in Querier, sql string, args ...any) (
 // scanRows runs a statement, and stores each row where next says.
 func scanRows[T any](ctx context.Context, in Querier, sql string, args []any, next func() (*T, error)) error {
 	return publicIn(ctx, in.use(func(c *connection) error {
-		s, scan, err := prepareRows[T](c, sql)
+		s, scan, err := prepareRows[T](ctx, c, sql)
 		if err != nil {
 			return err
 		}
@@ -102,10 +102,10 @@ func scanRows[T any](ctx context.Context, in Querier, sql string, args []any, ne
 }
 
 // prepareRows prepares a statement and the scanner of its rows, which is nil if it gives none.
-func prepareRows[T any](c *connection, sql string) (*statement, govalue.Scanner[T], error) {
+func prepareRows[T any](ctx context.Context, c *connection, sql string) (*statement, govalue.Scanner[T], error) {
 	s, err := c.one(sql)
 	if err == nil {
-		err = c.prepare(s)
+		err = c.prepare(ctx, s)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -137,7 +137,7 @@ type Statement[T any] struct{ sql string }
 // rows, any T will do. Recent statements keep their plans whether or not they come from Prepare.
 func Prepare[T any](ctx context.Context, in Querier, sql string) (*Statement[T], error) {
 	err := in.use(func(c *connection) error {
-		_, _, err := prepareRows[T](c, sql)
+		_, _, err := prepareRows[T](ctx, c, sql)
 		return err
 	})
 	if err != nil {

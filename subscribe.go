@@ -90,7 +90,7 @@ func (c *connection) prepareSubscription(
 		}
 		c.subscribed, c.subscription.syntax, c.subscription.prepared = call, syntax, nil
 	}
-	if err := c.prepare(&c.subscription); err != nil {
+	if err := c.prepare(ctx, &c.subscription); err != nil {
 		return nil, err
 	}
 	prepared := c.subscription.prepared

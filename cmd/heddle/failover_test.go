@@ -70,12 +70,13 @@ func TestSignalsToTheOwner(t *testing.T) {
 	t.Parallel()
 	flags := []string{"--cluster-listen=127.0.0.1:0", "--cluster-secret-file", file(t, "sixteen bytes or more")}
 	var members []*member
+	join := "127.0.0.1:0" // the first lists itself
 	for i := range 3 {
 		m := &member{dir: t.TempDir()}
-		m.served = serve(t, append([]string{"--data", m.dir}, flags...)...)
+		m.served = serve(t, append([]string{"--data", m.dir, "--join", join}, flags...)...)
 		names := strings.Fields(m.settle("SELECT name FROM heddle.nodes WHERE sql_addr = '" + m.sqlAddress + "'"))
 		if m.name, members = names[0], append(members, m); i == 0 {
-			flags = append(flags, "--join", m.name)
+			join = m.name
 		}
 	}
 	// cast waits until all three vote, and returns the owner and another.
@@ -120,7 +121,7 @@ func TestSignalsToTheOwner(t *testing.T) {
 	write(owner)
 	_ = owner.signal(syscall.SIGKILL).cmd.Wait()
 	write(other)
-	owner.served = serve(t, append([]string{"--data", owner.dir, "--name", owner.name, "--join", other.name}, flags[:3]...)...)
+	owner.served = serve(t, append([]string{"--data", owner.dir, "--name", owner.name, "--join", other.name}, flags...)...)
 	for _, m := range members {
 		if got := m.settle(count); got != fmt.Sprint(written) {
 			t.Errorf("%s has %s rows, of %d", m.name, got, written)

@@ -12,6 +12,7 @@ func TestClusterFlagMistakes(t *testing.T) {
 	node("--cluster-secret-file", file(t, secret)).fails("needs --cluster-listen")
 	node("--cluster-listen=127.0.0.1:0").fails("needs --cluster-secret-file")
 	node("--cluster-listen=127.0.0.1:0", "--cluster-secret-file", file(t, "short\n")).fails("shorter than 16 bytes")
+	node("--cluster-listen=127.0.0.1:0", "--cluster-secret-file", file(t, secret)).fails("no cluster to join")
 	pasted := node("--cluster-listen=127.0.0.1:0", "--cluster-secret-file", secret)
 	if pasted.fails("no such file"); strings.Contains(pasted.stderr.String(), secret) {
 		t.Errorf("the secret is in the error: %s", &pasted.stderr)

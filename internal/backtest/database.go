@@ -44,7 +44,7 @@ func (db *database) prepare(text string, types ...value.Type) (*session.Prepared
 	if err != nil {
 		return nil, err
 	}
-	return db.session.Prepare(parsed[0], types)
+	return db.session.Prepare(context.Background(), parsed[0], types) // alone, it never waits
 }
 
 // execute runs a statement, and leaves its transaction open.

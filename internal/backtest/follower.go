@@ -44,7 +44,7 @@ func newFollower(ctx context.Context, db *database, name string, s *sql.Subscrib
 	f := &follower{db: db, name: name}
 	s.Options = slices.DeleteFunc(s.Options, func(o sql.Option) bool { return o.Name == "interval" })
 	s.Options = append(s.Options, sql.Option{Name: "interval", Value: &sql.Literal{Kind: sql.StringLiteral, Text: "0"}})
-	p, err := db.session.Prepare(s, nil)
+	p, err := db.session.Prepare(ctx, s, nil)
 	if err == nil {
 		_, err = db.session.Bind("", p, nil) // which refuses parameters
 	}

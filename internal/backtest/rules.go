@@ -85,7 +85,7 @@ func (r *rules) runStatement(ctx context.Context, statement script.Statement, re
 			r.db.copyData = &data
 		}
 	}
-	p, err := r.db.session.Prepare(parsed[0], nil)
+	p, err := r.db.session.Prepare(ctx, parsed[0], nil)
 	if err != nil {
 		return err
 	}

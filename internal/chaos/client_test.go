@@ -130,7 +130,7 @@ func (c *client) run(format string, args ...any) *answer {
 }
 
 func (c *client) execute(ctx context.Context, statement sql.Statement, a *answer) error {
-	prepared, err := c.session.Prepare(statement, nil)
+	prepared, err := c.session.Prepare(ctx, statement, nil)
 	if err != nil {
 		return err
 	}

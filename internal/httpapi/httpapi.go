@@ -14,10 +14,11 @@ func Handler(ready func() error) http.Handler {
 	return routes
 }
 
+// probe gives no reason, since anyone may ask, and an error can name files, addresses and data.
 func probe(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		if check() != nil {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

@@ -15,7 +15,7 @@ func TestProbes(t *testing.T) {
 		body   string
 	}{
 		{"/healthz", errors.New("the disk is full"), http.StatusOK, "ok\n"},
-		{"/readyz", errors.New("the disk is full"), http.StatusServiceUnavailable, "the disk is full\n"},
+		{"/readyz", errors.New("the disk is full"), http.StatusServiceUnavailable, "not ready\n"},
 		{"/readyz", nil, http.StatusOK, "ok\n"},
 	} {
 		got := httptest.NewRecorder()

@@ -28,6 +28,7 @@ type Identity struct {
 	Address  string   // where its port is reached
 	Protocol Versions // of what the services say
 	Format   Versions // of the data that they carry
+	Clock    string   // the kind that it runs by; empty for a command
 }
 
 // A hello is the first message in each direction, once both ends are authenticated: two bytes of length, then JSON.
@@ -70,6 +71,9 @@ func (h *hello) refusal(self Identity) *sqlerr.Error {
 		return incompatible("protocol", self.Protocol, h.Protocol)
 	case !self.Format.overlap(h.Format):
 		return incompatible("format", self.Format, h.Format)
+	case h.Clock != "" && h.Clock != self.Clock:
+		return sqlerr.New(sqlerr.InvalidParameterValue, "the node at %s has a %s clock, but the one at %s has a %s clock",
+			self.Address, self.Clock, h.Address, h.Clock).WithHint("Start every node with the same --clock.")
 	case h.To != "" && h.To != self.Node:
 		return sqlerr.New(sqlerr.ConnectionFailure, "another node now has the address %s", self.Address)
 	case h.To != "" && h.Cluster != self.Cluster:

@@ -33,7 +33,7 @@ func (c *connection) parse(body []byte) error {
 	if err != nil {
 		return err
 	}
-	prepared, err := c.session.Prepare(statement, types)
+	prepared, err := c.session.Prepare(c.ctx, statement, types)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (c *connection) query(body []byte) error {
 }
 
 func (c *connection) runSimply(statement sql.Statement) (session.Outcome, error) {
-	prepared, err := c.session.Prepare(statement, nil)
+	prepared, err := c.session.Prepare(c.ctx, statement, nil)
 	if err != nil {
 		return session.Outcome{}, err
 	}

@@ -19,7 +19,8 @@ type applier struct {
 
 	applied  atomic.Uint64 // the index of the last entry
 	advanced signal
-	tenure   *tenure // this node's, while the chain is its own
+	busy     atomic.Bool // an entry is being applied
+	tenure   *tenure     // this node's, while the chain is its own
 
 	last    link
 	partial []byte // the start of a payload that spans records; only appended to, so a checkpoint can share it
@@ -48,6 +49,8 @@ func (a *applier) Apply(entry *raft.Log) (answer any) {
 	if a.fuse.err() != nil {
 		return nil
 	}
+	a.busy.Store(true)
+	defer a.busy.Store(false)
 	if err := contain(func() (err error) {
 		answer, err = a.applyRecord(entry)
 		return err

@@ -56,7 +56,9 @@ func (c *cluster) attend() {
 			r.config.Logger.Warn("waiting for the cluster", "reason", cause.Message, "hint", cause.Hint)
 			troubled, logged = time.Now(), cause.Message
 		}
-		if c.ready.Err() == nil && logged == "" {
+		if c.ready.Err() != nil {
+			c.setBookmark(r.applier.applied.Load())
+		} else if logged == "" {
 			period = joinPause
 		}
 		pause(reign.life, period)
@@ -89,6 +91,7 @@ func (c *cluster) checkIn(l *line, reign *reign) error {
 		return err
 	}
 	c.veteran.Store(true)
+	c.setBookmark(r.applier.applied.Load())
 	c.becomeReady()
 	return nil
 }
@@ -111,10 +114,13 @@ func (c *cluster) report(ctx context.Context, l *line, reign *reign) error {
 	answer, err := c.ask(ctx, l, owner, request{Report: &own})
 	if err != nil {
 		if cause := sqlerr.From(err); cause.Code == errRemoved.Code {
+			c.setBookmark(0)
 			return c.replica.fuse.blow(cause)
 		}
 		return err
 	}
+	c.reported.Store(new(time.Now()))
+	_ = c.lag.check(c.replica.applier, answer.Index) // Ready tells of it
 	if owner.ID != c.self.ID {
 		c.setStates(answer.States)
 	}
@@ -126,7 +132,7 @@ func (c *cluster) findOwner(ctx context.Context, reign *reign) (card, error) {
 	if server, known := c.member(reign.owner); known {
 		return parseCard(server.Address), nil
 	}
-	addresses := slices.Clone(c.config.Join)
+	addresses := c.listed()
 	for _, server := range c.servers() {
 		if server.ID != c.self.ID {
 			addresses = append(addresses, parseCard(server.Address).Address)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -33,6 +34,7 @@ type Cluster struct {
 	Join      []string     // the cluster ports of the first members; it may include this node's
 	Secret    []byte       // the same on every node; at least 16 bytes
 	Copies    int          // how many nodes vote; 0 is 3. The owner's setting counts.
+	Clock     string       // the kind that the machine runs by; nodes with different ones refuse each other
 	Network   peer.Network // nil is TCP
 }
 
@@ -46,6 +48,7 @@ type cluster struct {
 	sessions  net.Listener
 	transport *transport
 	inquiry   inquiry
+	lag       lag
 	dials     chan struct{}
 
 	life    context.Context // outlasts the replica's, so that the last proposals can be committed
@@ -54,11 +57,13 @@ type cluster struct {
 
 	entered     chan struct{} // closed once the node knows its cluster
 	awaited     int           // the members that its founder waits for
+	resumed     bool          // it started from a bookmark
 	caughtUp    atomic.Bool
 	ready       context.Context // ends once it is
 	becomeReady context.CancelFunc
 	veteran     atomic.Bool
 	leaving     atomic.Bool
+	reported    atomic.Pointer[time.Time] // when the owner last took a report
 
 	heir atomic.Pointer[raft.ServerID] // the only one to hand over to, if it is set
 
@@ -143,7 +148,9 @@ func reachable(address, other string) string {
 func (c *cluster) identity() peer.Identity {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return peer.Identity{Node: string(c.self.ID), Cluster: c.id, Address: c.self.Address, Protocol: protocols, Format: formats}
+	return peer.Identity{
+		Node: string(c.self.ID), Cluster: c.id, Address: c.self.Address, Protocol: protocols, Format: formats, Clock: c.config.Clock,
+	}
 }
 
 // load reads what the node knows of itself, and returns Raft's way to the others.
@@ -158,8 +165,18 @@ func (c *cluster) load() raft.Transport {
 }
 
 // start opens the node to the others, once Raft is running.
-func (c *cluster) start() {
+func (c *cluster) start() error {
 	r := c.replica
+	c.running.Go(func() {
+		// A node that has failed must neither vote nor lead, since it can no longer keep its word.
+		if r.fuse.blown.until(c.life, func() bool { return r.fuse.err() != nil }) == nil {
+			c.end(r.fuse.err())
+			c.port.Close()
+		}
+	})
+	if err := c.resume(); err != nil {
+		return err
+	}
 	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		if _, ok := o.Data.(raft.LeaderObservation); ok {
 			c.refresh()
@@ -171,19 +188,16 @@ func (c *cluster) start() {
 	c.open()
 	c.running.Go(func() { c.serveControl(control) })
 	c.running.Go(c.attend)
-	c.running.Go(func() {
-		// A node that has failed must neither vote nor lead, since it can no longer keep its word.
-		if r.fuse.blown.until(c.life, func() bool { return r.fuse.err() != nil }) == nil {
-			c.end(r.fuse.err())
-			c.port.Close()
-		}
-	})
+	return nil
 }
 
 func (c *cluster) stop() {
 	c.end(errClosed)
 	c.port.Close()
 	c.running.Wait()
+	if c.ready.Err() != nil {
+		c.setBookmark(c.replica.applier.applied.Load())
+	}
 	if c.transport != nil {
 		c.transport.stop()
 	}
@@ -244,7 +258,7 @@ func (r *Replica) AwaitReady(ctx context.Context) error {
 	return r.Err()
 }
 
-// Ready returns nil if the node has caught up, is in touch with an owner and is not leaving, and else why not.
+// Ready returns nil if the node has caught up and keeps up, is in touch with an owner and is not leaving, and else why not.
 func (r *Replica) Ready() error {
 	c := r.cluster
 	switch err := r.Err(); {
@@ -254,8 +268,17 @@ func (r *Replica) Ready() error {
 		return notYet("this node is stopping")
 	case c.ready.Err() == nil:
 		return notYet("this node has not yet joined its cluster and caught up")
-	case c.currentReign().owner == "":
+	case c.currentReign().owner == "" || time.Since(*c.reported.Load()) > 2*patience: // it may hear one that it cannot call
 		return errNoOwner
 	}
-	return nil
+	return c.lag.check(r.applier, 0)
+}
+
+// Left returns a channel that is closed when this node has left its cluster: it has been removed, has failed or is
+// closed, as Err says. Its machine is fed no more.
+func (r *Replica) Left() <-chan struct{} {
+	if r.cluster == nil {
+		return nil
+	}
+	return r.cluster.life.Done()
 }

@@ -23,9 +23,11 @@ type ledger struct {
 	mu       sync.Mutex
 	payloads []string
 	restores int
+	delay    atomic.Int64 // of each apply
 }
 
 func (l *ledger) Apply(payload []byte) error {
+	time.Sleep(time.Duration(l.delay.Load()))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.payloads = append(l.payloads, string(payload))
@@ -85,6 +87,7 @@ func (g *rig) found() { g.run(g.config("a"), g.config("b"), g.config("c")) }
 func (g *rig) config(name string) Config {
 	return Config{Dir: testDir, FS: vfs.NewCrashableMem(), Name: name, SQLAddress: name + ":5", recordBytes: g.recordBytes, Cluster: &Cluster{
 		Listen: name + ":1", Join: []string{"a:1", "b:1", "c:1"}, Secret: []byte("0123456789abcdef"), Network: g.fabric.Host(name),
+		Clock: "wall",
 	}}
 }
 

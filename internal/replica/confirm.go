@@ -52,7 +52,8 @@ func (c *cluster) currentReign() *reign {
 
 // Confirm returns once this node's machine has applied everything that was acknowledged, on any node, before the
 // call. Concurrent calls share a round trip, and with one voter there is none. It waits out an election, and fails
-// with 57P03 within a few seconds if no owner with a majority can be reached. If ctx ends it returns ctx's cause.
+// with 57P03 within a few seconds if no owner with a majority can be reached, or this node gets no further.
+// If ctx ends it returns ctx's cause.
 func (r *Replica) Confirm(ctx context.Context) error {
 	c := r.cluster
 	if c == nil {
@@ -62,7 +63,7 @@ func (r *Replica) Confirm(ctx context.Context) error {
 	for err == nil && r.applier.applied.Load() < index {
 		attempt, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 		if r.applier.advanced.until(attempt, func() bool { return r.applier.applied.Load() >= index }) != nil {
-			if err = cmp.Or(context.Cause(ctx), r.Err()); err == nil && c.currentReign().hopeless() {
+			if err = cmp.Or(context.Cause(ctx), r.Err(), c.lag.check(r.applier, index)); err == nil && c.currentReign().hopeless() {
 				err = errNoOwner
 			}
 		}

@@ -145,6 +145,7 @@ func (c *cluster) answer(ctx context.Context, question request) (answer reply, e
 		answer.Index, err = c.vouch(ctx, t)
 	case question.Report != nil:
 		answer.States, err = c.consider(ctx, t, *question.Report)
+		answer.Index = c.replica.applier.applied.Load()
 	case question.Remove != "":
 		err = c.remove(ctx, t, question.Remove)
 	default:

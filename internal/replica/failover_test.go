@@ -270,3 +270,80 @@ func TestFailedNodeFallsSilent(t *testing.T) {
 		}
 	})
 }
+
+func TestFollowerThatGetsNoFurther(t *testing.T) {
+	simulate(t, func(g *rig) {
+		g.found()
+		n := g.follower()
+		g.isolate(n, "a", "b", "c")
+		g.fabric.Reset(n.name)
+		g.write(2*leastTrailing, n)
+		must(g, g.owner().Checkpoint())
+		n.checkpoints.writing.Lock() // it answers heartbeats, but cannot store the checkpoint that it needs
+		g.fabric.Heal()
+		g.eventually("it hears the owner", func() bool { return n.cluster.currentReign().owner != "" })
+		g.within(2*patience, "a refusal", func() { wantError(g.T, n.Confirm(g.ctx()), sqlerr.CannotConnectNow, "fallen behind") })
+		wantError(g.T, n.Ready(), sqlerr.CannotConnectNow, "fallen behind")
+		n.checkpoints.writing.Unlock()
+		g.agree()
+		must(g, n.Ready())
+	})
+}
+
+func TestConfirmOutwaitsALongApply(t *testing.T) {
+	simulate(t, func(g *rig) {
+		g.found()
+		n := g.follower()
+		n.machine.delay.Store(int64(3 * patience))
+		g.write(1)
+		must(g, n.Confirm(g.ctx()))
+		g.wantAll(n)
+	})
+}
+
+func TestRestartInAMinority(t *testing.T) {
+	simulate(t, func(g *rig) {
+		g.found()
+		g.write(3)
+		g.agree()
+		time.Sleep(2 * reportPeriod)
+		owner := g.owner()
+		crashed := g.kill(g.follower())
+		crashedWith := g.written
+		g.write(2)
+		other := g.kill(g.follower())
+		wantError(g.T, proposeAll(owner.Replica, []byte("never committed"))[0], sqlerr.StatementCompletionUnknown, "")
+		must(g, owner.Close())
+
+		restart := func(config Config, want []string) *node {
+			n := g.start(config)
+			must(g, n.AwaitUsable(g.ctx()))
+			wantError(g.T, n.Ready(), sqlerr.CannotConnectNow, "not yet")
+			wantError(g.T, n.Confirm(g.ctx()), sqlerr.CannotConnectNow, "no owner")
+			if got := n.machine.read(); !slices.Equal(got, want) {
+				g.Errorf("%s has %q, want %q", n.name, got, want)
+			}
+			return n
+		}
+		stopped := g.kill(restart(owner.config, g.written))
+		restart(crashed, crashedWith)
+		g.run(other)
+		g.write(1)
+		g.run(stopped)
+		g.agree()
+	})
+}
+
+func TestRemovedNodeIsNeverUsable(t *testing.T) {
+	simulate(t, func(g *rig) {
+		g.found()
+		n := g.follower()
+		must(g, g.owner().Remove(g.ctx(), n.name))
+		<-n.Left()
+		wantError(g.T, n.AwaitUsable(g.ctx()), sqlerr.ObjectNotInPrerequisiteState, "removed")
+		g.isolate(n, "a", "b", "c")
+		if g.start(g.kill(n)).AwaitUsable(g.ctx()) == nil {
+			g.Error("it was usable once it could not be told again")
+		}
+	})
+}

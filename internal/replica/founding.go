@@ -16,6 +16,10 @@ import (
 // surveyTimeout is how long a silent node holds up a survey.
 const surveyTimeout = time.Second
 
+// errNowhereToJoin keeps a node that was meant to join, or whose disk was wiped, from founding a second cluster.
+var errNowhereToJoin = sqlerr.New(sqlerr.InvalidParameterValue, "this node has no data, and no cluster to join").
+	WithHint("List the first members with --join. To found a cluster of one, list only this node.")
+
 // status is what a node tells anyone who has the secret.
 type status struct {
 	Card     card
@@ -58,12 +62,17 @@ func survey(ctx context.Context, port port, addresses []string) ([]*status, erro
 	return slices.DeleteFunc(answers, func(s *status) bool { return s == nil }), cmp.Or(failures[max(refusal, 0):]...)
 }
 
+// listed returns the addresses to join, less those that are plainly this node's.
+func (c *cluster) listed() []string {
+	return slices.DeleteFunc(slices.Clone(c.config.Join), func(a string) bool { return a == c.self.Address || a == c.config.Listen })
+}
+
 // enter makes one attempt to learn which cluster this node belongs to, or to found it.
 //
 // A node joins as soon as any that it lists is in a cluster. To found one, all must answer, and all must list the same
 // nodes. They then agree on the founder: the one with data, or else the one with the least address.
 func (c *cluster) enter() error {
-	others, silence := survey(c.life, c.port, c.config.Join)
+	others, silence := survey(c.life, c.port, c.listed())
 	others = slices.DeleteFunc(others, func(s *status) bool { return s.Card.ID == c.self.ID })
 	self := c.status()
 	if self.Cluster != "" {

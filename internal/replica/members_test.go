@@ -246,3 +246,29 @@ func TestBadSettings(t *testing.T) {
 		wantError(t, err, sqlerr.InvalidParameterValue, want)
 	}
 }
+
+func TestNodesWithDifferentClocksRefuseEachOther(t *testing.T) {
+	simulate(t, func(g *rig) {
+		g.found()
+		member := g.kill(g.follower())
+		for _, config := range []Config{g.config("d"), member} {
+			config.Cluster.Clock = "manual"
+			g.wantWaiting(config, "has a wall clock, but the one at "+config.Name+":1 has a manual clock")
+		}
+		member.Cluster.Clock = "wall"
+		g.run(member)
+		g.roster("a:up b:up c:up")
+	})
+}
+
+func TestOnlyANodeWithDataNeedsNoJoin(t *testing.T) {
+	simulate(t, func(g *rig) {
+		a, b := g.config("a"), g.config("b")
+		a.Cluster.Join, b.Cluster.Join = nil, []string{"a:1"}
+		_, err := Open(a, new(ledger))
+		wantError(g.T, err, sqlerr.InvalidParameterValue, "no cluster to join")
+		g.written = []string{"x"}
+		g.run(g.alone(a, "x"), b)
+		g.agree()
+	})
+}

@@ -18,8 +18,7 @@ import (
 // an owner, and so a majority that has every acknowledged commit. Otherwise these files may be the best copy.
 func (r *Replica) refill(damage error) error {
 	c := r.cluster
-	// This node's port is bound, but would leave a survey unanswered.
-	others := slices.DeleteFunc(slices.Clone(c.config.Join), func(a string) bool { return a == c.self.Address || a == c.config.Listen })
+	others := c.listed() // this node's port is bound, but would leave a survey unanswered
 	if len(others) == 0 || c.config.withOwner(c.life, others, func(ctx context.Context, port *peer.Port, owner card) error {
 		var l line
 		defer l.hangUp()

@@ -112,7 +112,7 @@ func newReplica(config Config) *Replica {
 
 // Open creates or recovers the replica in config.Dir. Alone, it returns once the machine has everything that was ever
 // acknowledged and this node's claim is committed. In a cluster it waits for no other node, unless the directory is
-// damaged, and the machine is fed from then on: see AwaitReady.
+// damaged, and returns once the machine is back where it was: see AwaitReady and AwaitUsable.
 func Open(config Config, machine Machine) (*Replica, error) {
 	r := newReplica(config)
 	if err := contain(func() error { return r.start(machine) }); err != nil {
@@ -142,6 +142,9 @@ func (r *Replica) start(machine Machine) (err error) {
 	if err != nil {
 		return err
 	}
+	if r.Clustered() && !r.hasData() && len(r.cluster.config.Join) == 0 {
+		return errNowhereToJoin
+	}
 	if err := r.restore(machine); err != nil {
 		return err
 	}
@@ -152,7 +155,9 @@ func (r *Replica) start(machine Machine) (err error) {
 		if err := r.log.mark(); err != nil {
 			return err
 		}
-		c.start()
+		if err := c.start(); err != nil {
+			return err
+		}
 		r.background.Go(func() {
 			select {
 			case <-c.entered:

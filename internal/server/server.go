@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -59,6 +61,13 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 
 	var started atomic.Bool
 	ports.Go(func() error { return serveHTTP(serving, httpapi.Handler(readiness(db, &started)), httpPort) })
+	openSQL := sync.OnceFunc(func() { ports.Go(func() error { return db.Serve(serving, sqlPort) }) })
+	if stranded(ctx, db) && (config.AdminPassword == "" || db.HasPasswords()) &&
+		checkPorts(db, sqlPort.Addr(), httpPort.Addr()) == nil {
+		openSQL()
+		cmp.Or(config.Database.Logger, slog.New(slog.DiscardHandler)).
+			Warn("there is no majority, so only local reads are served", "sql", sqlPort.Addr().String())
+	}
 	if err = prepare(ctx, db, config); err == nil {
 		err = checkPorts(db, sqlPort.Addr(), httpPort.Addr())
 	}
@@ -67,11 +76,29 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 	} else if err != nil {
 		return err
 	}
-	ports.Go(func() error { return db.Serve(serving, sqlPort) })
+	openSQL()
 	started.Store(true)
 	fmt.Fprintf(out, "heddle ready sql=%s http=%s\n", sqlPort.Addr(), httpPort.Addr())
 	<-ctx.Done()
 	return nil
+}
+
+// stranded waits for the node to catch up, and reports whether it has given up on a majority of the members instead.
+// Logins then decide for themselves whether its roles will do.
+func stranded(ctx context.Context, db *heddle.DB) bool {
+	const question = `SELECT FROM heddle.nodes, heddle.partitions WHERE state = 'down' AND owner IS NULL`
+	for ctx.Err() == nil {
+		attempt, cancel := context.WithTimeout(ctx, ownerPause)
+		_ = db.Ready(attempt) // prepare asks again
+		waiting := attempt.Err() != nil
+		if cancel(); !waiting {
+			break
+		}
+		if rows, _ := db.Exec(ctx, question); rows > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // prepare waits for the node to catch up, and then makes the changes that the configuration asks for.

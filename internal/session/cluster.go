@@ -49,6 +49,10 @@ func (c *cluster) watch() {
 		c.db.announce()
 		select {
 		case <-changed:
+		case <-c.db.replica.Left():
+			c.db.engine.EndSubscriptions(c.db.Err()) // or they would be silent for ever
+			c.db.announce()
+			return
 		case <-c.db.life.Done():
 			return
 		}

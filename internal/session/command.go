@@ -25,7 +25,7 @@ func (s *Session) prepareNamed(statement *sql.Prepare) error {
 			return err
 		}
 	}
-	p, err := s.Prepare(statement.Statement, types)
+	p, err := s.Prepare(s.ctx, statement.Statement, types)
 	if err != nil {
 		return err
 	}

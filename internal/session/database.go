@@ -71,6 +71,12 @@ func Open(config Config) (*Database, error) {
 		Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill,
 		Room: db.memory.Work, Alarm: db.ring, Nodes: db.nodes,
 	})
+	if c := config.Storage.Cluster; c != nil {
+		config.Storage.Cluster = new(*c)
+		if config.Storage.Cluster.Clock = "wall"; config.ManualClock {
+			config.Storage.Cluster.Clock = "manual"
+		}
+	}
 	if config.Storage.Dir != "" || config.Storage.Cluster != nil {
 		var err error
 		if db.replica, err = replica.Open(config.Storage, machine{db.engine, db.applied}); err != nil {

@@ -213,7 +213,7 @@ func (d *deputy) prepare(r *request) (*Prepared, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p, err = s.Prepare(statements[0], r.Params); err != nil {
+		if p, err = s.Prepare(s.ctx, statements[0], r.Params); err != nil {
 			return nil, err
 		}
 		if len(d.plans) >= maxPlans {

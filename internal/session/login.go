@@ -21,12 +21,13 @@ const rolesPatience = 500 * time.Millisecond
 var errOutOfTouch = sqlerr.New(sqlerr.CannotConnectNow, "this node has not caught up with its cluster, or has left it")
 
 // AwaitRoles brings this node's roles up to date for a login, as far as an owner can be reached. It fails if the node
-// has never caught up, or has been removed or has failed, since its roles may then be those of long ago.
+// has never caught up, or has been removed or has failed, since its roles may then be those of long ago. One that is
+// restarted into a minority goes by the roles that it had, as it would if it had been cut off and kept running.
 func (db *Database) AwaitRoles(ctx context.Context) error {
 	if db.replica == nil || !db.replica.Clustered() {
 		return nil
 	}
-	if db.replica.AwaitReady(ctx) != nil {
+	if db.replica.AwaitUsable(ctx) != nil {
 		return errOutOfTouch
 	}
 	ctx, cancel := context.WithTimeout(ctx, rolesPatience)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/sql"
@@ -19,8 +20,8 @@ type Prepared struct {
 }
 
 // Prepare checks a statement, which is nil if it was empty. Parameters that are not given a type, or are
-// given Unknown, take theirs from their use.
-func (s *Session) Prepare(statement sql.Statement, types []value.Type) (p *Prepared, err error) {
+// given Unknown, take theirs from their use. In a cluster it may wait, as long as ctx allows, to catch up.
+func (s *Session) Prepare(ctx context.Context, statement sql.Statement, types []value.Type) (p *Prepared, err error) {
 	defer s.contain(&err)
 	if err := s.admit(statement); err != nil {
 		return nil, err
@@ -37,7 +38,7 @@ func (s *Session) Prepare(statement sql.Statement, types []value.Type) (p *Prepa
 	if s.db.cluster == nil {
 		p.planned, err = s.newPlan(statement, p.Params)
 	} else {
-		err = s.planConfirmed(p)
+		err = s.planConfirmed(ctx, p)
 	}
 	if err != nil {
 		return nil, err

@@ -138,13 +138,13 @@ func (s *Session) confirmFor(statement sql.Statement) error {
 }
 
 // planConfirmed plans p, and again if this node turns out to have been behind.
-func (s *Session) planConfirmed(p *Prepared) (err error) {
+func (s *Session) planConfirmed(ctx context.Context, p *Prepared) (err error) {
 	position, failure := s.db.engine.Position(), error(nil)
 	s.confirmed = false
 	if p.planned, failure = s.newPlan(p.statement, p.Params); failure == nil && !s.showsPlan(p) {
 		return nil
 	}
-	if err := s.db.replica.Confirm(s.db.life); err != nil {
+	if err := s.db.replica.Confirm(ctx); err != nil {
 		if s.settings.localReads {
 			return cmp.Or(failure, err)
 		}

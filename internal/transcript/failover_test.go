@@ -148,6 +148,42 @@ func losingTheOwner(t *testing.T) {
 	owner.comesTo("", "SELECT count(*) FROM heddle.nodes WHERE state = 'up'", "3")
 }
 
+func TestSubscriptionsEndOnARemovedNode(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		owner, second, _ := newTrio(t, true).cast()
+		owner.answers("", "CREATE TABLE t (id int)", "CREATE TABLE")
+		second.answers("reader", "DECLARE r CURSOR FOR SUBSCRIBE t; FETCH ALL r", "")
+		second.answers("late", "SET heddle.reads = local", "SET")
+		must(t, owner.config.Storage.Cluster.Remove(t.Context(), second.config.Storage.Name))
+		// The node hears of it at its next report, which may be before the FETCH begins.
+		if a := second.run("reader", "FETCH ALL r WITH (timeout = '1 min')"); a.code != "55000" && a.code != "57P03" {
+			t.Errorf("got %q %q", a.code, a.message)
+		}
+		if a := second.run("late", "DECLARE r CURSOR FOR SUBSCRIBE t"); a.code != "57P03" {
+			t.Errorf("got %q %q", a.code, a.message)
+		}
+		_ = second.db.Close() // it gives the same error
+		second.config = session.Config{}
+		second.open() // for the cleanup, which wants none
+	})
+}
+
+func TestPreparingCanBeCancelled(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c := newTrio(t, true)
+		_, second, _ := c.cast()
+		second.answers("", "CREATE TABLE t (id int)", "CREATE TABLE")
+		c.isolate(second)
+		statements, err := sql.Parse("TABLE t")
+		must(t, err)
+		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Millisecond, sqlerr.New(sqlerr.QueryCanceled, "enough"))
+		defer cancel()
+		if _, err := second.sessions[""].Prepare(ctx, statements[0], nil); !sqlerr.Is(err, sqlerr.QueryCanceled) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestWorkOutlivesItsOwner(t *testing.T) { simulate(t, workOutlivesItsOwner) }
 
 func workOutlivesItsOwner(t *testing.T) {

@@ -80,7 +80,7 @@ func TestCopyAndErrorsKeepToTheRole(t *testing.T) {
 		defer s.Abort()
 		statements, err := sql.Parse(text)
 		must(t, err)
-		p, err := s.Prepare(statements[0], nil)
+		p, err := s.Prepare(t.Context(), statements[0], nil)
 		if err != nil {
 			return "", sqlerr.From(err)
 		}

@@ -90,7 +90,7 @@ type collector struct {
 }
 
 func (c *collector) execute(t *testing.T, statement sql.Statement) error {
-	prepared, err := c.session.Prepare(statement, nil)
+	prepared, err := c.session.Prepare(t.Context(), statement, nil)
 	if err != nil {
 		return err
 	}
