@@ -42,6 +42,11 @@ type Config struct {
 	// Name and SQLAddress describe this node in heddle.nodes. The name must be unique in a cluster; by default it is the
 	// node's address there.
 	Name, SQLAddress string
+	// Zone names what this node may fail together with, such as a rack. The copies of a partition avoid sharing one.
+	Zone string
+	// Partitions is how many are made for the first partitioned table or stream, up to 64. It cannot be changed afterwards.
+	// 0 is 8.
+	Partitions int
 	// Logger is told of failures that no call returns. If it is nil they are discarded.
 	Logger *slog.Logger
 }
@@ -71,8 +76,10 @@ func Open(config Config) (*DB, error) {
 		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "RequireTLS needs a TLS configuration"))
 	}
 	database, err := session.Open(session.Config{
-		Storage:     replica.Config{Dir: config.Dir, Name: config.Name, SQLAddress: config.SQLAddress, Cluster: config.Cluster.internal()},
-		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger,
+		Storage: replica.Config{
+			Dir: config.Dir, Name: config.Name, SQLAddress: config.SQLAddress, Zone: config.Zone, Cluster: config.Cluster.internal(),
+		},
+		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger, Partitions: config.Partitions,
 	})
 	if err != nil {
 		return nil, public(err)
@@ -86,7 +93,7 @@ func Open(config Config) (*DB, error) {
 }
 
 // Close ends [DB.Serve] and all subscriptions, finishes the commits under way, and releases the directory.
-// A node that owns its cluster's log first hands that to another. Later calls fail with 57P01.
+// A node of a cluster first hands the partitions that it owns to others. Later calls fail with 57P01.
 func (db *DB) Close() error { return db.close() }
 
 func (db *DB) stop() error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/heddledb/heddle"
 	"github.com/heddledb/heddle/internal/replica"
@@ -42,7 +43,9 @@ type clusterFlags struct {
 	ClusterListen    string `group:"Cluster" placeholder:"HOST:PORT" help:"Be a node of a cluster, and talk to the others here."`
 	ClusterAdvertise string `group:"Cluster" placeholder:"HOST:PORT" help:"Where the others reach that port, if not at --cluster-listen."`
 	peerFlags
-	Copies int `group:"Cluster" default:"3" help:"How many nodes vote. A commit waits for most of those."`
+	Copies    int           `group:"Cluster" default:"3" help:"How many nodes vote in each partition. A commit waits for most of those."`
+	Zone      string        `group:"Cluster" help:"What this node may fail together with, such as a rack. Copies avoid sharing one."`
+	LostAfter time.Duration `group:"Cluster" default:"20s" help:"Copy a node's partitions to others once it has been down so long."`
 }
 
 // cluster returns nil for a lone server.
@@ -50,13 +53,17 @@ func (f *clusterFlags) cluster() (*heddle.Cluster, error) {
 	switch {
 	case f.Copies < 1:
 		return nil, errors.New("--copies must be at least 1")
+	case f.LostAfter <= 0:
+		return nil, errors.New("--lost-after must be more than 0")
 	case f.ClusterListen == "" && (len(f.Join) > 0 || f.ClusterSecretFile != "" || f.ClusterAdvertise != ""):
 		return nil, errors.New("a node of a cluster needs --cluster-listen")
 	case f.ClusterListen == "":
 		return nil, nil
 	}
 	secret, err := f.secret()
-	return &heddle.Cluster{Listen: f.ClusterListen, Advertise: f.ClusterAdvertise, Join: f.Join, Secret: secret, Copies: f.Copies}, err
+	return &heddle.Cluster{
+		Listen: f.ClusterListen, Advertise: f.ClusterAdvertise, Join: f.Join, Secret: secret, Copies: f.Copies, LostAfter: f.LostAfter,
+	}, err
 }
 
 type removeCommand struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/demo"
 	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/server"
@@ -27,6 +28,7 @@ type serveCommand struct {
 	Init           string `placeholder:"FILE.sql" help:"Run this file first, in one transaction, unless it was the last one run."`
 	MaxMemory      size   `placeholder:"SIZE" help:"Refuse work rather than use more memory than this, such as 512MB."`
 	MaxConnections int    `default:"${maxConnections}" help:"Refuse clients beyond this number."`
+	Partitions     int    `default:"8" help:"Spread partitioned tables and streams over so many. The first such fixes the number."`
 	securityFlags
 	clusterFlags
 }
@@ -37,6 +39,8 @@ func (c *serveCommand) Validate() error {
 		return errors.New("--memory cannot go with --data or HEDDLE_DATA")
 	case c.MaxConnections < 1:
 		return errors.New("--max-connections must be at least 1")
+	case c.Partitions < 1 || c.Partitions > catalog.MaxPartitions:
+		return fmt.Errorf("--partitions must be from 1 to %d", catalog.MaxPartitions)
 	}
 	return nil
 }
@@ -48,7 +52,7 @@ func (c *serveCommand) Run() error {
 	}
 	database := heddle.Config{
 		MaxMemoryBytes: int64(c.MaxMemory), MaxConnections: c.MaxConnections, ManualClock: c.Clock == "manual",
-		Cluster: cluster, Name: c.Name, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Cluster: cluster, Name: c.Name, Zone: c.Zone, Partitions: c.Partitions, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	}
 	if !c.Memory {
 		database.Dir = cmp.Or(c.Data, defaultDataDir)

@@ -17,6 +17,9 @@ import (
 // that rebuild the state from nothing, each after its length as 8 bytes. Views are not in it, but for
 // the state of their machines.
 
+// CheckpointEnd, a length of 0, may follow a checkpoint. Restore reads no further than that from a bufio.Reader.
+const CheckpointEnd = "\x00\x00\x00\x00\x00\x00\x00\x00"
+
 // chunkBytes is about the size of each of those commits, which bounds the memory that either end needs.
 const chunkBytes = 256 << 10
 
@@ -50,6 +53,7 @@ func (e *Engine) Checkpoint() (io.WriterTo, error) {
 		c.head.Steps = append(c.head.Steps, Step{Writer: &w})
 	}
 	c.head.Steps = append(c.head.Steps, e.pacts.save()...)
+	c.head.Steps = append(c.head.Steps, Step{Placement: e.placement})
 	return c, e.broken
 }
 

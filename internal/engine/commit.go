@@ -37,6 +37,7 @@ type Step struct {
 	Reader      uint64        // the Instance of the engine on which a durable subscription is now read
 	Writer      *Writer       // whose commit it is
 	Pact        *Pact         // of a transaction across partitions
+	Placement   string        // of the partitions, in partition 0
 	Refusal     *Refusal      // by the table of a rule
 	Queued      *Queued       // only in a checkpoint
 	Saved       *Saved        // likewise
@@ -72,6 +73,7 @@ const (
 	tagWriter      = 'I' // role, name, sequence, first, last
 	tagRefusal     = 'F' // rule, event, code, message
 	tagPact        = 'P' // stage, transaction, count, and for each: partition, fence, followed; then a commit
+	tagPlacement   = 'Y' // JSON
 	tagQueued      = 'Q' // subscription, acknowledged, last, records
 	tagCount       = 'N' // sequence, last, given
 	tagEvent       = 'V' // stream, row
@@ -120,6 +122,8 @@ func (c *Commit) Encode() ([]byte, error) {
 			if b, err = appendPact(append(b, tagPact), step.Pact); err != nil {
 				return nil, err
 			}
+		case step.Placement != "":
+			b = appendString(append(b, tagPlacement), step.Placement)
 		case step.Refusal != nil:
 			r := step.Refusal
 			b = appendString(appendNumbers(b, tagRefusal, uint64(step.Table)), string(r.Event))
@@ -219,6 +223,8 @@ func Decode(b []byte) (*Commit, error) {
 			c.Steps = append(c.Steps, Step{Table: catalog.ID(d.unsigned()), Connected: true})
 		case tagPact:
 			c.Steps = append(c.Steps, Step{Pact: d.pact()})
+		case tagPlacement:
+			c.Steps = append(c.Steps, Step{Placement: string(d.bytes())})
 		case tagOutage:
 			c.Steps = append(c.Steps, Step{Outage: true})
 		case tagCutOff:

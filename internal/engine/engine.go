@@ -29,6 +29,9 @@ type Config struct {
 	Room        func() error     // fails while kept queries have no memory to grow into; may be nil
 	Alarm       func()           // is told, under the lock, that Wake has become earlier; may be nil
 	Nodes       func() []Node    // of the cluster, in order of name; may be nil
+
+	Partitions func() []PartitionStatus // from partition 1; may be nil
+	Placed     func()                   // is told, under the lock, of a new Placement; may be nil
 }
 
 // Engine is safe for concurrent use. It applies one commit at a time.
@@ -49,6 +52,7 @@ type Engine struct {
 	broken   error
 	barred   int // see Bar
 	pacts
+	placement string
 
 	graph   *flow.Graph
 	changed changeSet

@@ -7,9 +7,24 @@ import (
 
 // Node is a member of the cluster, as this one last heard.
 type Node struct {
-	Name, SQLAddress, State string
-	Voter, Owner, Self      bool
+	Name, SQLAddress, State, Zone string
+	Voter, Owner, Self            bool
 }
+
+// PartitionStatus is a row of heddle.partitions. Nodes are given by name.
+type PartitionStatus struct {
+	Owner            string
+	Replicas         []string
+	Rows             int64
+	State, Placement string
+}
+
+// The states of a partition.
+const (
+	Settled     = "settled"
+	Moving      = "moving"
+	Unavailable = "unavailable"
+)
 
 // The views of the cluster.
 const (
@@ -20,11 +35,12 @@ const (
 var (
 	nodeColumns = []catalog.Column{
 		column("name", value.Text), column("sql_addr", value.Text), column("state", value.Text),
-		column("voter", value.Bool), column("self", value.Bool),
+		column("voter", value.Bool), column("self", value.Bool), column("zone", value.Text),
 	}
 	partitionColumns = []catalog.Column{
 		column("id", value.Int4), column("owner", value.Text),
 		{Name: "replicas", Type: value.Text.Type().ArrayOf()}, column("rows", value.Int8),
+		column("state", value.Text), column("placement", value.Text),
 	}
 )
 
@@ -54,24 +70,42 @@ func textOrNull(text string) value.Value {
 func (e *Engine) nodeRows() (rows []value.Row) {
 	for _, n := range e.nodes() {
 		rows = append(rows, value.Pack(
-			value.String(n.Name), textOrNull(n.SQLAddress), value.String(n.State), value.Boolean(n.Voter), value.Boolean(n.Self)))
+			value.String(n.Name), textOrNull(n.SQLAddress), value.String(n.State), value.Boolean(n.Voter), value.Boolean(n.Self),
+			textOrNull(n.Zone)))
 	}
 	return rows
 }
 
-func (e *Engine) partitionRows() []value.Row {
-	owner, replicas, rows := value.Null, []value.Value(nil), 0
+func (e *Engine) partitionRows() (rows []value.Row) {
+	first := PartitionStatus{Rows: e.Rows(), State: Unavailable}
 	for _, n := range e.nodes() {
-		if replicas = append(replicas, value.String(n.Name)); n.Owner {
-			owner = value.String(n.Name)
+		if first.Replicas = append(first.Replicas, n.Name); n.Owner {
+			first.Owner, first.State = n.Name, Settled
 		}
 	}
+	partitions := []PartitionStatus{first}
+	if e.config.Partitions != nil {
+		partitions = append(partitions, e.config.Partitions()...)
+	}
+	for id, p := range partitions {
+		replicas := make([]value.Value, len(p.Replicas))
+		for i, name := range p.Replicas {
+			replicas[i] = value.String(name)
+		}
+		rows = append(rows, value.Pack(value.Int(int64(id)), textOrNull(p.Owner), value.List(value.Pack(replicas...)), value.Int(p.Rows),
+			value.String(p.State), textOrNull(p.Placement)))
+	}
+	return rows
+}
+
+// Rows counts those of all tables.
+func (e *Engine) Rows() (rows int64) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for _, t := range e.tables {
 		if t.relation.Kind == catalog.Table {
-			rows += t.rows.Len()
+			rows += int64(t.rows.Len())
 		}
 	}
-	return []value.Row{value.Pack(value.Int(0), owner, value.List(value.Pack(replicas...)), value.Int(int64(rows)))}
+	return rows
 }

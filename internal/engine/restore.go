@@ -74,7 +74,7 @@ func (e *Engine) loadAll(r io.Reader) error {
 	var chunk []byte
 	for definitions := e.blank; ; {
 		var size uint64
-		if err := binary.Read(r, binary.LittleEndian, &size); errors.Is(err, io.EOF) {
+		if err := binary.Read(r, binary.LittleEndian, &size); errors.Is(err, io.EOF) || err == nil && size == 0 {
 			return nil
 		} else if err != nil {
 			return err

@@ -39,6 +39,8 @@ func (e *Engine) store(c *Commit) error {
 			e.durables[step.Table].queue.Evict()
 		case step.Pact != nil:
 			e.notePact(step.Pact)
+		case step.Placement != "":
+			e.place(step.Placement)
 		case step.Writer != nil:
 			e.noteWriter(*step.Writer)
 		case step.Refusal != nil:

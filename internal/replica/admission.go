@@ -181,6 +181,11 @@ func (c *cluster) remove(ctx context.Context, t *tenure, name string) error {
 			return indispensable(name)
 		}
 	}
+	if release := c.replica.config.Release; release != nil {
+		if err := release(Member{ID: string(node.ID), Name: name, State: c.state(node.ID)}); err != nil {
+			return err
+		}
+	}
 	if node.ID == c.self.ID {
 		return cmp.Or(c.resign(ctx), error(errNotOwner))
 	}
@@ -237,4 +242,15 @@ func (c *cluster) passOn() bool {
 		return false
 	}
 	return found
+}
+
+// untilReleased repeats a removal for as long as the node is being relieved of its work.
+func untilReleased(ctx context.Context, remove func() error) error {
+	for {
+		if err := remove(); !sqlerr.Is(err, sqlerr.ObjectInUse) {
+			return err
+		} else if pause(ctx, reportPeriod); ctx.Err() != nil {
+			return err
+		}
+	}
 }

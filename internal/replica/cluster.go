@@ -36,6 +36,8 @@ type Cluster struct {
 	Copies    int          // how many nodes vote; 0 is 3. The owner's setting counts.
 	Clock     string       // the kind that the machine runs by; nodes with different ones refuse each other
 	Network   peer.Network // nil is TCP
+
+	LostAfter time.Duration // for whoever places partitions: how long a node may be down and keep its copies
 }
 
 // cluster is what a replica has only if it is not alone.
@@ -82,7 +84,7 @@ type cluster struct {
 func newCluster(r *Replica) (_ *cluster, err error) {
 	c := &cluster{replica: r, config: *r.config.Cluster, entered: make(chan struct{}), dials: make(chan struct{}, maxDials)}
 	c.config.Copies = cmp.Or(c.config.Copies, defaultCopies)
-	if err := c.config.check(r.config.Name); err != nil {
+	if err := c.config.check(r.config.Name, r.config.Zone); err != nil {
 		return nil, err
 	}
 	port, err := peer.New(peer.Config{Network: c.config.Network, Secret: c.config.Secret, Self: c.identity, Halted: r.fuse.err})
@@ -108,7 +110,7 @@ func newCluster(r *Replica) (_ *cluster, err error) {
 	return c, nil
 }
 
-func (c Cluster) check(name string) error {
+func (c Cluster) check(name, zone string) error {
 	invalid := func(format string, args ...any) *sqlerr.Error {
 		return sqlerr.New(sqlerr.InvalidParameterValue, format, args...)
 	}
@@ -124,10 +126,16 @@ func (c Cluster) check(name string) error {
 			WithHint("Listen on one address, or give the address to advertise.")
 	case c.Copies < 1:
 		return invalid("the number of copies must be at least 1")
-	case len(name) > maxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return invalid("a node's name must be printable, and at most %d bytes long", maxNameBytes)
+	case c.LostAfter < 0:
+		return invalid("the time after which a node is lost cannot be negative")
+	case !printable(name) || !printable(zone):
+		return invalid("a node's name and zone must be printable, and at most %d bytes long", maxNameBytes)
 	}
 	return nil
+}
+
+func printable(name string) bool {
+	return len(name) <= maxNameBytes && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
 func unspecified(address string) bool {
@@ -218,9 +226,11 @@ func (r *Replica) Remove(ctx context.Context, name string) error {
 	}
 	var l line
 	defer l.hangUp()
-	return c.withOwner(ctx, func(ctx context.Context, owner card) error {
-		_, err := c.ask(ctx, &l, owner, request{Remove: name})
-		return err
+	return untilReleased(ctx, func() error {
+		return c.withOwner(ctx, func(ctx context.Context, owner card) error {
+			_, err := c.ask(ctx, &l, owner, request{Remove: name})
+			return err
+		})
 	})
 }
 

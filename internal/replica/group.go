@@ -115,6 +115,30 @@ func (r *Replica) CaughtUp() bool {
 // Ownerless reports whether this replica has known of no owner for longer than an election takes.
 func (r *Replica) Ownerless() bool { return r.cluster != nil && r.cluster.currentReign().hopeless() }
 
+// Owner returns the id of the node that leads the log, or "" if this replica knows of none.
+func (r *Replica) Owner() string {
+	if r.cluster == nil {
+		return r.Node()
+	}
+	return parseCopy(r.cluster.currentReign().owner).Node
+}
+
+// Name returns this node's.
+func (r *Replica) Name() string {
+	if node := cmp.Or(r.root, r).cluster; node != nil {
+		return node.self.Name
+	}
+	return r.config.Name
+}
+
+// Copies returns how many voters a log is to have.
+func (r *Replica) Copies() int {
+	if r.cluster == nil {
+		return 1
+	}
+	return r.cluster.config.Copies
+}
+
 // Term returns a number that is greater for every later owner of the log, or 0 unless this node is the owner.
 func (r *Replica) Term() uint64 {
 	if t := r.ownership.tenure.Load(); t != nil && t.announced.Load() {

@@ -108,6 +108,9 @@ func (r *Replica) hold(t *tenure) (resigned bool) {
 	o.announce(true)
 	t.announced.Store(true)
 	o.changed.fire()
+	if r.root != nil && r.cluster != nil {
+		r.cluster.changed.fire() // for Term
+	}
 
 	for !resigned && t.life.Err() == nil && r.life.Err() == nil && r.leads(t.term) {
 		select {

@@ -69,11 +69,13 @@ func (c Cluster) Remove(ctx context.Context, name string) error {
 	if name == "" {
 		return noSuchNode(name)
 	}
-	return c.withOwner(ctx, c.Join, func(ctx context.Context, port *peer.Port, owner card) error {
-		var l line
-		defer l.hangUp()
-		_, err := l.call(ctx, port, owner, request{Remove: name})
-		return err
+	return untilReleased(ctx, func() error {
+		return c.withOwner(ctx, c.Join, func(ctx context.Context, port *peer.Port, owner card) error {
+			var l line
+			defer l.hangUp()
+			_, err := l.call(ctx, port, owner, request{Remove: name})
+			return err
+		})
 	})
 }
 

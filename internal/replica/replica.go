@@ -64,6 +64,10 @@ type Config struct {
 	Zone       string   // likewise
 	Cluster    *Cluster // nil for a lone node
 
+	// Release is asked on the owner before a node is removed, and may refuse. With 55006 it is asked again shortly. It
+	// must not wait. Nil lets every node go.
+	Release func(Member) error
+
 	// CheckpointBytes is the least growth of the log that starts a checkpoint.
 	CheckpointBytes int64
 

@@ -113,23 +113,25 @@ func (c *cluster) catchUp(ctx context.Context) error {
 
 func (db *Database) nodes() (nodes []engine.Node) {
 	if db.replica == nil {
-		name, address := cmp.Or(db.config.Storage.Name, "local"), db.config.Storage.SQLAddress
-		return []engine.Node{{Name: name, SQLAddress: address, State: string(replica.Up), Voter: true, Owner: true, Self: true}}
+		return []engine.Node{{
+			Name: db.nodeName(), SQLAddress: db.config.Storage.SQLAddress, State: string(replica.Up), Zone: db.config.Storage.Zone,
+			Voter: true, Owner: true, Self: true,
+		}}
 	}
 	for _, m := range db.replica.Members() {
 		nodes = append(nodes, engine.Node{
-			Name: m.Name, SQLAddress: m.SQLAddress, State: string(m.State), Voter: m.Voter, Owner: m.Owner, Self: m.Self,
+			Name: m.Name, SQLAddress: m.SQLAddress, State: string(m.State), Zone: m.Zone, Voter: m.Voter, Owner: m.Owner, Self: m.Self,
 		})
 	}
 	return nodes
 }
 
-// HandOver prepares a node of a cluster for Close. If it is the owner, the statements under way are finished first,
-// and those that come meanwhile wait for the next owner.
+// HandOver prepares a node of a cluster for Close. In each partition that it owns, the statements under way are finished
+// first, and those that come meanwhile wait for the next owner.
 func (db *Database) HandOver(ctx context.Context) error {
 	if db.cluster == nil {
 		return nil
 	}
-	defer db.tenure.Load().drain(ctx)()
-	return db.replica.HandOver(ctx)
+	err := db.handOver(ctx) // first, as it shows the node as leaving, and nothing is then handed back
+	return cmp.Or(err, db.partitions.each(func(child *Database) error { return child.handOver(ctx) }))
 }

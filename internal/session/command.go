@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -147,7 +148,7 @@ func (db *Database) checkpoint() error {
 	if db.replica == nil {
 		return nil
 	}
-	return db.replica.Checkpoint()
+	return cmp.Or(db.replica.Checkpoint(), db.partitions.each(func(child *Database) error { return child.replica.Checkpoint() }))
 }
 
 func (s *Session) explain(statement *sql.Explain, p *Prepared, args []value.Value, client Client) error {

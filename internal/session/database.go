@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/baton"
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/census"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/replica"
@@ -25,6 +27,7 @@ type Config struct {
 	ManualClock bool           // time moves only by ADVANCE CLOCK
 	MaxMemory   int64          // bytes of the process's heap; 0 is no limit
 	Logger      *slog.Logger   // nil discards
+	Partitions  int            // how many to make, if this node comes to make them; 0 is 8
 
 	Skew func() time.Duration // for tests: how far the system's clock is set wrong; nil is not at all
 }
@@ -40,6 +43,10 @@ type Database struct {
 	cluster  *cluster     // nil on a lone node
 	sessions atomic.Int32 // so far
 	alarm    chan struct{}
+
+	root       *Database   // partition 0's, or nil if this is it
+	number     int         // of the partition
+	partitions *partitions // nil but in partition 0
 
 	connections quota
 
@@ -61,53 +68,71 @@ const chorePeriod = time.Second
 func Open(config Config) (*Database, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.Storage.Logger = config.Logger
-	db := &Database{config: config, alarm: make(chan struct{}, 1)}
-	if config.Storage.Dir != "" && config.Storage.FS == nil {
-		db.spill = spill.In(config.Storage.Dir)
+	if config.Partitions < 0 || config.Partitions > catalog.MaxPartitions {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the number of partitions must be from 1 to %d", catalog.MaxPartitions)
 	}
-	db.news = make(chan struct{}, 1)
-	db.memory = memory.NewGauge(config.MaxMemory)
-	db.engine = engine.New(engine.Config{
-		Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Spill: db.spill,
-		Room: db.memory.Work, Alarm: db.ring, Nodes: db.nodes,
-	})
-	if c := config.Storage.Cluster; c != nil {
-		config.Storage.Cluster = new(*c)
-		if config.Storage.Cluster.Clock = "wall"; config.ManualClock {
-			config.Storage.Cluster.Clock = "manual"
-		}
-	}
-	if config.Storage.Dir != "" || config.Storage.Cluster != nil {
+	db := newDatabase(config, nil, 0)
+	ps := db.partitions
+	if config.Storage.Release = ps.release; config.Storage.Dir != "" || config.Storage.Cluster != nil {
 		var err error
 		if db.replica, err = replica.Open(config.Storage, machine{db.engine, db.applied}); err != nil {
+			db.end(err)
 			return nil, cmp.Or(err, db.spill.Close())
 		}
 	}
-	db.life, db.end = context.WithCancelCause(context.Background())
 	if db.turn(config.Storage.Cluster == nil); config.Storage.Cluster != nil {
+		ps.census = census.New(db.replica, ps.signal)
 		db.joinCluster()
 	}
 	db.chore.Go(db.doChores)
+	if err := ps.start(); err != nil {
+		return nil, cmp.Or(err, db.Close())
+	}
 	return db, nil
+}
+
+// newDatabase returns that of a partition, with no log or tenure yet. Partition 0 has no root.
+func newDatabase(config Config, root *Database, number int) *Database {
+	db := &Database{config: config, root: root, number: number, alarm: make(chan struct{}, 1), news: make(chan struct{}, 1)}
+	world := engine.Config{Partition: number, Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Alarm: db.ring}
+	if root != nil {
+		db.life, db.end = context.WithCancelCause(root.life)
+		db.spill, db.memory = root.spill, root.memory
+	} else {
+		db.life, db.end = context.WithCancelCause(context.Background())
+		if config.Storage.Dir != "" && config.Storage.FS == nil {
+			db.spill = spill.In(config.Storage.Dir)
+		}
+		db.memory, db.partitions = memory.NewGauge(config.MaxMemory), &partitions{db: db}
+		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
+	}
+	world.Spill, world.Room = db.spill, db.memory.Work
+	db.engine = engine.New(world)
+	return db
 }
 
 // Close ends all subscriptions, finishes the commits under way, and releases the directory.
 // Later statements fail with 57P01.
-func (db *Database) Close() error {
+func (db *Database) Close() error { return cmp.Or(db.close(errClosed), db.spill.Close()) }
+
+// close ends a partition's copy for some cause, and with partition 0's all others.
+func (db *Database) close(cause error) (err error) {
 	db.turning.Lock()
-	db.end(errClosed)
+	db.end(cause)
 	db.turning.Unlock()
 	db.chore.Wait()
-	db.engine.EndSubscriptions(errClosed)
+	db.engine.EndSubscriptions(cause)
 	defer db.Deliver()
-	if db.replica == nil {
-		return nil
+	if db.root == nil {
+		err = db.partitions.each(func(child *Database) error { return child.close(cause) })
 	}
-	err := db.replica.Close()
+	if db.replica != nil {
+		err = cmp.Or(db.replica.Close(), err)
+	}
 	if db.cluster != nil {
 		db.cluster.serving.Wait()
 	}
-	return cmp.Or(err, db.spill.Close())
+	return err
 }
 
 // Err returns the reason why the database takes no more writes, or nil.

@@ -84,6 +84,8 @@ func (s *Session) performHere(p *Prepared, args []value.Value, client Client) (O
 		return tag("ADVANCE CLOCK", s.advanceClock(statement))
 	case *sql.Checkpoint:
 		return tag("CHECKPOINT", s.db.checkpoint())
+	case *sql.Rebalance:
+		return tag("REBALANCE", s.rebalance(statement))
 	case *sql.Backup:
 		return s.backup(client)
 	case *sql.Vacuum:

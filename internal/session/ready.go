@@ -12,5 +12,8 @@ func (db *Database) Ready(ctx context.Context) error {
 		return db.Err()
 	}
 	_ = db.replica.AwaitReady(ctx) // Ready gives the better reason
-	return cmp.Or(db.Err(), db.replica.Ready())
+	if err := cmp.Or(db.Err(), db.replica.Ready()); err != nil {
+		return err
+	}
+	return db.partitions.awaitReady(ctx)
 }

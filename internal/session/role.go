@@ -76,6 +76,8 @@ func (s *Session) authorize(statement sql.Statement) error {
 		}
 	case *sql.AdvanceClock:
 		return s.RequireSuperuser("advance the clock")
+	case *sql.Rebalance:
+		return s.RequireSuperuser("place partitions")
 	case *sql.Checkpoint:
 		return s.RequireSuperuser("do CHECKPOINT")
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,11 @@ type tenure struct {
 	upkeep  *upkeep
 	sources sources
 	untold  untold
+	began   time.Time
+	placing placing // in partition 0
+
+	// In another partition: the transactions since the last report, and the version for placement.Report.Settled.
+	entered, settled atomic.Uint64
 
 	life context.Context
 	end  context.CancelCauseFunc
@@ -40,11 +46,13 @@ func (db *Database) turn(owned bool) {
 		last.end(errMoved)
 		last.manager.Retire()
 	}
-	t := &tenure{db: db, owned: owned, sources: sources{counts: map[catalog.ID]int{}}}
+	t := &tenure{db: db, owned: owned, began: time.Now(), sources: sources{counts: map[catalog.ID]int{}}}
 	t.life, t.end = context.WithCancelCause(db.life)
 	t.manager = txn.NewManager(db.engine, t, db.memory)
 	t.wall = newWallClock(db.systemTime(), db.engine.Clock(), func() { t.untold.add(engine.Step{Outage: true}) })
 	t.upkeep = newUpkeep(t)
+	ps := cmp.Or(db.root, db).partitions
+	defer ps.signal()
 	defer db.tenure.Store(t)
 	if !owned {
 		t.manager.Retire()
@@ -54,6 +62,11 @@ func (db *Database) turn(owned bool) {
 	db.chore.Go(t.upkeep.run)
 	if !db.config.ManualClock {
 		db.chore.Go(t.fireTimers)
+	}
+	if ps.census != nil && db.root == nil {
+		db.chore.Go(t.place)
+	} else if ps.census != nil {
+		db.chore.Go(t.steer)
 	}
 }
 
@@ -82,6 +95,7 @@ func (t *tenure) enter(ctx context.Context, block bool) (*atomic.Int32, error) {
 	count.Add(1)
 	over := t.draining.Load()
 	if over == nil {
+		t.entered.Add(1)
 		return count, nil
 	}
 	count.Add(-1)

@@ -70,6 +70,15 @@ type Checkpoint struct{ Text }
 // Backup is BACKUP TO STDOUT.
 type Backup struct{ Text }
 
+// Rebalance is REBALANCE [PAUSE | RESUME | PARTITION n [FROM 'node'] TO 'node'].
+type Rebalance struct {
+	Text
+	Verb      string // "pause", "resume", "partition", or empty
+	Partition string // its digits
+	From      *string
+	To        string
+}
+
 // LockTable is LOCK.
 type LockTable struct {
 	Text

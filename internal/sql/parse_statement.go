@@ -38,6 +38,7 @@ func init() {
 		"move":        func(p *parser) Statement { return p.fetch(true) },
 		"prepare":     (*parser).prepare,
 		"reassign":    (*parser).reassignOwned,
+		"rebalance":   (*parser).rebalance,
 		"refresh":     (*parser).refresh,
 		"release":     func(p *parser) Statement { return &Release{Name: p.savepointName()} },
 		"reset":       func(p *parser) Statement { return &Reset{Name: p.settingNameOrAll()} },
@@ -142,6 +143,18 @@ func (p *parser) advanceClock() Statement {
 		return &AdvanceClock{By: p.expr()}
 	}
 	return &AdvanceClock{To: p.exprAfter("to")}
+}
+
+func (p *parser) rebalance() Statement {
+	s := &Rebalance{Verb: p.acceptAny("pause", "resume", "partition")}
+	if s.Verb == "partition" {
+		if s.Partition = p.expectKind(integerToken); p.accept("from") {
+			s.From = new(p.expectKind(stringToken))
+		}
+		p.expect("to")
+		s.To = p.expectKind(stringToken)
+	}
+	return s
 }
 
 func (p *parser) explain() Statement {
