@@ -19,7 +19,8 @@ var seeds = flag.Int("seeds", 0, "run the seeds from 1 to this; 0 is a few")
 
 // trial is one run.
 type trial struct {
-	seed uint64
+	seed     uint64
+	inMemory bool
 	// meanwhile is what happens to the cluster while its clients work.
 	meanwhile func(*cluster)
 
@@ -34,12 +35,12 @@ func (r trial) run(t *testing.T) (violations []string) {
 	synctest.Test(t, func(t *testing.T) {
 		// With an even seed the log is trimmed often, so that a node that was away needs a checkpoint.
 		// With an odd one the disks take time, and may stall.
-		c := newCluster(t, rand.New(rand.NewPCG(r.seed, 0)), []int64{4 << 10, 0}[r.seed%2])
+		c := newCluster(t, rand.New(rand.NewPCG(r.seed, 0)), []int64{4 << 10, 0}[r.seed%2], r.inMemory)
 		defer func() { violations = c.violations }()
 		judge := c.newClient()
 		defer judge.close()
 		judge.move()
-		judge.insist("%s; %s; %s", registerSchema, bankSchema, alertSchema)
+		judge.insist("%s; %s; %s; %s", registerSchema, bankSchema, alertSchema, journalSchema)
 
 		registers, bank, pager := &registers{history: map[int][]porcupine.Operation{}}, new(bank), newPager(c.newClient())
 		mirrors := []*mirror{
@@ -76,6 +77,8 @@ func (r trial) run(t *testing.T) (violations []string) {
 			clients.Go(func() { f.send(ctx) })
 		}
 		clients.Go(func() { pager.follow(ctx) })
+		journal, scribe := &journal{outcome: map[int]bool{}}, c.newClient()
+		clients.Go(func() { journal.use(ctx, scribe) })
 		r.meanwhile(c)
 		stop()
 		clients.Wait()
@@ -85,6 +88,7 @@ func (r trial) run(t *testing.T) (violations []string) {
 			pager.check(f)
 		}
 		registers.check(judge)
+		journal.check(judge)
 		final := bank.check(judge)
 		for _, m := range mirrors {
 			m.check(final)
@@ -112,13 +116,13 @@ func tamper(take func([]change), times int) func([]change) {
 func TestFaults(t *testing.T) {
 	count := *seeds
 	if count == 0 {
-		if count = 2; testing.Short() {
+		if count = 3; testing.Short() {
 			count = 1
 		}
 	}
 	for seed := range uint64(count) {
 		t.Run(fmt.Sprint(seed+1), func(t *testing.T) {
-			violations := trial{seed: seed + 1, meanwhile: (*cluster).torment}.run(t)
+			violations := trial{seed: seed + 1, inMemory: seed%3 == 2, meanwhile: (*cluster).torment}.run(t)
 			for _, v := range violations[:min(len(violations), 10)] {
 				t.Error(v)
 			}

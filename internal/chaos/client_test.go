@@ -122,7 +122,10 @@ func (c *client) run(format string, args ...any) *answer {
 	}
 	if err != nil {
 		c.session.Abort()
-		if a.code = sqlerr.From(err).Code; !slices.Contains(expected, a.code) && !slices.Contains(c.accepts, a.code) {
+		if a.code = sqlerr.From(err).Code; a.code == sqlerr.ObjectNotInPrerequisiteState && c.process.removed.Load() {
+			a.code = sqlerr.CannotConnectNow
+		}
+		if !slices.Contains(expected, a.code) && !slices.Contains(c.accepts, a.code) {
 			c.violate("on %s, %s: %s %v", c.node.name, text, a.code, err)
 		}
 	}

@@ -28,6 +28,11 @@ const (
 	patience = time.Minute
 )
 
+var (
+	addresses = []string{"a:1", "b:1", "c:1"}
+	secret    = []byte("0123456789abcdef")
+)
+
 // cluster is three nodes, and what has been found wrong with them.
 type cluster struct {
 	t               *testing.T
@@ -35,6 +40,7 @@ type cluster struct {
 	fabric          *peer.Fabric
 	nodes           []*node
 	checkpointBytes int64
+	inMemory        bool // the nodes have no disks
 
 	mu         sync.Mutex
 	violations []string
@@ -53,12 +59,14 @@ type process struct {
 	*session.Database
 	life context.Context // after it, whatever the process says reaches nobody
 	end  context.CancelFunc
+
+	removed atomic.Bool // it may have been
 }
 
 func (p *process) dead() bool { return p.life.Err() != nil }
 
-func newCluster(t *testing.T, random *rand.Rand, checkpointBytes int64) *cluster {
-	c := &cluster{t: t, random: random, fabric: peer.NewFabric(), checkpointBytes: checkpointBytes}
+func newCluster(t *testing.T, random *rand.Rand, checkpointBytes int64, inMemory bool) *cluster {
+	c := &cluster{t: t, random: random, fabric: peer.NewFabric(), checkpointBytes: checkpointBytes, inMemory: inMemory}
 	for _, name := range []string{"a", "b", "c"} {
 		c.nodes = append(c.nodes, &node{name: name, disk: vfs.NewCrashableMem()})
 	}
@@ -92,20 +100,23 @@ func (c *cluster) start(n *node) {
 		}
 		return nil
 	})
+	dir := "data"
+	if c.inMemory {
+		dir = ""
+	}
 	db, err := session.Open(session.Config{
 		Skew: func() time.Duration { return time.Duration(n.skew.Load()) },
 		Storage: replica.Config{
-			Name: n.name, Dir: "data", FS: errorfs.Wrap(n.disk, slow), CheckpointBytes: c.checkpointBytes,
+			Name: n.name, Dir: dir, FS: errorfs.Wrap(n.disk, slow), CheckpointBytes: c.checkpointBytes,
 			Cluster: &replica.Cluster{
-				Listen: n.name + ":1", Join: []string{"a:1", "b:1", "c:1"}, Secret: []byte("0123456789abcdef"),
-				Network: c.fabric.Host(n.name),
+				Listen: n.name + ":1", Join: addresses, Secret: secret, Network: c.fabric.Host(n.name),
 			},
 		},
 	})
 	if err != nil {
 		c.t.Fatalf("%s does not start: %v", n.name, err)
 	}
-	n.process.Store(&process{db, life, end})
+	n.process.Store(&process{Database: db, life: life, end: end})
 }
 
 // kill takes the power from nodes, all at one instant. Their disks keep some of what was not synced, or none.
@@ -120,12 +131,27 @@ func (c *cluster) kill(nodes ...*node) {
 		c.fabric.Reset(n.name)
 	}
 	for _, n := range nodes {
-		if err := n.process.Load().Close(); err != nil {
+		if err := n.process.Load().Close(); err != nil && !n.process.Load().removed.Load() {
 			c.violate("%s had failed: %v", n.name, err)
 		}
 		c.fabric.Reset(n.name)
 	}
 	c.heal()
+}
+
+// wipe kills a node, and gives it an empty disk.
+func (c *cluster) wipe(n *node) {
+	c.kill(n)
+	n.disk = vfs.NewCrashableMem()
+}
+
+// remove takes a node out of the cluster, as the command does.
+func (c *cluster) remove(n *node) {
+	n.process.Load().removed.Store(true)
+	operator := replica.Cluster{Join: addresses, Secret: secret, Network: c.fabric.Host("operator")}
+	if err := operator.Remove(c.t.Context(), n.name); err != nil {
+		c.violate("%s cannot be removed: %v", n.name, err)
+	}
 }
 
 func (c *cluster) others(n *node) []*node {
@@ -181,62 +207,6 @@ func (c *cluster) victim() *node {
 		return c.nodes[i]
 	}
 	return n
-}
-
-// A fault begins on a node, and is mended after the given time.
-type fault struct {
-	name  string
-	begin func(c *cluster, n *node, lasts time.Duration)
-}
-
-var faults = []fault{
-	{"kill", func(c *cluster, n *node, _ time.Duration) { c.kill(n) }},
-	{"kill the two others", func(c *cluster, n *node, _ time.Duration) { c.kill(c.others(n)...) }},
-	{"kill all", func(c *cluster, _ *node, _ time.Duration) { c.kill(c.nodes...) }},
-	{"hand over and stop", func(c *cluster, n *node, _ time.Duration) {
-		_ = n.process.Load().HandOver(c.t.Context()) // if it fails there is an election
-		c.kill(n)
-	}},
-	{"isolate", func(c *cluster, n *node, _ time.Duration) { c.isolate(n) }},
-	{"deafen", func(c *cluster, n *node, _ time.Duration) {
-		for _, other := range c.others(n) {
-			c.fabric.Cut(other.name, n.name)
-		}
-	}},
-	{"mute", func(c *cluster, n *node, _ time.Duration) {
-		for _, other := range c.others(n) {
-			c.fabric.Cut(n.name, other.name)
-		}
-	}},
-	{"cut one way to one node", func(c *cluster, n *node, _ time.Duration) { c.fabric.Cut(n.name, pick(c.random, c.others(n)).name) }},
-	{"break connections", func(c *cluster, n *node, _ time.Duration) { c.fabric.Reset(n.name) }},
-	{"stall the disk", func(_ *cluster, n *node, lasts time.Duration) { n.stalled.Store(time.Now().Add(lasts).UnixNano()) }},
-	// Goroutines cannot be frozen, so its timers still run. The tests of cmd/heddle stop a real process.
-	{"pause", func(c *cluster, n *node, lasts time.Duration) {
-		n.stalled.Store(time.Now().Add(lasts).UnixNano())
-		c.isolate(n)
-	}},
-	{"step the clock", func(c *cluster, n *node, _ time.Duration) {
-		n.skew.Add(int64(between(c.random, -time.Hour, time.Hour)))
-	}},
-	{"step the clock and kill", func(c *cluster, n *node, _ time.Duration) {
-		n.skew.Add(int64(between(c.random, -time.Hour, time.Hour)))
-		time.Sleep(100 * time.Millisecond)
-		c.kill(n)
-	}},
-}
-
-// torment makes each fault once, in any order. The next may come before the cluster has recovered from the last.
-func (c *cluster) torment() {
-	for _, i := range c.random.Perm(len(faults)) {
-		time.Sleep(between(c.random, 0, 2*time.Second))
-		n, lasts := c.victim(), between(c.random, 100*time.Millisecond, 3*time.Second)
-		c.t.Logf("%s %s: %s, for %v", time.Now().Format("04:05.000"), n.name, faults[i].name, lasts.Round(time.Millisecond))
-		faults[i].begin(c, n, lasts)
-		time.Sleep(lasts)
-		c.mend()
-	}
-	c.awaitReady()
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }

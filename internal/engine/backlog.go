@@ -26,10 +26,15 @@ func (e *Engine) Backlog() (ids []catalog.ID) {
 	return ids
 }
 
+// HasTableRules reports whether there is any rule into a table.
+func (e *Engine) HasTableRules() bool {
+	queues := e.tableRules.Load()
+	return queues != nil && len(*queues) > 0
+}
+
 // QueuedSince reports whether a rule into a table has yet to write events from the commit at a position, or a later one.
 func (e *Engine) QueuedSince(position uint64) bool {
-	queues := e.tableRules.Load()
-	if queues == nil || len(*queues) == 0 {
+	if !e.HasTableRules() {
 		return false
 	}
 	e.mu.RLock() // a commit acknowledges one rule's events before it queues those that they cause

@@ -96,13 +96,12 @@ func (c *connection) contain() {
 // converse answers messages until the client says goodbye, or returns why the connection must end.
 func (c *connection) converse() error {
 	for {
-		idle := c.input.Buffered() == 0
+		if err := c.awaitMessage(); err != nil {
+			return err
+		}
 		kind, body, err := c.receive()
 		if err != nil || kind == 'X' {
 			return err
-		}
-		if idle {
-			c.renewContext() // a request that found nothing to cancel is not kept for the next statement
 		}
 		if c.skipping && kind != 'S' {
 			continue
@@ -120,6 +119,21 @@ func (c *connection) converse() error {
 			c.sendError("ERROR", err)
 		}
 		if err := c.conclude(kind, err != nil); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitMessage returns once there is input that is not for a batch.
+func (c *connection) awaitMessage() error {
+	for {
+		if c.input.Buffered() == 0 {
+			if _, err := c.input.Peek(1); err != nil {
+				return err
+			}
+			c.renewContext() // a request that found nothing to cancel is not kept for the next statement
+		}
+		if err := c.batch(); err != nil || c.input.Buffered() > 0 {
 			return err
 		}
 	}
@@ -171,10 +185,14 @@ func (c *connection) conclude(kind byte, failed bool) error {
 }
 
 func (c *connection) ready() error {
+	c.sendStatus()
+	return c.deliver()
+}
+
+func (c *connection) sendStatus() {
 	c.reportSettings()
 	out, start := beginMessage(c.socket.out, 'Z')
 	c.socket.out = endMessage(append(out, byte(c.session.Status())), start)
-	return c.deliver()
 }
 
 // deliver sees to it that the client gets the output without asking again.

@@ -31,8 +31,13 @@ func check(t testing.TB, err error) {
 }
 
 func startServer(t testing.TB, config Config) *testServer {
-	db, err := session.Open(session.Config{})
+	return serveDatabase(t, config, session.Config{})
+}
+
+func serveDatabase(t testing.TB, config Config, database session.Config) *testServer {
+	db, err := session.Open(database)
 	check(t, err)
+	check(t, db.Ready(t.Context()))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	server, served := NewServer(db, config), make(chan error)

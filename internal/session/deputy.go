@@ -129,6 +129,8 @@ func (d *deputy) obey(r *request) (err error) {
 		if d.reply.fail(s.commit()); dirty && !s.txn.Early() {
 			d.reply.Position = s.db.engine.Position()
 		}
+	case orderBatch:
+		d.batch(r)
 	case orderLeave:
 		s.stopFeeding()
 	case orderRecord:
@@ -206,25 +208,36 @@ func (d *deputy) watch(number uint64) (ctx context.Context, cancel context.Cance
 	return ctx, d.cancel
 }
 
-func (d *deputy) prepare(r *request) (*Prepared, error) {
-	s, p := d.session, d.plans[r.Text]
-	if p == nil || s.Stale(p) || !slices.Equal(p.Params, r.Params) {
-		statements, err := sql.Parse(r.Text)
-		if err != nil {
+func (d *deputy) prepare(r *request) (p *Prepared, err error) {
+	s := d.session
+	if clear(s.prepared); r.Named != nil {
+		if s.prepared[r.Named.Name], err = d.plan(r.Named.Text, r.Named.Params); err != nil {
 			return nil, err
-		}
-		if p, err = s.Prepare(s.ctx, statements[0], r.Params); err != nil {
-			return nil, err
-		}
-		if len(d.plans) >= maxPlans {
-			clear(d.plans)
-		}
-		if len(r.Text) <= maxPlanBytes {
-			d.plans[r.Text] = p
 		}
 	}
-	if !value.SameTypes(s.Fields(p), r.Fields) {
+	if p, err = d.plan(r.Text, r.Params); err == nil && !value.SameTypes(s.Fields(p), r.Fields) {
 		return nil, errResultChanged
+	}
+	return p, err
+}
+
+func (d *deputy) plan(text string, params []value.Type) (*Prepared, error) {
+	s, p := d.session, d.plans[text]
+	if p != nil && !s.Stale(p) && slices.Equal(p.Params, params) {
+		return p, nil
+	}
+	statements, err := sql.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if p, err = s.Prepare(s.ctx, statements[0], params); err != nil {
+		return nil, err
+	}
+	if len(d.plans) >= maxPlans {
+		clear(d.plans)
+	}
+	if len(text) <= maxPlanBytes {
+		d.plans[text] = p
 	}
 	return p, nil
 }

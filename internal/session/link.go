@@ -12,6 +12,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/replica"
+	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -39,7 +40,7 @@ var errOutcomeUnknown = sqlerr.New(sqlerr.StatementCompletionUnknown, "the outco
 
 // reach returns a link to the owner.
 func (s *Session) reach() (*link, error) {
-	if s.deputy != nil {
+	if s.deputy != nil || s.batched != nil {
 		return nil, errMoved
 	} else if s.link != nil && s.link.sound() {
 		return s.link, nil
@@ -104,6 +105,9 @@ func (l *link) receive() (*reply, error) {
 	return r, nil
 }
 
+// cancel may be called from any goroutine. If it fails, so does receive.
+func (l *link) cancel(r *request) { _ = l.write(&request{Order: orderCancel, Number: r.Number}) }
+
 // verdict returns the error in a last reply.
 func (l *link) verdict(r *reply) error {
 	if l.early = r.Early; r.Moved {
@@ -140,11 +144,15 @@ func (s *Session) delegate(p *Prepared, args []value.Value, client Client) (Outc
 		Shared: s.shared, Savepoints: len(s.savepoints), Drawn: s.txn.Drawn, Sequence: s.sequence,
 		Text: p.statement.SQL(), Params: p.Params, Fields: s.Fields(p), Args: value.Pack(args...),
 	}
+	if e, ok := p.statement.(*sql.Execute); ok {
+		named := s.prepared[e.Name.Text]
+		r.Named = &sentStatement{e.Name.Text, named.statement.SQL(), named.Params}
+	}
 	if err := s.ask(l, r); err != nil {
 		return Outcome{}, err
 	}
 	s.shared, s.wrote = len(s.savepoints), s.wrote || s.sequence != 0 && p.writes()
-	cancel := func() { _ = l.write(&request{Order: orderCancel, Number: r.Number}) } // receive notices a failure
+	cancel := func() { l.cancel(r) }
 	defer context.AfterFunc(s.ctx, cancel)()
 	last, err := l.relay(client, s.db.memory.Work, cancel)
 	if last == nil {
@@ -152,15 +160,20 @@ func (s *Session) delegate(p *Prepared, args []value.Value, client Client) (Outc
 	}
 
 	l.locks, l.dirty, s.txn.Drawn = last.Locks, last.Dirty, last.Drawn
-	if failure := last.Failure; failure != nil && failure.Position > 0 {
-		failure.Position += p.statement.Position() - 1
-	}
+	place(last.Failure, p)
 	if err = cmp.Or(err, l.verdict(last)); sqlerr.Is(err, sqlerr.QueryCanceled) && s.ctx.Err() != nil {
 		return Outcome{}, context.Cause(s.ctx)
 	} else if err != nil {
 		return Outcome{}, err
 	}
 	return last.Outcome, s.adopt(last)
+}
+
+// place makes the position of a deputy's error, which may be nil, count from the start of the client's text.
+func place(failure *sqlerr.Error, p *Prepared) {
+	if failure != nil && failure.Position > 0 {
+		failure.Position += p.statement.Position() - 1
+	}
 }
 
 // adopt takes on what a statement has done to the deputy's session.

@@ -31,6 +31,7 @@ const (
 	orderCancel   order = 6
 	orderData     order = 7 // answers a reply that is hungry
 	orderLeave    order = 8 // the session is closing
+	orderBatch    order = 9
 )
 
 // request is a message to a deputy.
@@ -53,9 +54,23 @@ type request struct {
 	Params []value.Type
 	Fields []value.Field // that the client expects
 	Args   value.Row
+	Named  *sentStatement // that Text executes
 
-	Step *engine.Step
-	Data []byte // of COPY; none at its end
+	Calls []sentCall
+	Step  *engine.Step
+	Data  []byte // of COPY; none at its end
+}
+
+type sentStatement struct {
+	Name, Text string
+	Params     []value.Type
+}
+
+// sentCall is a Call. It has no text or types if they are those of the one before.
+type sentCall struct {
+	Text   string
+	Params []value.Type
+	Args   value.Row
 }
 
 // principal is whom a deputy acts for.
@@ -80,6 +95,7 @@ type reply struct {
 	Moved       bool // the deputy's node is not the owner, and has committed nothing
 	Failure     *sqlerr.Error
 	Outcome     Outcome
+	Answers     []Answer // to a batch
 	Locks       bool
 	Dirty       bool
 	Early       bool // some commit has been acknowledged that is not known to be durable

@@ -194,10 +194,6 @@ func (s *Session) runPlan(bindWith func(bind.Context) (*plan.Statement, error), 
 		if err != nil {
 			return 0, err
 		}
-		if p.statement.Counts && s.db.cluster != nil && (!s.tenure.owned || s.tenure.manager.Superseded()) {
-			return 0, sqlerr.Unsupported("moving a sequence in an argument, on a node that is not the owner").
-				WithHint("Call the function in the prepared statement itself.")
-		}
 		p.prelude = len(p.statement.Reads)+len(p.statement.Writes) == 0
 		if err = s.enter(&s.statement, p, false); err == nil {
 			return s.finishRun(p, nil, supply, yield)

@@ -133,7 +133,7 @@ func (s *Session) Execute(ctx context.Context, p *Portal, maxRows int64, client 
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errStatementTimeout)
 		defer cancel()
 	}
-	s.ctx, s.statementTime, s.txn.LockTimeout = ctx, s.now(), s.settings.lockTimeout
+	s.ctx, s.statementTime, s.txn.LockTimeout = ctx, s.now(), s.lockTimeout()
 
 	switch {
 	case p.rows != nil:

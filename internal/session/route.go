@@ -83,11 +83,13 @@ func (s *Session) need(p *Prepared) need {
 		return s.needToSet(statement.Settings)
 	case *sql.Reset:
 		return s.needToSet([]sql.Setting{{Name: statement.Name}})
+	case *sql.Execute:
+		return s.needToEvaluate(statement)
 	case *sql.Vacuum, *sql.Backup:
 		return freshness
 	case *sql.Subscribe, *sql.Declare, *sql.Fetch, *sql.Close, *sql.Show, *sql.Discard, *sql.Checkpoint,
 		*sql.Begin, *sql.Commit, *sql.Rollback, *sql.Savepoint, *sql.Release, *sql.RollbackTo,
-		*sql.Prepare, *sql.Execute, *sql.Deallocate:
+		*sql.Prepare, *sql.Deallocate:
 		return nothing
 	}
 	return ownership
@@ -105,6 +107,25 @@ func (s *Session) needToSet(settings []sql.Setting) (most need) {
 		}
 	}
 	return most
+}
+
+// needToEvaluate is for the arguments of EXECUTE, which may move a sequence. The statement itself is routed in its turn.
+func (s *Session) needToEvaluate(statement *sql.Execute) need {
+	named := s.prepared[statement.Name.Text]
+	if named == nil || len(named.Params) != len(statement.Args) {
+		return nothing
+	}
+	for i, arg := range statement.Args {
+		if _, plain := arg.(*sql.Literal); plain {
+			continue
+		}
+		binder := s.binder(new(planned))
+		// An error may be for lack of a definition that only the owner has yet.
+		if bound, err := binder.Constant(arg, named.Params[i]); err != nil || bound.Counts {
+			return ownership
+		}
+	}
+	return nothing
 }
 
 func (p *Prepared) writes() bool {
@@ -216,11 +237,11 @@ func (s *Session) refreshTime() {
 	}
 }
 
-// seekOwner calls try for as long as that has found no owner and done nothing. A deputy leaves that to its principal.
+// seekOwner calls try for as long as that has found no owner and done nothing. It is not for a deputy or a batch to seek.
 func (s *Session) seekOwner(try func() (again bool, err error)) error {
 	for start, pause := time.Now(), time.Millisecond; ; pause = min(2*pause, retryPause) {
 		changed := s.db.replica.Changed()
-		if again, err := try(); !again || s.deputy != nil {
+		if again, err := try(); !again || s.deputy != nil || s.batched != nil {
 			return err
 		} else if time.Since(start) > ownerPatience {
 			return errNoOwner
@@ -258,7 +279,7 @@ func (s *Session) takeSeat() (err error) {
 		s.link.close()
 		return errMoved
 	}
-	s.here, err = s.tenure.enter(s.ctx, s.explicit)
+	s.here, err = s.tenure.enter(s.ctx, s.explicit, s.batched == nil)
 	s.refreshTime()
 	return err
 }

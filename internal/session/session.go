@@ -49,6 +49,7 @@ type Session struct {
 
 	sequence int64         // of the next transaction that writes, or 0
 	ahead    chan struct{} // counts the commits that were acknowledged early and are not yet applied
+	batched  *batched      // the call at hand, in a Batch
 
 	// In a cluster.
 	link      *link   // the last to the owner; may be nil

@@ -86,8 +86,8 @@ func (t *tenure) record(step engine.Step) error {
 	return err
 }
 
-// enter counts a transaction in. During a handover it waits for the end of that, and refuses.
-func (t *tenure) enter(ctx context.Context, block bool) (*atomic.Int32, error) {
+// enter counts a transaction in. During a handover it refuses, and if it is patient only at the end of that.
+func (t *tenure) enter(ctx context.Context, block, patient bool) (*atomic.Int32, error) {
 	count := &t.statements
 	if block {
 		count = &t.blocks
@@ -98,7 +98,9 @@ func (t *tenure) enter(ctx context.Context, block bool) (*atomic.Int32, error) {
 		t.entered.Add(1)
 		return count, nil
 	}
-	count.Add(-1)
+	if count.Add(-1); !patient {
+		return nil, errMoved
+	}
 	select {
 	case <-*over:
 	case <-t.life.Done():

@@ -49,15 +49,18 @@ func (s *Session) number(p *Prepared) error {
 	return s.txn.Number(s.ctx, s.login, s.settings.writer, s.sequence)
 }
 
-// commitHere commits the session's own Txn, and leaves it to the background to wait if the client is not to.
+// commitHere commits the session's own Txn, and leaves the wait to its batch, or to the background if the client is not to.
 func (s *Session) commitHere() error {
-	if !s.settings.early {
+	if !s.settings.early && s.batched == nil {
 		return s.txn.Commit()
 	}
 	last, t := s.txn, s.tenure
 	next, complete, err := last.CommitEarly()
 	if s.txn = next; complete == nil {
 		return err
+	} else if s.batched != nil {
+		s.batched.complete = complete
+		return nil
 	}
 	if s.ahead == nil {
 		s.ahead = make(chan struct{}, maxEarlyCommits)

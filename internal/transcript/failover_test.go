@@ -381,8 +381,9 @@ func TestArgumentsOfExecuteDoNotBeginATransaction(t *testing.T) {
 			node.answers("", "PREPARE add (int8) AS INSERT INTO t VALUES ($1)", "PREPARE")
 			node.answers("", "BEGIN ISOLATION LEVEL REPEATABLE READ; EXECUTE add(7); COMMIT", "COMMIT")
 		}
-		second.answers("", "EXECUTE add(nextval('s'))", "0A000")
+		second.answers("", "EXECUTE add(nextval('s'))", "INSERT 0 1")
+		second.answers("", "PREPARE echo (int8) AS SELECT $1, currval('s'); EXECUTE echo(nextval('s') * 10)", "20 2")
 		owner.answers("", "EXECUTE add(nextval('s'))", "INSERT 0 1")
-		second.answers("", "SELECT n FROM t ORDER BY n", "1, 7, 7")
+		second.answers("", "SELECT n FROM t ORDER BY n", "1, 3, 7, 7")
 	})
 }

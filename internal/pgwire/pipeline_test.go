@@ -1,0 +1,109 @@
+package pgwire
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/heddledb/heddle/internal/peer"
+	"github.com/heddledb/heddle/internal/replica"
+	"github.com/heddledb/heddle/internal/session"
+)
+
+// eachKindOfNode runs a test on a node that makes no batches, on one that does, and on one that forwards them.
+func eachKindOfNode(t *testing.T, test func(*testing.T, *testServer)) {
+	t.Run("memory", func(t *testing.T) { test(t, startServer(t, Config{})) })
+	t.Run("durable", func(t *testing.T) {
+		test(t, serveDatabase(t, Config{}, session.Config{Storage: replica.Config{Dir: t.TempDir()}}))
+	})
+	t.Run("follower", func(t *testing.T) {
+		fabric := peer.NewFabric()
+		var s *testServer
+		for _, name := range []string{"a", "b"} {
+			s = serveDatabase(t, Config{}, session.Config{Storage: replica.Config{Name: name, Cluster: &replica.Cluster{
+				Listen: name + ":1", Join: []string{"a:1"}, Secret: []byte("0123456789abcdef"), Copies: 1, Network: fabric.Host(name),
+			}}})
+		}
+		test(t, s)
+	})
+}
+
+// prepared returns a client that has prepared statements, each named by its first word.
+func (s *testServer) prepared(setup string, statements ...string) *rawClient {
+	c := s.connect(setup)
+	for _, statement := range statements {
+		name, text, _ := strings.Cut(statement, " ")
+		c.send(&pgproto3.Parse{Name: name, Query: text}, syncMessage).awaitReady()
+	}
+	return c
+}
+
+// pipeline sends transactions in one write. Each is the name of a statement, and its arguments.
+func (c *rawClient) pipeline(calls ...string) *rawClient {
+	var messages []pgproto3.FrontendMessage
+	for _, call := range calls {
+		words := strings.Fields(call)
+		bind := &pgproto3.Bind{PreparedStatement: words[0]}
+		for _, word := range words[1:] {
+			bind.Parameters = append(bind.Parameters, []byte(word))
+		}
+		messages = append(messages, bind, &pgproto3.Execute{}, syncMessage)
+	}
+	return c.send(messages...)
+}
+
+const inserted = "BindComplete; INSERT 0 1; ready I"
+
+func (c *rawClient) expectEach(transcripts ...string) {
+	c.t.Helper()
+	c.expect(strings.Join(transcripts, "; "))
+}
+
+func TestPipelinedTransactionsAreEachTheirOwn(t *testing.T) {
+	eachKindOfNode(t, func(t *testing.T, s *testServer) {
+		c := s.prepared("CREATE TABLE t (id int PRIMARY KEY CHECK (id > 0), n serial, note text)",
+			"add INSERT INTO t VALUES ($1)", "skip INSERT INTO t VALUES ($1), ($2) ON CONFLICT DO NOTHING",
+			"bump INSERT INTO t VALUES ($1) ON CONFLICT (id) DO UPDATE SET note = concat(t.note, '+')",
+			"set INSERT INTO t (id, note) VALUES ($1, set_config('my.note', 'x', false))",
+			"all SELECT string_agg(concat(id, ':', n, note), ' ' ORDER BY id), lastval(), current_setting('my.note') FROM t")
+		c.pipeline("add 1", "add 2", "add 2", "add 0", "add 3", "add x", "bump 3", "bump 3", "skip 1 4", "bump 1", "set 5", "add 6", "add 7", "all")
+		c.expectEach(inserted, inserted, "BindComplete; ERROR 23505; ready I", "BindComplete; ERROR 23514; ready I", inserted,
+			"ERROR 22P02; ready I", inserted, inserted, inserted, inserted, inserted, inserted, inserted, "BindComplete")
+		if got := c.receive(); !strings.HasPrefix(got, `["1:1+ 2:2 3:5++ 4:9 5:`) || !strings.HasSuffix(got, `"x"]`) {
+			t.Errorf("got %s", got)
+		}
+		c.expect("SELECT 1; ready I")
+
+		describe, execute := &pgproto3.Describe{ObjectType: aPortal}, &pgproto3.Execute{}
+		bind := &pgproto3.Bind{PreparedStatement: "bump", Parameters: [][]byte{[]byte("2")}}
+		c.send(slices.Repeat([]pgproto3.FrontendMessage{bind, describe, execute, syncMessage}, 1000)...)
+		c.expectEach(slices.Repeat([]string{"BindComplete; NoData; INSERT 0 1; ready I"}, 1000)...)
+		c.send(query("SELECT length(note)::text AS a, (lastval() = currval('t_n_seq') AND lastval() > 1000)::text AS b FROM t WHERE id = 2"))
+		c.expect(`fields a:25:0 b:25:0; ["1000" "true"]; SELECT 1; ready I`)
+
+		c.send(query("BEGIN")).awaitReady()
+		c.pipeline("add 8", "add 9").expect("BindComplete; INSERT 0 1; ready T; BindComplete; INSERT 0 1; ready T")
+		c.send(query("ROLLBACK")).awaitReady()
+		c.pipeline("add 8", "add 9").expectEach(inserted, inserted)
+	})
+}
+
+func TestPipelineIsAnsweredUpToALock(t *testing.T) {
+	eachKindOfNode(t, func(_ *testing.T, s *testServer) {
+		c := s.prepared("CREATE TABLE t (id int PRIMARY KEY)", "add INSERT INTO t VALUES ($1)")
+		holder := s.connect("BEGIN; INSERT INTO t VALUES (3)")
+		c.pipeline("add 1", "add 2", "add 3", "add 4", "add 5").expectEach(inserted, inserted)
+		holder.send(query("COMMIT")).awaitReady()
+		c.expectEach("BindComplete; ERROR 23505; ready I", inserted, inserted)
+	})
+}
+
+func TestPipelineKeepsRulesInOrder(t *testing.T) {
+	eachKindOfNode(t, func(_ *testing.T, s *testServer) {
+		c := s.prepared("CREATE TABLE t (id int PRIMARY KEY); CREATE STREAM s (id int); CREATE RULE r AS INSERT INTO t SELECT id FROM s",
+			"add INSERT INTO t VALUES ($1)", "send INSERT INTO s VALUES ($1)")
+		c.pipeline("send 1", "add 1").expectEach(inserted, "BindComplete; ERROR 23505; ready I")
+	})
+}
