@@ -1,6 +1,7 @@
 package heddle_test
 
 import (
+	"fmt"
 	"runtime"
 	"testing"
 
@@ -43,4 +44,65 @@ func TestAViewWithNoRoomForItsStateFailsItsReaders(t *testing.T) {
 	run(t, db, `CREATE MATERIALIZED VIEW few AS SELECT x, y FROM a, b LIMIT 3`)
 	wantCode(t, errorOf(db.Exec(t.Context(), `SELECT FROM few`)), "53200")
 	run(t, db, `DROP MATERIALIZED VIEW few`)
+}
+
+// fill sends rows of 2 KB to a relation, half a megabyte at a time, until it has so many or is refused.
+func fill(t *testing.T, db *heddle.DB, relation string, rows int) error {
+	for from := 0; from < rows; from += 250 {
+		const form = `INSERT INTO %s SELECT n, repeat(md5(n::text), 64) FROM generate_series(%d, %[2]d + 249) n`
+		if _, err := db.Exec(t.Context(), fmt.Sprintf(form, relation, from)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const intact = `body = repeat(md5(id::text), 64)`
+
+func TestAFullDatabaseCanBeReadAndEmptied(t *testing.T) {
+	db := openTight(t)
+	run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text)`)
+	wantCode(t, fill(t, db, "t", 40_000), "53200")
+	want(t, db, 1000, `SELECT count(*) FROM t WHERE id < 1000 AND `+intact)
+	run(t, db, `DELETE FROM t WHERE id >= 1000`)
+	run(t, db, `DELETE FROM t`)
+	must(t, fill(t, db, "t", 1000))
+}
+
+func TestATableOverflowsPastTheLimit(t *testing.T) {
+	db := openTight(t)
+	run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text) WITH (overflow = true)`)
+	run(t, db, `CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t WHERE `+intact)
+	must(t, fill(t, db, "t", 40_000))
+	want(t, db, 40_000, `SELECT count(*) FROM t WHERE `+intact)
+	run(t, db, fillBoth) // other tables still have room
+
+	wantCode(t, errorOf(db.Exec(t.Context(), `ALTER TABLE t RESET (overflow)`)), "53200")
+	wantCode(t, errorOf(db.Exec(t.Context(), `DELETE FROM t`)), "53200")
+	run(t, db, `DELETE FROM t WHERE id < 1000`)
+	want(t, db, 39_000, `TABLE total`)
+	run(t, db, `DROP MATERIALIZED VIEW total`)
+	run(t, db, `DELETE FROM t WHERE id >= 2000`)
+	run(t, db, `ALTER TABLE t RESET (overflow)`)
+	want(t, db, 1000, `SELECT count(*) FROM t WHERE `+intact)
+}
+
+func TestAFullTableCanBeMadeToOverflow(t *testing.T) {
+	db := openTight(t)
+	run(t, db, `CREATE TABLE t (id int, body text)`)
+	wantCode(t, fill(t, db, "t", 40_000), "53200")
+	run(t, db, `ALTER TABLE t SET (overflow = true)`)
+	must(t, fill(t, db, "t", 40_000))
+	want(t, db, 40_000, `SELECT count(DISTINCT id) FROM t WHERE `+intact)
+}
+
+func TestWindowsAndHistoryOverflowPastTheLimit(t *testing.T) {
+	db := openTight(t)
+	run(t, db, `CREATE STREAM s (id int, body text) WITH (retention = '1 day', overflow = true)`)
+	run(t, db, `CREATE MATERIALIZED VIEW early AS SELECT sum(length(body)) / 2048 FROM s#length(30000)`)
+	must(t, fill(t, db, "s", 40_000))
+	run(t, db, `CREATE MATERIALIZED VIEW late AS SELECT count(*) FROM s#time(1 day) WHERE `+intact)
+	want(t, db, 30_000, `TABLE early`)
+	want(t, db, 40_000, `TABLE late`)
+	want(t, db, 40_000, `SELECT count(*) FROM s WHERE `+intact)
 }

@@ -57,6 +57,7 @@ type Relation struct {
 
 	Partitioning *Partitioning `json:"partitioning,omitempty"` // of a table or a stream, if it is not in partition 0
 
+	Overflow bool    `json:"overflow,omitempty"` // of a table or a stream: its rows may leave memory
 	Expiry   *Expiry `json:"expiry,omitempty"`   // of a table whose rows expire
 	Variable bool    `json:"variable,omitempty"` // it is a table that has one row, and stands for a value
 }

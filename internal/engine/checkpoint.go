@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -27,7 +28,7 @@ type checkpoint struct {
 	*Snapshot
 	head   Commit // all but the rows and the queues
 	queues map[catalog.ID]savedQueue
-	events []Saved
+	events []saving
 }
 
 type savedQueue struct {
@@ -57,7 +58,8 @@ func (e *Engine) Checkpoint() (io.WriterTo, error) {
 	return c, e.broken
 }
 
-func (c *checkpoint) WriteTo(w io.Writer) (int64, error) {
+func (c *checkpoint) WriteTo(w io.Writer) (_ int64, err error) {
+	defer shelf.Catch(&err)
 	out := chunkWriter{w: w}
 	out.write(binary.LittleEndian.AppendUint64(nil, c.Position))
 	out.commit(&c.head)
@@ -121,13 +123,16 @@ func (c *chunkWriter) queue(id catalog.ID, q savedQueue) {
 	}
 }
 
-func (c *chunkWriter) saved(s Saved) {
-	for rest, more := s.Rows, true; more; more = len(rest) > 0 {
-		count := 0
-		for size := 0; count < len(rest) && size < chunkBytes; count++ {
-			size += len(rest[count])
+func (c *chunkWriter) saved(s saving) {
+	part, size := Saved{Kind: s.kind, Head: s.head}, 0
+	for row := range s.rows {
+		if size >= chunkBytes {
+			if c.commit(&Commit{Steps: []Step{{Saved: &part}}}); c.err != nil {
+				return
+			}
+			part.Rows, size = part.Rows[:0], 0
 		}
-		s.Rows, rest = rest[:count], rest[count:]
-		c.commit(&Commit{Steps: []Step{{Saved: &s}}})
+		part.Rows, size = append(part.Rows, row), size+len(row)
 	}
+	c.commit(&Commit{Steps: []Step{{Saved: &part}}})
 }

@@ -1,5 +1,5 @@
 // Package engine owns one partition's committed state: commits go in, and tables, views and feeds follow.
-// It checks nothing that a transaction has checked, does no I/O but to spill, starts no goroutine, and is told
+// It checks nothing that a transaction has checked, does no I/O but to spill and shelve, starts no goroutine, and is told
 // the time.
 package engine
 
@@ -12,6 +12,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
@@ -26,6 +27,7 @@ type Config struct {
 	Now         func() time.Time // for the intervals and lag of subscribers
 	ManualClock bool             // the log's clock is not that one
 	Spill       *spill.File      // for long queues; may be nil
+	Shelf       *shelf.Shelf     // for relations that overflow; may be nil, and may be shared
 	Room        func() error     // fails while kept queries have no memory to grow into; may be nil
 	Alarm       func()           // is told, under the lock, that Wake has become earlier; may be nil
 	Nodes       func() []Node    // of the cluster, in order of name; may be nil
@@ -232,7 +234,9 @@ func (e *Engine) stopOnBug(err *error) {
 
 func (e *Engine) stop(bug any, err *error) {
 	stopped := sqlerr.New(sqlerr.InternalError, "the engine has stopped on an internal error: %v", *err)
-	if bug != nil {
+	if fault, ok := bug.(shelf.Fault); ok {
+		stopped = sqlerr.New(fault.Err.Code, "the engine has stopped: %s", fault.Err.Message).WithHint("%s", fault.Err.Hint)
+	} else if bug != nil {
 		stopped = sqlerr.New(sqlerr.InternalError, "the engine has stopped on an internal error: %v", bug).
 			WithDetail("%s", debug.Stack())
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -82,7 +83,8 @@ func widenedIn(after *catalog.Catalog) func(*catalog.Relation) bool {
 
 func (s *subscription) suspend(under *catalog.Catalog, replaced bool) {
 	s.suspension.Store(&suspension{
-		result: s.kept.Result(), catalog: under, bequest: bequest{s.kept.Save(), replaced}, timed: s.kept.Timed(),
+		result: s.kept.Result(), catalog: under, timed: s.kept.Timed(),
+		bequest: bequest{states: s.kept.Save(), replaced: replaced},
 	})
 	s.kept.Detach()
 	s.kept = nil
@@ -196,14 +198,24 @@ func (e *Engine) revive(s *subscription) {
 	s.shape = shape
 }
 
-// difference returns the changes that turn one result into another.
+// difference returns the changes that turn one result into another. It reads them side by side, so that the rows which
+// they share need not all be in memory at once.
 func difference(from, to *flow.Result) []table.Change {
 	var net table.Net
+	next, stop := iter.Pull(rowsOf(to))
+	defer stop()
+	add := func() bool {
+		row, more := next()
+		if more {
+			net.Add(table.Change{Row: row, Weight: 1})
+		}
+		return more
+	}
 	for row := range rowsOf(from) {
 		net.Add(table.Change{Row: row, Weight: -1})
+		add()
 	}
-	for row := range rowsOf(to) {
-		net.Add(table.Change{Row: row, Weight: 1})
+	for add() {
 	}
 	return net.Changes()
 }

@@ -64,7 +64,7 @@ func (e *Engine) forget() {
 	e.writers, e.timelines, e.stepped = map[catalog.RoleID]map[string]Writer{}, nil, time.Time{}
 	e.pacts.forget()
 	e.graph = flow.NewGraph((*liveTables)(e))
-	e.graph.Room = e.config.Room
+	e.graph.Room, e.graph.Shelf = e.config.Room, e.config.Shelf
 }
 
 func (e *Engine) loadAll(r io.Reader) error {

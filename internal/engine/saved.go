@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -15,6 +16,13 @@ type Saved struct {
 	Kind byte
 	Head value.Row
 	Rows []value.Row
+}
+
+// saving is a Saved that has yet to be cut, whose rows may be more than fit in memory.
+type saving struct {
+	kind byte
+	head value.Row
+	rows iter.Seq[value.Row]
 }
 
 // The kinds of Saved, with the slots of their heads.
@@ -33,11 +41,11 @@ func packInts(numbers ...int64) []value.Value {
 }
 
 // saveEvents copies the state of streams, of logged timelines and of the machines of named queries.
-func (e *Engine) saveEvents() (all []Saved) {
+func (e *Engine) saveEvents() (all []saving) {
 	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
 		s := e.streams[id]
 		head := packInts(int64(id), s.events, s.late, s.watermark, s.heard, value.Boolean(s.cutOff).Int(), int64(s.link))
-		all = append(all, Saved{Kind: savedStream, Head: value.Pack(head...)})
+		all = append(all, saving{savedStream, value.Pack(head...), slices.Values([]value.Row{})})
 	}
 	for _, t := range e.timelines {
 		if t.logged {
@@ -48,25 +56,25 @@ func (e *Engine) saveEvents() (all []Saved) {
 		if kept := e.keptOf(r.ID); kept != nil {
 			for _, state := range kept.Save() {
 				head := append(packInts(int64(r.ID), int64(state.Place), state.Now), value.String(string(state.Halt)))
-				all = append(all, Saved{savedMachine, value.Pack(head...), state.Rows})
+				all = append(all, saving{savedMachine, value.Pack(head...), state.Rows})
 			}
 		}
 	}
 	return all
 }
 
-func (t *timeline) save() Saved {
+func (t *timeline) save() saving {
 	head := packInts(t.Now(), t.held)
 	for _, source := range t.sources {
 		head = append(head, value.Int(int64(source.Stream)), value.Boolean(source.Late))
 	}
-	saved := Saved{Kind: savedTimeline, Head: value.Pack(head...)}
+	var rows []value.Row
 	t.waiting.Scan(func(event heldEvent) bool {
 		slots := append(packInts(event.at, event.number, int64(event.source)), value.List(event.row))
-		saved.Rows = append(saved.Rows, value.Pack(slots...))
+		rows = append(rows, value.Pack(slots...))
 		return true
 	})
-	return saved
+	return saving{savedTimeline, value.Pack(head...), slices.Values(rows)}
 }
 
 func (e *Engine) loadEvents(saved *Saved) error {
@@ -91,12 +99,14 @@ func (e *Engine) loadEvents(saved *Saved) error {
 		}
 	case savedMachine:
 		id, place := catalog.ID(number(0)), int(number(1))
-		states := e.bequests[id].states
-		if n := len(states); n == 0 || states[n-1].Place != place {
-			states = append(states, flow.State{Place: place, Now: number(2), Halt: value.Row(saved.Head.Get(3).Str())})
+		b := e.bequests[id]
+		if n := len(b.states); n == 0 || b.states[n-1].Place != place {
+			b.loading = &pile{shelf: e.shelfUnder(e.Catalog().Relation(id))}
+			halt := value.Row(saved.Head.Get(3).Str())
+			b.states = append(b.states, flow.State{Place: place, Now: number(2), Halt: halt, Rows: b.loading.all})
 		}
-		last := &states[len(states)-1]
-		last.Rows, e.bequests[id] = append(last.Rows, saved.Rows...), bequest{states: states}
+		b.loading.add(saved.Rows)
+		e.bequests[id] = b
 	default:
 		return fmt.Errorf("unknown kind of saved state %q", saved.Kind)
 	}
@@ -106,7 +116,8 @@ func (e *Engine) loadEvents(saved *Saved) error {
 // bequest is the state that a named query is to start from.
 type bequest struct {
 	states   []flow.State
-	replaced bool // it is from an earlier definition, and not from this very one
+	replaced bool  // it is from an earlier definition, and not from this very one
+	loading  *pile // the rows of the last state, during a restore
 }
 
 func (b bequest) statesFor(q *flow.Query) []flow.State {
@@ -120,7 +131,7 @@ func (b bequest) statesFor(q *flow.Query) []flow.State {
 func (e *Engine) bequeath(id catalog.ID, replaced bool) {
 	kept := e.keptOf(id)
 	e.graph.Withdraw(id)
-	e.bequests[id] = bequest{kept.Save(), replaced}
+	e.bequests[id] = bequest{states: kept.Save(), replaced: replaced}
 	kept.Detach()
 	delete(e.views, id)
 	delete(e.rules, id)

@@ -83,10 +83,17 @@ func (e *Engine) define(change *catalog.Change) error {
 		if err := t.rows.Reshape(layout); err != nil {
 			return err
 		}
+		if err := t.rows.Shelve(e.shelfOf(r)); err != nil {
+			return err
+		}
 		if s := e.streams[r.ID]; s != nil {
 			s.retime(r.Timing, e.clock)
 		}
-		if t.relation = r; r.Kind == catalog.Stream && e.streams[r.ID] == nil {
+		was := t.relation
+		if t.relation = r; was != nil && was.Overflow != r.Overflow {
+			e.graph.Reshelve()
+		}
+		if r.Kind == catalog.Stream && e.streams[r.ID] == nil {
 			e.streams[r.ID] = &stream{stored: t, watermark: flow.Dawn, heard: e.clock}
 		}
 	}
@@ -100,17 +107,20 @@ func (e *Engine) empty(t *stored) {
 			return true
 		})
 	}
-	t.rows = table.New(t.rows.Layout())
+	t.rows = t.rows.Emptied()
 }
 
 func (e *Engine) write(t *stored, writes []table.Write) error {
 	changes := e.collect(t)
 	for _, w := range writes {
-		old, err := t.rows.Apply(w)
+		replaced, err := t.rows.Apply(w)
 		if err != nil {
 			return err
+		} else if changes == nil {
+			continue
 		}
-		if changes == nil || old == w.Row {
+		old := value.Row(replaced.Peek())
+		if old == w.Row {
 			continue
 		}
 		if old != "" {

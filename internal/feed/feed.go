@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 )
@@ -52,6 +53,11 @@ type commit struct {
 
 // contents gives a commit's changes. That may take long, so the reader calls it, and holds no lock.
 type contents func() (*Shape, []table.Change, error)
+
+func (c contents) read() (_ *Shape, _ []table.Change, err error) {
+	defer shelf.Catch(&err)
+	return c()
+}
 
 // Step is what one commit did to a result.
 type Step struct {

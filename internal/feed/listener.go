@@ -166,7 +166,13 @@ func (o *Outbox) putBack(from int) {
 func (o *Outbox) tell(p *parcel, changes []table.Change) {
 	l, shape := p.to, p.shape
 	if p.deferred != nil {
-		shape, changes, _ = p.deferred() // only what is read from disk can fail
+		var err error
+		if shape, changes, err = p.deferred.read(); err != nil { // it could not go on without those rows
+			if !l.closed.Swap(true) {
+				l.callee.Call("", "", "", err)
+			}
+			return
+		}
 	}
 	if !l.events && (p.failure != nil || l.withheld != nil) {
 		shape, changes = l.withhold(shape, changes, p.failure != nil)

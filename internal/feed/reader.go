@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -40,7 +41,7 @@ type Reader struct {
 	due      time.Time // before which it takes no more
 
 	sum    *sum  // of the commits taken that it could not stop at
-	broken error // a commit was taken and could not be read
+	broken error // a commit or a first row was taken and could not be read
 
 	first   *firstResult // until that has been read
 	text    string       // position, as the items in hand show it
@@ -59,6 +60,12 @@ type firstResult struct {
 	First
 	pull func() (value.Row, error, bool)
 	stop func()
+}
+
+func (f *firstResult) next() (row value.Row, ok bool, err error) {
+	defer shelf.Catch(&err)
+	row, err, ok = f.pull()
+	return row, ok, err
 }
 
 // maxLead is how much early a delivery is made, so that it is there within the interval.
@@ -143,8 +150,8 @@ func (r *Reader) loadFirst() error {
 		first.pull, first.stop = iter.Pull2(first.Rows(func() error { return nil }))
 	}
 	for first.pull != nil {
-		row, err, ok := first.pull()
-		if err != nil {
+		row, ok, err := first.next()
+		if r.broken = err; err != nil {
 			return err
 		} else if !ok {
 			break
@@ -222,7 +229,7 @@ func (r *Reader) take(now time.Time) (commit, error) {
 		return c, err
 	}
 	if r.position = c.position; c.deferred != nil {
-		c.shape, c.changes, r.broken = c.deferred()
+		c.shape, c.changes, r.broken = c.deferred.read()
 	}
 	return c, r.broken
 }

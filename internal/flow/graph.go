@@ -5,6 +5,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -13,6 +14,9 @@ import (
 type Graph struct {
 	// Room, if set, fails while there is no memory to spare. See Expendable.
 	Room func() error
+
+	// Shelf, if set, takes the rows that operators hold of relations that overflow.
+	Shelf *shelf.Shelf
 
 	// Clock is the timeline that Attach uses.
 	Clock *Timeline
@@ -64,6 +68,7 @@ type node struct {
 	runner    *runner // its operator, if that is one
 
 	tie        tie
+	overflows  bool  // its rows come from a relation that does
 	users      int32 // the nodes and queries that need it
 	inputs     []*node
 	firstInput [1]*node // where inputs starts

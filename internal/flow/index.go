@@ -7,6 +7,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/predicate"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -52,7 +53,7 @@ func (x *indexing) in(relation *catalog.Relation) int {
 }
 
 func (x *indexing) start(g *Graph, n *node, s *spec) operator {
-	op := &indexer{indexing: x, setting: s.setting, keyer: newKeyer(x.parts, s.setting), tables: g.tables}
+	op := &indexer{indexing: x, setting: s.setting, keyer: newKeyer(x.parts, s.setting), tables: g.tables, shelf: g.shelfOf(n)}
 	if x.upTo != nil {
 		op.end = expr.Compile(x.upTo, nil)
 	}
@@ -62,7 +63,7 @@ func (x *indexing) start(g *Graph, n *node, s *spec) operator {
 			return op
 		}
 	}
-	op.own = op.newStore()
+	op.own = op.newStore(op.shelf)
 	return op
 }
 
@@ -78,8 +79,9 @@ type indexer struct {
 	*indexing
 	setting setting
 	keyer   keyer
-	end     expr.Eval // of upTo
-	own     store     // nil while a table's index serves
+	end     expr.Eval    // of upTo
+	own     store        // nil while a table's index serves
+	shelf   *shelf.Shelf // for the rows of that; may be nil
 
 	// If the input is a table:
 	tables   Tables
@@ -88,16 +90,18 @@ type indexer struct {
 	number   int // of the index that serves, or -1
 }
 
-func (x *indexer) newStore() store {
+func (x *indexer) newStore(on *shelf.Shelf) store {
 	if x.upTo != nil {
 		return &spanStore{index: x}
 	}
-	return newTree()
+	t := newTree()
+	t.shelf = on
+	return t
 }
 
 // storeOf returns some changes in a store of their own, keyed as x's rows are.
 func (x *indexer) storeOf(changes []table.Change) store {
-	s := x.newStore()
+	s := x.newStore(nil)
 	for _, c := range changes {
 		s.add(x.keyer.keyOf(c.Row), c)
 	}
@@ -120,7 +124,7 @@ func (x *indexer) follow() bool {
 	if x.number = x.in(x.relation); x.number >= 0 {
 		x.own = nil
 	} else if x.own == nil {
-		x.own = x.newStore()
+		x.own = x.newStore(x.shelf)
 		return tableIndex{x.table, 0}.scan(table.Span{}, x.insert)
 	}
 	return false
@@ -148,7 +152,7 @@ func (x *indexer) snapshot() ordered {
 
 // load fills a new index from its input, and completes its view.
 func (x *indexer) load(v *view, r *reading) {
-	x.own = x.newStore()
+	x.own = x.newStore(x.shelf)
 	v.inputs[0].read(r, x.insert)
 	v.rows = x.own.snapshot()
 }

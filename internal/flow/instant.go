@@ -73,7 +73,7 @@ func (o *occurrer) step(in inbox, out *output) {
 	}
 	slices.SortFunc(o.entries, entry.compare)
 	for _, e := range o.entries {
-		out.add(e.Row, e.Weight)
+		out.add(e.row(), e.Weight)
 	}
 	o.entries = recycle(o.entries)
 }

@@ -180,7 +180,7 @@ func (k *Kept) startEvents() {
 
 // Result returns the result as of now. The query must have been started.
 func (k *Kept) Result() *Result {
-	return &Result{Failure: k.Failure(), view: k.graph.freeze(k.root), order: k.order}
+	return &Result{Failure: k.Failure(), view: k.graph.freeze(k.root), order: k.order, shelf: k.graph.shelfOf(k.root)}
 }
 
 // Failure is that of a started query, as of now.

@@ -195,7 +195,7 @@ func (c *cut) move(rows *tree, span table.Span, passed func(row value.Row, copie
 	shift := func(e entry, copies int) {
 		e.Weight = c.before(e) + copies
 		c.at, c.passed = e, c.passed+copies
-		passed(e.Row, copies)
+		passed(e.row(), copies)
 	}
 	if left, _ := rows.Get(c.at); left.Weight < c.at.Weight {
 		shift(c.at, left.Weight-c.at.Weight)

@@ -31,7 +31,7 @@ func (l *lowering) lookupIn(s *spec, c predicate.Condition, path []int) (best *l
 	beneath := func(input int) *lookup { return l.lookupIn(s.inputs[input], c, append(slices.Clip(path), input)) }
 	switch op := s.op.(type) {
 	case scanning:
-		if best = l.tableLookup(s, op.Scan, c, path); best != nil {
+		if best = l.tableLookup(s, op.Scan, c, path); best != nil || op.Relation.Overflow { // an index would copy all its rows
 			return best
 		}
 		return newLookup(s, c, path)

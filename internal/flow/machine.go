@@ -3,6 +3,7 @@ package flow
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/expr"
@@ -31,14 +32,21 @@ func (*running) visit(func(**expr.Expr)) {}
 
 func (r *running) start(g *Graph, n *node, s *spec) operator {
 	m := &runner{running: r, kin: s.kin, graph: g, node: n, timeline: g.placing.Timeline, due: temporal.Never}
-	m.machine, _ = r.definition.New(r.setting) // lowering has tried it
+	m.machine = m.newMachine()
 	m.now = m.timeline.now
 	if i := slices.IndexFunc(g.placing.Saved, func(state State) bool { return state.Place == r.place }); i >= 0 {
 		state := g.placing.Saved[i]
-		m.saved, m.now, m.halt = append([]value.Row{}, state.Rows...), max(m.now, state.Now), state.Halt
+		m.saved, m.now, m.halt = state.Rows, max(m.now, state.Now), state.Halt
 		n.faults = haltedBy(m.halt)
 	}
 	return m
+}
+
+func (m *runner) newMachine() temporal.Machine {
+	setting := m.setting
+	setting.Shelf = m.graph.shelfOf(m.node)
+	machine, _ := m.definition.New(setting) // lowering has tried it
+	return machine
 }
 
 type runner struct {
@@ -61,8 +69,8 @@ type runner struct {
 	index int
 
 	// Until it has begun:
-	saved   []value.Row
-	present []table.Net // by input
+	saved   iter.Seq[value.Row] // nil if it is new
+	present []table.Net         // by input
 
 	wakes, epoch uint64 // how often it may yet be woken in that epoch
 }
@@ -101,21 +109,29 @@ func (m *runner) load(v *view, r *reading) {
 		m.begin()
 	}
 	if v.rows = listed(nil); !m.traits.Events {
-		m.out.Changes, v.rows = nil, listed(m.machine.Rows())
+		m.out.Changes, v.rows = nil, sequence(temporal.RelationOf(m.machine))
 	}
 }
 
 func (m *runner) begin() {
-	m.machine.Start(m.now, m.saved, func(yield func(int, table.Change) bool) {
-		for input := range m.present {
-			for _, c := range m.present[input].Changes() {
-				if !yield(input, c) {
-					return
-				}
+	if m.saved == nil {
+		m.machine.Start(m.now, nil, m.eachPresent, &m.out)
+	} else if vast, ok := m.machine.(temporal.Vast); ok {
+		vast.Resume(m.now, m.saved)
+	} else {
+		m.machine.Start(m.now, slices.AppendSeq([]value.Row{}, m.saved), m.eachPresent, &m.out)
+	}
+	m.begun, m.saved, m.present = true, nil, nil
+}
+
+func (m *runner) eachPresent(yield func(int, table.Change) bool) {
+	for input := range m.present {
+		for _, c := range m.present[input].Changes() {
+			if !yield(input, c) {
+				return
 			}
 		}
-	}, &m.out)
-	m.begun, m.saved, m.present = true, nil, nil
+	}
 }
 
 // recall gives the machine a stream's history, and throws away what it makes of that on the way.
@@ -265,4 +281,16 @@ type listed []table.Change
 
 func (l listed) scan(_ table.Span, yield func(table.Change) bool) bool {
 	return !slices.ContainsFunc(l, func(c table.Change) bool { return !yield(c) })
+}
+
+// sequence is listed for rows that need not all be in memory.
+type sequence iter.Seq[table.Change]
+
+func (s sequence) scan(_ table.Span, yield func(table.Change) bool) bool {
+	for c := range s {
+		if !yield(c) {
+			return false
+		}
+	}
+	return true
 }

@@ -124,12 +124,12 @@ func (r *rounds) next() (changes []table.Change) {
 	}
 	for len(changes) < rowsPerAdmission {
 		first, ok := r.waiting.Min()
-		if !ok || len(changes) > 0 && first.Row[:roundBytes] != changes[0].Row[:roundBytes] {
+		if !ok || len(changes) > 0 && first.row()[:roundBytes] != changes[0].Row[:roundBytes] {
 			break
 		}
 		r.waiting.PopMin()
-		r.claims[r.keyOf(first.Row)].held += first.Weight
-		changes = append(changes, first.Change)
+		r.claims[r.keyOf(first.row())].held += first.Weight
+		changes = append(changes, first.change())
 	}
 	return changes
 }
@@ -142,7 +142,7 @@ func (r *rounds) excess() error {
 			"a kept recursive query may hold at most %d MiB of rows", maxRecursionBytes>>20).WithHint(hint)
 	}
 	if first, ok := r.waiting.Min(); ok {
-		if round, _ := splitRound(first.Row); round >= maxRounds {
+		if round, _ := splitRound(first.row()); round >= maxRounds {
 			return sqlerr.New(sqlerr.ProgramLimitExceeded,
 				"a kept recursive query may take at most %d rounds", maxRounds).WithHint(hint)
 		}

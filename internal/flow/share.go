@@ -55,6 +55,7 @@ func (g *Graph) create(s *spec) *node {
 		g.due = append(g.due, nil)
 	}
 	g.nodes[n.digest] = n
+	n.overflows = g.Shelf != nil && g.overflows(n, s.op)
 	n.op = s.op.start(g, n, s)
 	n.runner, _ = n.op.(*runner)
 	if _, dealt := n.op.(*selector); !dealt {

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ type State struct {
 	Place int // in the query's text
 	Now   int64
 	Halt  value.Row // why it has stopped, if it has
-	Rows  []value.Row
+	Rows  iter.Seq[value.Row]
 
 	of heir // the machine that it is from
 }
@@ -23,7 +24,7 @@ type State struct {
 func (k *Kept) Save() (states []State) {
 	for _, m := range k.machines() {
 		if m.traits.Kin != "" && m.begun {
-			states = append(states, State{m.place, max(m.now, k.timeline.now), m.halt, m.machine.Save(), m.heir(m.kin)})
+			states = append(states, State{m.place, max(m.now, k.timeline.now), m.halt, temporal.StateOf(m.machine), m.heir(m.kin)})
 		}
 	}
 	return states

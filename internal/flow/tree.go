@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/heddledb/heddle/internal/predicate"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -33,14 +34,23 @@ func (t tableIndex) scan(span table.Span, yield func(table.Change) bool) bool {
 
 // entry is copies of a row under a key. Entries are ordered by key and then by the whole row.
 type entry struct {
-	key predicate.Key
-	table.Change
+	key    predicate.Key
+	item   shelf.Item
+	Weight int
 }
 
 // entryBytes is about what an entry takes in a tree, without what it refers to.
 const entryBytes = 72
 
-func newEntry(key string, c table.Change) entry { return entry{predicate.KeyOf(key), c} }
+func newEntry(key string, c table.Change) entry {
+	return entry{predicate.KeyOf(key), shelf.Item(c.Row), c.Weight}
+}
+
+func (e entry) row() value.Row { return value.Row(e.item.Get()) }
+
+func (e entry) change() table.Change {
+	return table.Change{Row: value.Row(e.item.Peek()), Weight: e.Weight}
+}
 
 // firstAt returns what precedes every entry with the given key, and follows all with a lesser one.
 func firstAt(key string) entry { return newEntry(key, table.Change{}) }
@@ -49,7 +59,10 @@ func (e entry) compare(f entry) int {
 	if order := e.key.Compare(f.key); order != 0 {
 		return order
 	}
-	return strings.Compare(string(e.Row), string(f.Row))
+	if e.item == "" || f.item == "" { // the other need not be read
+		return len(e.item) - len(f.item)
+	}
+	return strings.Compare(e.item.Get(), f.item.Get())
 }
 
 func (e entry) precedes(f entry) bool { return e.compare(f) < 0 }
@@ -57,7 +70,8 @@ func (e entry) precedes(f entry) bool { return e.compare(f) < 0 }
 // tree is an ordered set of entries, with snapshots in constant time. It holds references to rows, not copies.
 type tree struct {
 	*btree.BTreeG[entry]
-	frozen *tree // a snapshot that is still true
+	frozen *tree        // a snapshot that is still true
+	shelf  *shelf.Shelf // for the rows that it is given; may be nil
 }
 
 // treeDegree keeps what a write must copy after a snapshot to about a kilobyte a level.
@@ -74,9 +88,13 @@ func (t *tree) add(key string, c table.Change) {
 	if c.Weight < 0 {
 		old, _ := t.Delete(e)
 		if e.Weight += old.Weight; e.Weight != 0 {
+			e.item = t.shelf.Put(string(c.Row))
 			t.Set(e)
 		}
-	} else if old, found := t.Set(e); found {
+		return
+	}
+	e.item = t.shelf.Put(string(c.Row))
+	if old, found := t.Set(e); found {
 		if e.Weight += old.Weight; e.Weight != 0 {
 			t.Set(e)
 		} else {
@@ -91,7 +109,7 @@ func (t *tree) scan(span table.Span, yield func(table.Change) bool) bool {
 		if span.To != "" && e.key.Compare(end) >= 0 {
 			return false
 		}
-		more = yield(e.Change)
+		more = yield(e.change())
 		return more
 	})
 	return more
@@ -137,7 +155,7 @@ func (b *bag) dropLeast() {
 			b.rest = nil
 		}
 	}
-	b.least = next.Change
+	b.least = next.change()
 }
 
 // merge adds the rows of another bag, which it uses up.

@@ -5,7 +5,10 @@ import (
 	"slices"
 
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/predicate"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
+	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -45,7 +48,7 @@ func (g *Graph) freeze(n *node) *view {
 	case *source:
 		v.rows = tableIndex{g.tables.Snapshot(op.id), 0}
 	case *runner:
-		v.rows = listed(op.machine.Rows())
+		v.rows = sequence(temporal.RelationOf(op.machine))
 		return v
 	case *aggregator:
 		if op.loaded {
@@ -143,6 +146,7 @@ type Result struct {
 
 	view  *view
 	order []sortSlot
+	shelf *shelf.Shelf // for its rows while they are sorted
 }
 
 // sortSlot is a term of a result's ORDER BY.
@@ -185,14 +189,14 @@ func (r *Result) read(pass *reading, yield func(table.Change) bool) {
 		for _, term := range r.order {
 			key = term.appendKey(key, c.Row.Get(term.slot))
 		}
-		entries = append(entries, newEntry(string(key), c))
+		entries = append(entries, entry{predicate.KeyOf(string(key)), r.shelf.Put(string(c.Row)), c.Weight})
 		return true
 	}) {
 		return
 	}
 	slices.SortFunc(entries, entry.compare)
 	for _, e := range entries {
-		if !yield(e.Change) {
+		if !yield(e.change()) {
 			return
 		}
 	}

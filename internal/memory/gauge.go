@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -19,6 +20,7 @@ const sampleBytes = 64 << 10
 type Gauge struct {
 	limit     uint64
 	unsampled atomic.Int64
+	shelf     *shelf.Shelf // may be nil
 
 	mu          sync.Mutex
 	nextCollect time.Time
@@ -62,7 +64,7 @@ func (g *Gauge) Data() (used, allowed int64) {
 }
 
 func (g *Gauge) within(allowed uint64) error {
-	if read("/memory/classes/heap/objects:bytes") <= allowed {
+	if read("/memory/classes/heap/objects:bytes")+g.outside() <= allowed {
 		return nil
 	}
 	// Some of that is garbage. Find out how much, but spend no more than half the time on it.
@@ -71,18 +73,32 @@ func (g *Gauge) within(allowed uint64) error {
 	if start := time.Now(); start.After(g.nextCollect) {
 		runtime.GC()
 		g.nextCollect = time.Now().Add(time.Since(start))
-	} else if read("/gc/heap/live:bytes") > allowed {
+	} else if g.live() > allowed {
 		time.Sleep(g.nextCollect.Sub(start)) // never refuse on an old figure
 		runtime.GC()
 	}
-	live := read("/gc/heap/live:bytes")
+	var stuck error
+	if g.shelf != nil && g.live() > allowed {
+		var shed bool
+		if shed, stuck = g.shelf.Shed(); shed {
+			runtime.GC()
+		}
+	}
+	live := g.live()
 	if live <= allowed {
 		return nil
 	}
-	return sqlerr.New(sqlerr.OutOfMemory, "out of memory").
+	message := "out of memory"
+	if stuck != nil {
+		message += ", and " + sqlerr.From(stuck).Message
+	}
+	return sqlerr.New(sqlerr.OutOfMemory, "%s", message).
 		WithDetail("%d MB are in use, and the limit of %d MB allows %d MB for this.", live>>20, g.limit>>20, allowed>>20).
 		WithHint("Ask for less at once, free space with TRUNCATE or DELETE in batches, or raise --max-memory.")
 }
+
+// live is the memory that was in use at the last collection.
+func (g *Gauge) live() uint64 { return read("/gc/heap/live:bytes") + g.outside() }
 
 func read(name string) uint64 {
 	sample := []metrics.Sample{{Name: name}}

@@ -214,10 +214,14 @@ func (s *snapshot) Persist(sink raft.SnapshotSink) error {
 	if _, err := sink.Write(s.partial); err != nil {
 		return err
 	}
-	return contain(func() error {
+	err := contain(func() error {
 		_, err := s.machine.WriteTo(sink)
 		return err
 	})
+	if file, ok := sink.(*checkpointSink); ok {
+		return file.fail(err)
+	}
+	return err
 }
 
 // Release implements raft.FSMSnapshot.

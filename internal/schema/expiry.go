@@ -16,6 +16,9 @@ const (
 	ttlColumnOption = "ttl_column"
 )
 
+// overflowOption lets the rows of a table or a stream leave memory.
+const overflowOption = "overflow"
+
 // lastWrite gives a row's stamp its value.
 var lastWrite = &catalog.Definition{SQL: "clock_timestamp()", Zone: "UTC"}
 
@@ -31,6 +34,7 @@ func (d *draft) setOptions(written []sql.Option) error {
 		expiry = *d.Expiry
 	}
 	expiry.TTL = options.Duration(ttlOption, expiry.TTL)
+	d.Overflow = options.Bool(overflowOption, d.Overflow)
 	column, named := options.Text(ttlColumnOption)
 	if err := options.Err(); err != nil {
 		return err
@@ -57,6 +61,9 @@ func (d *draft) resetOptions(written []sql.Option) error {
 	options := tableOptions(written)
 	_, ttl := options.Text(ttlOption)
 	_, column := options.Text(ttlColumnOption)
+	if _, given := options.Text(overflowOption); given {
+		d.Overflow = false
+	}
 	switch err := options.Err(); {
 	case err != nil || d.Expiry == nil:
 		return err

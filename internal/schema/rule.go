@@ -28,6 +28,7 @@ func (e *Editor) createDerivedStream(s *sql.CreateStream) error {
 	}
 	d.Timing.Retention = options.Duration("retention", d.Timing.Retention) // so that replacing it keeps its history
 	d.Timing.MaxBytes = int(options.Bytes("max_queue", int64(d.Timing.MaxBytes)))
+	d.Overflow = options.Bool(overflowOption, d.Overflow)
 	discard, err := d.setTrigger(&options)
 	if err != nil {
 		return err

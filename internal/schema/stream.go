@@ -83,6 +83,7 @@ func (d *draft) setTiming(options *option.List) error {
 	d.Timing.Idle = options.Duration("idle", d.Timing.Idle)
 	d.Timing.MaxAhead = options.Duration("max_ahead", d.Timing.MaxAhead)
 	d.Timing.MaxBytes = int(options.Bytes("max_queue", int64(d.Timing.MaxBytes)))
+	d.Overflow = options.Bool(overflowOption, d.Overflow)
 	for _, name := range []string{"lateness", "idle", "max_ahead"} {
 		if at := options.Position(name); at != 0 && d.Timing.Slot == 0 {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "option %q is only for a stream with a time column", name).

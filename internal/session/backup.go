@@ -8,6 +8,8 @@ import (
 
 	"github.com/heddledb/heddle/internal/archive"
 	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/memory"
+	"github.com/heddledb/heddle/internal/overflow"
 	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/spill"
 )
@@ -42,6 +44,9 @@ func (c cancellable) Write(p []byte) (int, error) {
 	return c.Writer.Write(p)
 }
 
+// A restore has no limit on memory, and keeps little there of the relations that overflow.
+const restoreWarmBytes, restoreBufferBytes = 32 << 20, 4 << 20
+
 // Restore makes a new directory into that of a lone node which holds a backup. The backup is loaded as it would be at a
 // start, so one that this release cannot run is refused. No time passes: timers that are due fire once it is opened.
 func Restore(dir string, backup io.Reader) (err error) {
@@ -51,13 +56,15 @@ func Restore(dir string, backup io.Reader) (err error) {
 	}
 	scratch := spill.In(dir)
 	defer func() { err = cmp.Or(err, scratch.Close()) }()
-	e := engine.New(engine.Config{Now: time.Now, Spill: scratch})
-	if err := e.Restore(contents); err != nil {
-		return err
-	}
+	store := overflow.New(overflow.Config{Dir: dir, BufferBytes: restoreBufferBytes})
+	defer func() { err = cmp.Or(err, store.Close()) }()
+	e := engine.New(engine.Config{Now: time.Now, Spill: scratch, Shelf: memory.FixedShelf(store, restoreWarmBytes)})
 	r, err := replica.Open(replica.Config{Dir: dir}, machine{e, func() {}})
 	if err != nil {
 		return err
 	}
-	return cmp.Or(r.Checkpoint(), r.Close())
+	if err = e.Restore(contents); err == nil {
+		err = r.Checkpoint()
+	}
+	return cmp.Or(err, r.Close())
 }

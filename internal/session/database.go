@@ -16,7 +16,9 @@ import (
 	"github.com/heddledb/heddle/internal/census"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
+	"github.com/heddledb/heddle/internal/overflow"
 	"github.com/heddledb/heddle/internal/replica"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
@@ -29,7 +31,8 @@ type Config struct {
 	Logger      *slog.Logger   // nil discards
 	Partitions  int            // how many to make, if this node comes to make them; 0 is 8
 
-	Skew func() time.Duration // for tests: how far the system's clock is set wrong; nil is not at all
+	Skew  func() time.Duration          // for tests: how far the system's clock is set wrong; nil is not at all
+	Shelf func(shelf.Disk) *shelf.Shelf // for tests: makes one that does not go by MaxMemory
 }
 
 // Database is an engine, its log and its transactions. It is safe for concurrent use.
@@ -39,6 +42,8 @@ type Database struct {
 	replica  *replica.Replica // nil in memory
 	spill    *spill.File      // likewise
 	memory   *memory.Gauge
+	overflow *overflow.Store // nil but in partition 0
+	shelf    *shelf.Shelf    // on that, for every engine; nil if memory has no limit
 	tenure   atomic.Pointer[tenure]
 	cluster  *cluster     // nil on a lone node
 	sessions atomic.Int32 // so far
@@ -77,7 +82,10 @@ func Open(config Config) (*Database, error) {
 		var err error
 		if db.replica, err = replica.Open(config.Storage, machine{db.engine, db.applied}); err != nil {
 			db.end(err)
-			return nil, cmp.Or(err, db.spill.Close())
+			return nil, cmp.Or(err, db.closeScratch())
+		}
+		if err := db.overflow.Tidy(); err != nil {
+			config.Logger.Warn("old scratch files cannot be removed", "error", err)
 		}
 	}
 	if db.turn(config.Storage.Cluster == nil); config.Storage.Cluster != nil {
@@ -97,23 +105,26 @@ func newDatabase(config Config, root *Database, number int) *Database {
 	world := engine.Config{Partition: number, Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Alarm: db.ring}
 	if root != nil {
 		db.life, db.end = context.WithCancelCause(root.life)
-		db.spill, db.memory = root.spill, root.memory
+		db.spill, db.memory, db.shelf = root.spill, root.memory, root.shelf
 	} else {
 		db.life, db.end = context.WithCancelCause(context.Background())
 		if config.Storage.Dir != "" && config.Storage.FS == nil {
 			db.spill = spill.In(config.Storage.Dir)
 		}
 		db.memory, db.partitions = memory.NewGauge(config.MaxMemory), &partitions{db: db}
+		db.openShelf()
 		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
 	}
-	world.Spill, world.Room = db.spill, db.memory.Work
+	world.Spill, world.Shelf, world.Room = db.spill, db.shelf, db.memory.Work
 	db.engine = engine.New(world)
 	return db
 }
 
 // Close ends all subscriptions, finishes the commits under way, and releases the directory.
 // Later statements fail with 57P01.
-func (db *Database) Close() error { return cmp.Or(db.close(errClosed), db.spill.Close()) }
+func (db *Database) Close() error { return cmp.Or(db.close(errClosed), db.closeScratch()) }
+
+func (db *Database) closeScratch() error { return cmp.Or(db.spill.Close(), db.overflow.Close()) }
 
 // close ends a partition's copy for some cause, and with partition 0's all others.
 func (db *Database) close(cause error) (err error) {

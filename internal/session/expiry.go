@@ -5,6 +5,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/txn"
@@ -33,8 +34,9 @@ func (s *Session) expire() time.Duration {
 }
 
 // nextExpiry returns when the first row is due, in microseconds since 1970.
-func (db *Database) nextExpiry() int64 {
-	next := temporal.Never
+func (db *Database) nextExpiry() (next int64) {
+	defer shelf.Catch(new(error)) // a row that cannot be read cannot be deleted either, and the store has logged it
+	next = temporal.Never
 	for _, r := range db.engine.Catalog().Expiring() {
 		rows, err := db.engine.Snapshot([]catalog.ID{r.ID}).Table(r)
 		if err != nil { // it has just been dropped or altered

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
@@ -168,7 +169,10 @@ func (s *Session) IdleTimeout() time.Duration {
 
 // contain turns a panic into the statement's error. It must be deferred.
 func (s *Session) contain(err *error) {
-	if bug := recover(); bug != nil {
+	bug := recover()
+	if fault, ok := bug.(shelf.Fault); ok {
+		*err = fault.Err
+	} else if bug != nil {
 		s.db.config.Logger.Error("a statement failed on a bug", "panic", bug, "stack", string(debug.Stack()))
 		*err = sqlerr.New(sqlerr.InternalError, "internal error: %v", bug)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -21,7 +22,7 @@ const (
 
 // rowQueue holds rows and their times, first in, first out, in chunks that the collector need not look into. An entry
 // is the time since the entry before, the length of the row, and the row. A chunk is never written over, so the rows
-// that the queue hands out are parts of it. The zero rowQueue is empty.
+// that the queue hands out are parts of it. A full one may go to a shelf. The zero rowQueue is empty.
 type rowQueue struct {
 	// The chunks at its ends are at hand, so that only their contents need be fetched.
 	reading string // what was left of head when it was last looked at, from the length of the oldest row
@@ -34,7 +35,8 @@ type rowQueue struct {
 }
 
 type rowChunk struct {
-	data []byte // its length is kept up only once it is full
+	data shelf.Item // set once it is full
+	size int        // that it was made with
 	next *rowChunk
 }
 
@@ -44,13 +46,13 @@ func (q *rowQueue) size() (rows, bytes int) { return q.rows, q.bytes }
 func frozen(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // push adds a row that is no older than the others, and returns its copy.
-func (q *rowQueue) push(at int64, row value.Row) value.Row {
+func (q *rowQueue) push(full *shelf.Shelf, at int64, row value.Row) value.Row {
 	gap := uint64(at - q.newest)
 	if q.rows == 0 {
 		gap = 0
 	}
 	if need := numberBytes(gap) + numberBytes(uint64(len(row))) + len(row); cap(q.writing)-len(q.writing) < need {
-		q.grow(need)
+		q.grow(full, need)
 	}
 	q.writing = binary.AppendUvarint(q.writing, gap)
 	from := len(q.writing)
@@ -66,14 +68,15 @@ func (q *rowQueue) push(at int64, row value.Row) value.Row {
 
 func numberBytes(n uint64) int { return (bits.Len64(n|1) + 6) / 7 }
 
-func (q *rowQueue) grow(need int) {
+func (q *rowQueue) grow(full *shelf.Shelf, need int) {
 	size := max(need, min(q.bytes/chunksPerQueue, maxChunkBytes), min(2*cap(q.writing), smallChunkBytes))
-	chunk := &rowChunk{data: slices.Grow([]byte(nil), size)}
+	space := slices.Grow([]byte(nil), size)
+	chunk := &rowChunk{size: cap(space)}
 	if q.tail != nil {
-		q.tail.data, q.tail.next = q.writing, chunk
+		q.tail.data, q.tail.next = full.Put(frozen(q.writing)), chunk
 	}
-	q.tail, q.writing = chunk, chunk.data
-	q.bytes += cap(chunk.data)
+	q.tail, q.writing = chunk, space
+	q.bytes += chunk.size
 }
 
 // front returns the oldest row, of which there must be one, and its time.
@@ -99,15 +102,30 @@ func (q *rowQueue) pop() value.Row {
 
 // readOn takes in hand what head has gained, or else the next chunk. There must be more rows.
 func (q *rowQueue) readOn() {
-	if q.head != q.tail && q.read == len(q.head.data) {
-		q.bytes -= cap(q.head.data)
+	if q.head != q.tail && q.read == q.head.data.Len() {
+		q.bytes -= q.head.size
 		q.head, q.read = q.head.next, 0
 	}
-	data := q.head.data
-	if q.head == q.tail {
-		data = q.writing
+	data := frozen(q.writing)
+	if q.head != q.tail {
+		data = q.head.data.Peek()
 	}
-	q.reading, q.read = frozen(data[q.read:]), len(data)
+	q.reading, q.read = data[q.read:], len(data)
+}
+
+// snapshot returns a queue of the present rows that can be read while q changes, and keeps none of its later ones alive.
+// It copies the links between chunks, and no row.
+func (q *rowQueue) snapshot() *rowQueue {
+	c := *q
+	for link := &c.head; q.rows > 0; link = &(*link).next {
+		from := *link
+		*link = &rowChunk{from.data, from.size, from.next}
+		if from == q.tail {
+			c.tail = *link
+			return &c
+		}
+	}
+	return new(rowQueue)
 }
 
 // all yields the rows and their times, oldest first.

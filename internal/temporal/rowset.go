@@ -4,6 +4,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -23,7 +24,7 @@ type rowSet struct {
 type setMember struct {
 	Ranked
 	older, newer   *setMember
-	row            value.Row
+	row            shelf.Item
 	key, order     string
 	since, arrival int64
 }
@@ -32,7 +33,7 @@ func (m *setMember) Before(other *setMember) bool {
 	return m.order > other.order || m.order == other.order && m.arrival < other.arrival
 }
 
-func (m *setMember) bytes() int { return memberBytes + len(m.row) + len(m.key) + len(m.order) }
+func (m *setMember) bytes() int { return memberBytes + m.row.Len() + len(m.key) + len(m.order) }
 
 // usualKeyBytes is as long as most keys are, so that making one takes no allocation.
 const usualKeyBytes = 64
@@ -57,9 +58,9 @@ func (s *rowSet) admit(l *limits, now int64, row value.Row, out *Output) {
 		out.Add(s.remove(rival), -1)
 	}
 	if fits {
-		m := &setMember{row: value.Row(strings.Clone(string(row))), key: string(key), order: string(order), since: now}
-		s.insert(m)
-		out.Add(m.row, 1)
+		own := strings.Clone(string(row))
+		s.insert(&setMember{row: l.shelf.Put(own), key: string(key), order: string(order), since: now})
+		out.Add(value.Row(own), 1)
 	}
 }
 
@@ -114,17 +115,21 @@ func (s *rowSet) remove(m *setMember) value.Row {
 	delete(s.byKey, m.key)
 	s.byOrder.Remove(m)
 	s.rows, s.bytes = s.rows-1, s.bytes-m.bytes()
-	return m.row
+	return value.Row(m.row.Peek())
 }
 
 func (s *rowSet) size() (rows, bytes int)   { return s.rows, s.bytes }
-func (s *rowSet) front() (int64, value.Row) { return s.oldest.since, s.oldest.row }
+func (s *rowSet) front() (int64, value.Row) { return s.oldest.since, value.Row(s.oldest.row.Get()) }
 func (s *rowSet) pop() value.Row            { return s.remove(s.oldest) }
 
-func (s *rowSet) all() iter.Seq2[int64, value.Row] {
+func (s *rowSet) present() iter.Seq2[int64, value.Row] {
+	times, rows := make([]int64, 0, s.rows), make([]shelf.Item, 0, s.rows)
+	for m := s.oldest; m != nil; m = m.newer {
+		times, rows = append(times, m.since), append(rows, m.row)
+	}
 	return func(yield func(int64, value.Row) bool) {
-		for m := s.oldest; m != nil && yield(m.since, m.row); {
-			m = m.newer
+		for i := 0; i < len(rows) && yield(times[i], value.Row(rows[i].Peek())); {
+			i++
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -16,6 +17,8 @@ type Setting struct {
 	Columns int  // in the plan
 	Hidden  int  // see Traits.Keyed
 	Unique  bool // no two rows of a Keyed input agree in all their hidden slots
+
+	Shelf *shelf.Shelf // if not nil, a window may let its rows leave memory
 }
 
 // NewEnv returns a place to evaluate the definition's expressions.

@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -59,9 +60,9 @@ func (d *Slices) New(s Setting) (_ Machine, err error) {
 	case err != nil:
 		return nil, err
 	case d.Slide == nil:
-		return &sessionMachine{grid: g, partition: d.Partition, open: map[string]*session{}}, nil
+		return &sessionMachine{grid: g, shelf: s.Shelf, partition: d.Partition, open: map[string]*session{}}, nil
 	default:
-		return &hopMachine{grid: g, closed: noMark, due: Never}, nil
+		return &hopMachine{grid: g, shelf: s.Shelf, closed: noMark, due: Never}, nil
 	}
 }
 
@@ -167,10 +168,20 @@ func (g *grid) framed(start, end int64, row value.Row) value.Row {
 	return value.Pack(row.AppendValues(values)...)
 }
 
-// saveRows appends a (time, row) for each row of a queue.
-func saveRows(saved []value.Row, q *rowQueue) []value.Row {
-	for at, row := range q.all() {
-		saved = append(saved, value.Pack(value.Int(at), value.List(row)))
+// savedRows gives some first rows, and then a (time, row) for each row of some queues, which must be snapshots.
+func savedRows(first []value.Row, queues ...*rowQueue) iter.Seq[value.Row] {
+	return func(yield func(value.Row) bool) {
+		for _, row := range first {
+			if !yield(row) {
+				return
+			}
+		}
+		for _, q := range queues {
+			for at, row := range q.all() {
+				if !yield(value.Pack(value.Int(at), value.List(row))) {
+					return
+				}
+			}
+		}
 	}
-	return saved
 }

@@ -2,7 +2,9 @@ package temporal
 
 import (
 	"iter"
+	"slices"
 
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -11,25 +13,32 @@ import (
 // Windows without events cost nothing.
 type hopMachine struct {
 	grid
+	shelf  *shelf.Shelf
 	events rowQueue
 	closed int64 // the end of the last window that it gave
 	due    int64 // the end of the next
 }
 
-func (m *hopMachine) Start(_ int64, saved []value.Row, _ iter.Seq2[int, table.Change], _ *Output) {
-	if len(saved) == 0 {
-		return
-	}
-	m.closed = saved[0].Get(0).Int()
-	for _, s := range saved[1:] {
-		m.events.push(s.Get(0).Int(), s.Get(1).List())
+func (m *hopMachine) Start(now int64, saved []value.Row, _ iter.Seq2[int, table.Change], _ *Output) {
+	m.Resume(now, slices.Values(saved))
+}
+
+func (m *hopMachine) Resume(_ int64, saved iter.Seq[value.Row]) {
+	for s := range saved {
+		if s.Len() == 1 {
+			m.closed = s.Get(0).Int()
+		} else {
+			m.events.push(m.shelf, s.Get(0).Int(), s.Get(1).List())
+		}
 	}
 	m.schedule()
 }
 
-// Save gives (closed), and then a (time, row) for each event.
-func (m *hopMachine) Save() []value.Row {
-	return saveRows([]value.Row{value.Pack(value.Int(m.closed))}, &m.events)
+func (m *hopMachine) Save() []value.Row { return slices.Collect(m.State()) }
+
+// State gives (closed), and then a (time, row) for each event.
+func (m *hopMachine) State() iter.Seq[value.Row] {
+	return savedRows([]value.Row{value.Pack(value.Int(m.closed))}, m.events.snapshot())
 }
 
 func (m *hopMachine) Take(now int64, _ int, changes []table.Change, _ *Output) {
@@ -38,7 +47,7 @@ func (m *hopMachine) Take(now int64, _ int, changes []table.Change, _ *Output) {
 	}
 	for _, c := range changes {
 		for range c.Weight {
-			m.events.push(now, c.Row)
+			m.events.push(m.shelf, now, c.Row)
 		}
 	}
 	if m.due == Never {
@@ -74,7 +83,11 @@ func (m *hopMachine) Rows() []table.Change { return nil }
 
 // Held shows each event in the first window that it is still to be given in.
 func (m *hopMachine) Held() (items []Item) {
+	shown := showing{shelf: m.shelf}
 	for at, row := range m.events.all() {
+		if !shown.fits(row) {
+			break
+		}
 		end := m.endAfter(max(at, m.closed))
 		items = append(items, Item{Row: m.framed(end-m.size, end, row), Since: at, Deadline: end})
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -12,6 +13,7 @@ import (
 // sessionMachine is SESSION. It holds the events of each partition until a gap has passed without another.
 type sessionMachine struct {
 	grid
+	shelf       *shelf.Shelf
 	partition   []int
 	open        map[string]*session
 	agenda      Ranking[*session]
@@ -29,18 +31,25 @@ func (s *session) Before(other *session) bool {
 	return s.events.newest < other.events.newest || s.events.newest == other.events.newest && s.key < other.key
 }
 
-func (m *sessionMachine) Start(_ int64, saved []value.Row, _ iter.Seq2[int, table.Change], _ *Output) {
-	for _, s := range saved {
+func (m *sessionMachine) Start(now int64, saved []value.Row, _ iter.Seq2[int, table.Change], _ *Output) {
+	m.Resume(now, slices.Values(saved))
+}
+
+func (m *sessionMachine) Resume(_ int64, saved iter.Seq[value.Row]) {
+	for s := range saved {
 		m.add(s.Get(0).Int(), s.Get(1).List())
 	}
 }
 
-// Save gives a (time, row) for each event.
-func (m *sessionMachine) Save() (saved []value.Row) {
+func (m *sessionMachine) Save() []value.Row { return slices.Collect(m.State()) }
+
+// State gives a (time, row) for each event.
+func (m *sessionMachine) State() iter.Seq[value.Row] {
+	queues := make([]*rowQueue, 0, len(m.open))
 	for _, key := range slices.Sorted(maps.Keys(m.open)) {
-		saved = saveRows(saved, &m.open[key].events)
+		queues = append(queues, m.open[key].events.snapshot())
 	}
-	return saved
+	return savedRows(nil, queues...)
 }
 
 func (m *sessionMachine) Take(now int64, _ int, changes []table.Change, _ *Output) {
@@ -60,7 +69,7 @@ func (m *sessionMachine) add(at int64, row value.Row) {
 		m.bytes += paneBytes + len(s.key)
 	}
 	before := s.events.bytes
-	s.events.push(at, row)
+	s.events.push(m.shelf, at, row)
 	m.rows, m.bytes = m.rows+1, m.bytes+s.events.bytes-before
 	m.agenda.Put(s)
 }
@@ -89,9 +98,13 @@ func (m *sessionMachine) Wake(now int64, out *Output) {
 func (m *sessionMachine) Rows() []table.Change { return nil }
 
 func (m *sessionMachine) Held() (items []Item) {
+	shown := showing{shelf: m.shelf}
 	for _, key := range slices.Sorted(maps.Keys(m.open)) {
 		s := m.open[key]
 		for at, row := range s.events.all() {
+			if !shown.fits(row) {
+				return items
+			}
 			items = append(items, Item{Row: m.framed(s.events.oldest, m.end(s), row), Since: at, Deadline: m.end(s)})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -99,12 +100,13 @@ func (w *Window) Traits() Traits {
 type limits struct {
 	count  int   // math.MaxInt if there is none
 	period int64 // 0 if there is none
+	shelf  *shelf.Shelf
 	*Window
 }
 
 // New returns an empty window.
 func (w *Window) New(s Setting) (_ Machine, err error) {
-	l := limits{Window: w, count: math.MaxInt}
+	l := limits{Window: w, count: math.MaxInt, shelf: s.Shelf}
 	if w.Count != nil {
 		if l.count, err = s.Count(w.Count, "the length of a window"); err != nil {
 			return nil, err

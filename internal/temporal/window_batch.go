@@ -28,7 +28,7 @@ func (p *batchPane) add(now int64, row value.Row, out *Output) {
 		p.finish(out)
 		p.end = floorTo(at, p.period, p.end) + p.period
 	}
-	if p.waiting.push(now, row); p.waiting.rows >= p.count {
+	if p.waiting.push(p.shelf, now, row); p.waiting.rows >= p.count {
 		p.finish(out)
 		p.end = at + p.period
 	}
@@ -73,10 +73,11 @@ func (p *batchPane) size() (rows, bytes int) {
 func (p *batchPane) mark() int64 { return p.end }
 
 func (p *batchPane) held() iter.Seq[heldRow] {
+	shown, waiting, deadline := p.shown.snapshot(), p.waiting.snapshot(), p.deadline()
 	return func(yield func(heldRow) bool) {
-		for _, q := range []*rowQueue{&p.shown, &p.waiting} {
+		for _, q := range []*rowQueue{shown, waiting} {
 			for since, row := range q.all() {
-				if !yield(heldRow{row: row, since: since, deadline: p.deadline(), waiting: q == &p.waiting}) {
+				if !yield(heldRow{row: row, since: since, deadline: deadline, waiting: q == waiting}) {
 					return
 				}
 			}
@@ -86,8 +87,8 @@ func (p *batchPane) held() iter.Seq[heldRow] {
 
 func (p *batchPane) restore(h heldRow) {
 	if !h.waiting {
-		p.shown.push(h.since, h.row)
-	} else if p.waiting.push(h.since, h.row); p.waiting.rows >= p.count {
+		p.shown.push(p.shelf, h.since, h.row)
+	} else if p.waiting.push(p.shelf, h.since, h.row); p.waiting.rows >= p.count {
 		p.finish(new(Output))
 	}
 }

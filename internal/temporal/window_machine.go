@@ -21,7 +21,7 @@ type pane interface {
 
 	// mark is the one time that it remembers besides those of its rows, and that it can be made again with.
 	mark() int64
-	// held yields its rows, oldest first.
+	// held yields the rows that it has now, oldest first, whatever becomes of it meanwhile.
 	held() iter.Seq[heldRow]
 	// restore takes back what held gave, in order.
 	restore(heldRow)
@@ -160,38 +160,70 @@ func (m *windowMachine) all() []*windowGroup {
 	return groups
 }
 
-func (m *windowMachine) Rows() []table.Change {
-	rows := make([]table.Change, 0, m.rows)
+// heldGroup is a group as of some moment.
+type heldGroup struct {
+	mark int64
+	rows iter.Seq[heldRow]
+}
+
+func (m *windowMachine) snapshot() []heldGroup {
+	groups := make([]heldGroup, 0, len(m.groups))
 	for _, g := range m.all() {
-		for h := range g.held() {
-			if !h.waiting {
-				rows = append(rows, table.Change{Row: h.row, Weight: 1})
+		groups = append(groups, heldGroup{g.mark(), g.held()})
+	}
+	return groups
+}
+
+func (m *windowMachine) Rows() []table.Change {
+	return slices.AppendSeq(make([]table.Change, 0, m.rows), m.relation())
+}
+
+func (m *windowMachine) relation() iter.Seq[table.Change] {
+	groups := m.snapshot()
+	return func(yield func(table.Change) bool) {
+		for _, g := range groups {
+			for h := range g.rows {
+				if !h.waiting && !yield(table.Change{Row: h.row, Weight: 1}) {
+					return
+				}
 			}
 		}
 	}
-	return rows
 }
 
-func (m *windowMachine) Held() []Item {
-	items := make([]Item, 0, m.rows)
+func (m *windowMachine) Held() (items []Item) {
+	shown := showing{shelf: m.shelf}
 	for _, g := range m.all() {
 		for h := range g.held() {
+			if !shown.fits(h.row) {
+				return items
+			}
 			items = append(items, Item{Row: h.row, Since: h.since, Deadline: h.deadline})
 		}
 	}
 	return items
 }
 
-// Save gives (count, period), and then for each group (mark) and a (since, waiting, row) for each of its rows.
-func (m *windowMachine) Save() []value.Row {
-	saved := append(make([]value.Row, 0, 2+len(m.groups)+m.rows), m.sizes())
-	for _, g := range m.all() {
-		saved = append(saved, value.Pack(value.Int(g.mark())))
-		for h := range g.held() {
-			saved = append(saved, value.Pack(value.Int(h.since), value.Boolean(h.waiting), value.List(h.row)))
+func (m *windowMachine) Save() []value.Row { return slices.Collect(m.State()) }
+
+// State gives (count, period), and then for each group (mark) and a (since, waiting, row) for each of its rows.
+func (m *windowMachine) State() iter.Seq[value.Row] {
+	sizes, groups := m.sizes(), m.snapshot()
+	return func(yield func(value.Row) bool) {
+		if !yield(sizes) {
+			return
+		}
+		for _, g := range groups {
+			if !yield(value.Pack(value.Int(g.mark))) {
+				return
+			}
+			for h := range g.rows {
+				if !yield(value.Pack(value.Int(h.since), value.Boolean(h.waiting), value.List(h.row))) {
+					return
+				}
+			}
 		}
 	}
-	return saved
 }
 
 func (m *windowMachine) sizes() value.Row {
@@ -199,24 +231,31 @@ func (m *windowMachine) sizes() value.Row {
 }
 
 func (m *windowMachine) Start(now int64, saved []value.Row, _ iter.Seq2[int, table.Change], _ *Output) {
+	m.Resume(now, slices.Values(saved))
+}
+
+func (m *windowMachine) Resume(now int64, saved iter.Seq[value.Row]) {
 	if m.Group == nil {
 		m.only = m.newGroup(m.firstMark(now))
 	} else {
 		m.groups = map[string]*windowGroup{}
 	}
-	if len(saved) == 0 {
-		return
-	}
 	var mark int64
-	for _, s := range saved[1:] {
-		if s.Len() > 1 {
+	var sizes value.Row
+	for s := range saved {
+		if sizes == "" {
+			sizes = s
+		} else if s.Len() > 1 {
 			h := heldRow{since: s.Get(0).Int(), waiting: s.Get(1).Bool(), row: s.Get(2).List()}
 			m.groupOf(h.row, mark).restore(h)
 		} else if mark = s.Get(0).Int(); m.only != nil {
 			m.only = m.newGroup(mark)
 		}
 	}
-	resized := saved[0] != m.sizes()
+	if sizes == "" {
+		return
+	}
+	resized := sizes != m.sizes()
 	for _, g := range m.all() {
 		if resized {
 			g.refit(now)

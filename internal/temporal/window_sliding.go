@@ -12,7 +12,8 @@ type rowStore interface {
 	size() (rows, bytes int)
 	front() (int64, value.Row)
 	pop() value.Row
-	all() iter.Seq2[int64, value.Row]
+	// present yields the rows that it has now, and their times, whatever becomes of it meanwhile.
+	present() iter.Seq2[int64, value.Row]
 }
 
 // admit makes a rowQueue the store of a window whose rows leave in the order in which they came.
@@ -23,8 +24,10 @@ func (q *rowQueue) admit(l *limits, now int64, row value.Row, out *Output) {
 		}
 		out.Add(q.pop(), -1)
 	}
-	out.Add(q.push(now, row), 1)
+	out.Add(q.push(l.shelf, now, row), 1)
 }
+
+func (q *rowQueue) present() iter.Seq2[int64, value.Row] { return q.snapshot().all() }
 
 // slidingPane is a pane whose rows come and go one by one. It applies the limit on their age.
 type slidingPane struct {
@@ -87,11 +90,12 @@ func (p *slidingPane) expire(now int64, out *Output) {
 func (p *slidingPane) mark() int64 { return p.time }
 
 func (p *slidingPane) held() iter.Seq[heldRow] {
+	rows, l := p.present(), p.limits
 	return func(yield func(heldRow) bool) {
-		for since, row := range p.all() {
+		for since, row := range rows {
 			h := heldRow{row: row, since: since, deadline: Never}
-			if p.timed() {
-				h.deadline = since + p.period
+			if l.timed() {
+				h.deadline = since + l.period
 			}
 			if !yield(h) {
 				return

@@ -163,8 +163,11 @@ func (*recording) Checkpoint() (io.WriterTo, error) { return nil, errors.ErrUnsu
 func (*recording) Restore(io.Reader) error          { return errors.ErrUnsupported }
 
 func randomLog(t *testing.T, random *rand.Rand, steps int) recording {
-	storage := replica.Config{Dir: "data", FS: vfs.NewMem()}
-	w := &author{embedded: &embedded{t: t, config: session.Config{ManualClock: true, Storage: storage}}, random: random}
+	return (&author{embedded: &embedded{t: t}, random: random}).log(steps)
+}
+
+func (w *author) log(steps int) recording {
+	w.config = session.Config{ManualClock: true, Storage: replica.Config{Dir: "data", FS: vfs.NewMem()}}
 	w.open()
 	w.do("", replaySchema)
 	for range replayQueries {
@@ -174,7 +177,7 @@ func randomLog(t *testing.T, random *rand.Rand, steps int) recording {
 		w.step()
 	}
 	w.close()
-	return readLog(t, storage)
+	return readLog(w.t, w.config.Storage)
 }
 
 func readLog(t *testing.T, storage replica.Config) (log recording) {

@@ -16,6 +16,7 @@ type embedded struct {
 	config   session.Config
 	db       *session.Database
 	sessions map[string]*session.Session
+	amend    func(sql.Statement) // may be nil
 }
 
 func openSession(t *testing.T, durable bool) database { return openEmbedded(t, durable) }
@@ -69,6 +70,9 @@ func (e *embedded) run(connection, text string) answer {
 	c := &collector{session: e.sessions[connection]}
 	statements, err := sql.Parse(text)
 	for i := 0; i < len(statements) && err == nil; i++ {
+		if e.amend != nil {
+			e.amend(statements[i])
+		}
 		err = c.execute(e.t, statements[i])
 	}
 	if err == nil {

@@ -39,7 +39,9 @@ func TestTranscripts(t *testing.T) {
 	}
 	for _, path := range paths {
 		portable := filepath.Base(filepath.Dir(path)) == "sql"
-		ways := map[string]func(*testing.T, bool) database{"session": openSession, "wire": openWire, "follower": openFollower}
+		ways := map[string]func(*testing.T, bool) database{
+			"session": openSession, "wire": openWire, "follower": openFollower, "overflow": openOverflowing,
+		}
 		switch {
 		case *postgres != "" && portable:
 			ways = map[string]func(*testing.T, bool) database{"postgres": openPostgres}

@@ -92,6 +92,9 @@ func (t *Txn) reshape(ctx context.Context, r *catalog.Relation) error {
 		if private, err = t.flush(ctx, r.ID); err != nil {
 			return err
 		}
+		if err := t.checkRecall(t.catalog.Relation(r.ID), r, private); err != nil {
+			return err
+		}
 		err = private.Reshape(layout)
 	}
 	if dup, ok := errors.AsType[*table.DuplicateError](err); ok {
@@ -135,6 +138,11 @@ func (t *Txn) Empty(ctx context.Context, id catalog.ID) (table.Reader, error) {
 		return nil, err
 	}
 	d := t.drafts[id]
+	if d.relation.Overflow {
+		if err := t.displace(id, was.Bytes()); err != nil {
+			return nil, err
+		}
+	}
 	d.buffer, d.private = table.NewBuffer(d.layout), table.New(d.layout)
 	t.statements++
 	t.steps = append(t.steps, engine.Step{Table: id, Empty: true})

@@ -55,6 +55,8 @@ type work struct {
 	events  []engine.Event
 	writer  *engine.Writer // see Number
 
+	displaced int // see displace
+
 	clock, firstClock int64 // that it advances the engine to in the end, and before all else; or 0
 }
 

@@ -90,6 +90,11 @@ func (s *Statement) Write(id catalog.ID, before, after value.Row) error {
 		}
 	}
 	d := s.txn.drafts[id]
+	if d.relation.Overflow && before != "" {
+		if err := s.txn.displace(id, len(before)); err != nil {
+			return err
+		}
+	}
 	if d.relation.Timing.Slot != 0 {
 		if err := engine.CheckTime(d.relation, after, s.txn.Present()); err != nil {
 			return err
