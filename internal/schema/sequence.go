@@ -93,7 +93,7 @@ func (e *Editor) saveSequence(r *catalog.Relation, t value.Type, o sql.SequenceO
 	if err != nil || o.RestartWith == nil {
 		return err
 	}
-	return e.Txn.SetValue(r, *o.RestartWith, false)
+	return e.Txn.SetValue(e.Context, r, *o.RestartWith, false)
 }
 
 // restart replaces a sequence with a new one like it. Unlike moving it, that can be rolled back.

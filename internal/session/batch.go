@@ -49,7 +49,7 @@ func (s *Session) Batches(p *Prepared) bool {
 		return false
 	}
 	plan, e := p.planned.statement, s.db.engine
-	return len(plan.Reads) == 0 && plan.Fields == nil &&
+	return len(plan.Reads) == 0 && plan.Fields == nil && !p.spreads() &&
 		!s.open && !s.settings.early && !s.txn.Early() && s.settings.writer == "" && s.sequence == 0 &&
 		!e.HasTableRules() && (!s.db.config.ManualClock || len(e.Catalog().Expiring()) == 0)
 }
@@ -157,7 +157,7 @@ func (s *Session) batchAway(ctx context.Context, l *link, calls []Call) []Answer
 		return nil
 	}
 	s.txn.Drawn = last.Drawn
-	s.db.cluster.acknowledge(last.Position)
+	s.db.acknowledged[0].raise(last.Position)
 	for i, answer := range last.Answers {
 		place(answer.Failure, calls[i].Prepared)
 	}

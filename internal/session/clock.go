@@ -79,8 +79,7 @@ func (s *Session) moveClock(to value.Value) error {
 			WithDetail("It is at %s.", value.AppendText(nil, value.Instant(s.began), value.TimestampTZ.Type(), s.Zone()))
 	}
 	s.began = to.Instant()
-	s.txn.SetClock(s.began.UnixMicro())
-	return nil
+	return s.txn.SetClock(s.ctx, s.began.UnixMicro())
 }
 
 // maxClockYear keeps the clock, and any deadline counted from it, far from overflow.

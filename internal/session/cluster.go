@@ -13,9 +13,8 @@ import (
 
 // cluster is what the sessions of one node know of the others.
 type cluster struct {
-	db           *Database
-	acknowledged atomic.Uint64  // the latest position that this node has told a client is committed
-	serving      sync.WaitGroup // the deputies, and what accepts them
+	db      *Database
+	serving sync.WaitGroup // the deputies, and what accepts them
 
 	mu    sync.Mutex
 	facts map[fact]lease
@@ -37,7 +36,8 @@ func (db *Database) joinCluster() {
 	c := &cluster{db: db, facts: map[fact]lease{}}
 	db.cluster = c
 	db.replica.OnOwnership(db.turn)
-	c.serving.Go(c.accept)
+	c.serving.Go(func() { c.accept(db.replica.Accept) })
+	c.serving.Go(func() { c.accept(db.replica.Listen(branchService).Accept) })
 	db.chore.Go(c.watch)
 }
 
@@ -96,16 +96,26 @@ func (c *cluster) while(f fact) context.Context {
 	return l.life
 }
 
-// acknowledge notes a commit that the owner has made for this node.
-func (c *cluster) acknowledge(position uint64) {
-	for was := c.acknowledged.Load(); was < position && !c.acknowledged.CompareAndSwap(was, position); {
-		was = c.acknowledged.Load()
+// membersChanged returns a channel that is closed when they or their roles next do. On a lone node that is never.
+func (db *Database) membersChanged() <-chan struct{} {
+	if db.cluster == nil {
+		return nil
+	}
+	return db.replica.Changed()
+}
+
+// highest is a number that only rises.
+type highest struct{ atomic.Uint64 }
+
+func (h *highest) raise(to uint64) {
+	for was := h.Load(); was < to && !h.CompareAndSwap(was, to); {
+		was = h.Load()
 	}
 }
 
-// catchUp returns once this node has applied all of those.
+// catchUp returns once this node has applied every commit that the owner has made for it.
 func (c *cluster) catchUp(ctx context.Context) error {
-	if c.db.engine.Position() >= c.acknowledged.Load() {
+	if c.db.engine.Position() >= c.db.acknowledged[0].Load() {
 		return nil
 	}
 	return c.db.replica.Confirm(ctx)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -78,18 +79,23 @@ func (s *Session) openQuery(p *Prepared, args []value.Value) (cursor, error) {
 	c.columns = p.planned.statement.Fields
 	c.next, c.stop = iter.Pull(func(yield func([]value.Value) bool) {
 		defer c.statement.End()
-		_, c.err = program.Run(input, func(row []value.Value) error {
+		_, err := program.Run(input, c.statement.Guard(func(row []value.Value) error {
 			if !yield(row) {
 				return errCursorClosed
 			}
 			return nil
-		})
+		}))
+		c.err = cmp.Or(err, c.statement.Finish())
 	})
 	return c, nil
 }
 
 func (c *runningQuery) fields() []value.Field { return c.columns }
-func (c *runningQuery) close(bool)            { c.stop() }
+
+func (c *runningQuery) close(bool) {
+	c.stop()
+	c.statement.End() // in case it never ran
+}
 
 func (c *runningQuery) fetch(ctx context.Context, limit int64, _ time.Duration, yield rowFunc) (n int64, err error) {
 	c.statement.Context = ctx

@@ -53,6 +53,9 @@ type Database struct {
 	number     int         // of the partition
 	partitions *partitions // nil but in partition 0
 
+	// In each partition, the latest position that a client of this node has been told is committed.
+	acknowledged [catalog.MaxPartitions + 1]highest
+
 	connections quota
 
 	listening sync.Once     // starts callListeners

@@ -8,13 +8,16 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
 )
 
 // deputy runs, in an ordinary session on the owner, the transactions of a session on another node. It remembers nothing
-// that its principal does not, but for the transaction under way and some plans. It is that session's Client.
+// that its principal does not, but for the transaction under way and some plans. It is that session's Client and
+// its txn.Router. On any node, it also makes its principal's calls to the partitions there.
 type deputy struct {
 	*wire
 	session  *Session
@@ -42,9 +45,9 @@ const (
 	maxPlanBytes = 16 << 10
 )
 
-func (c *cluster) accept() {
+func (c *cluster) accept(next func() (net.Conn, error)) {
 	for {
-		conn, err := c.db.replica.Accept()
+		conn, err := next()
 		if err != nil {
 			return
 		}
@@ -59,7 +62,7 @@ func (c *cluster) serve(conn net.Conn) {
 		wire: newWire(conn), session: c.db.tenure.Load().newSession(), life: life, requests: make(chan *request),
 		unwatch: func() bool { return false }, settings: builtinSettings(), plans: map[string]*Prepared{},
 	}
-	d.session.deputy = d
+	d.session.deputy, d.session.txn.Router, d.session.txn.Branches = d, d, nil
 	defer func() { d.unwatch() }()
 	defer d.hangUp()
 	defer d.session.Close()
@@ -121,10 +124,21 @@ func (d *deputy) obey(r *request) (err error) {
 		return nil
 	case orderData: // for a COPY that has been cancelled
 		return nil
+	case orderTell:
+		s.router.here().Do(d.life, r.Asked)
+		return nil
+	case orderCall:
+		ctx, cancel := d.watch(r.Number)
+		defer cancel()
+		d.reply.Answered = s.router.here().Do(ctx, r.Asked)
 	case orderRun:
 		d.reply.fail(d.run(r))
 		d.reply.Locks, d.reply.Dirty, d.reply.Drawn = s.txn.HoldsLocks(), s.txn.Dirty(), s.txn.Drawn
+		d.reply.Binding = s.txn.Binding()
 	case orderCommit:
+		if r.Decision != nil {
+			s.txn.Record(engine.Step{Pact: r.Decision})
+		}
 		dirty := s.txn.Dirty()
 		if d.reply.fail(s.commit()); dirty && !s.txn.Early() {
 			d.reply.Position = s.db.engine.Position()
@@ -172,6 +186,7 @@ func (d *deputy) run(r *request) error {
 		s.txn.Isolation = r.Isolation
 	}
 	s.explicit, s.readOnly, s.txn.Drawn, s.sequence = r.Explicit, r.ReadOnly, r.Drawn, r.Sequence
+	s.txn.Spanning = r.Spanning
 	s.savepoints = slices.Delete(s.savepoints, r.Shared, len(s.savepoints))
 	for len(s.savepoints) < r.Savepoints {
 		s.savepoints = append(s.savepoints, savepoint{data: s.txn.Savepoint(), preferences: s.preferences})
@@ -300,3 +315,21 @@ func (d *deputy) Read(p []byte) (int, error) {
 	d.data = d.data[n:]
 	return n, nil
 }
+
+// Ask has the principal make some calls. That cancels them if need be, and always answers.
+func (d *deputy) Ask(_ context.Context, calls []txn.Call) []txn.Answer {
+	if d.reply.Asked = calls; d.Flush() == nil {
+		select {
+		case r := <-d.requests:
+			for _, answer := range r.Answered {
+				d.session.txn.Spanning = d.session.txn.Spanning || answer.Locks
+			}
+			return r.Answered
+		case <-d.life.Done():
+		}
+	}
+	return slices.Repeat([]txn.Answer{{Moved: true}}, len(calls))
+}
+
+// Tell leaves some calls to go with the next reply.
+func (d *deputy) Tell(calls []txn.Call) { d.reply.Told = append(d.reply.Told, calls...) }

@@ -70,7 +70,7 @@ func (h *host) SetValue(name string, n int64, called bool) error {
 	if err != nil {
 		return err
 	}
-	return h.txn.SetValue(sequence, n, called)
+	return h.txn.SetValue(h.ctx, sequence, n, called)
 }
 
 func (h *host) CurrentValue(name string) (int64, error) {

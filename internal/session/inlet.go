@@ -72,7 +72,7 @@ func (in *Inlet) Takes(given []int) bool {
 		}
 	}
 	// A time column is checked against the clock, and its stream keeps count of the sessions that write it.
-	return in.db.replica == nil && len(in.stream.Checks) == 0 && in.stream.Timing.Slot == 0
+	return in.db.replica == nil && !in.stream.Partitioned() && len(in.stream.Checks) == 0 && in.stream.Timing.Slot == 0
 }
 
 // maxInletBytes leaves to INSERT what may be too large.
@@ -119,7 +119,7 @@ func (in *Inlet) isNull(slot int) bool { return in.row[slot].IsNull() }
 
 // Tick is a short cut for ADVANCE CLOCK BY, in the manner of an Inlet.
 func (db *Database) Tick(by time.Duration) (done bool, err error) {
-	if !db.config.ManualClock || db.replica != nil || by < 0 {
+	if !db.config.ManualClock || db.replica != nil || by < 0 || db.engine.Catalog().Partitions() > 0 {
 		return false, nil
 	}
 	return db.slip(db.engine.Catalog(), func(clock int64) (int64, []engine.Event, bool) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net"
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -14,22 +15,23 @@ import (
 	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// link is a session's connection to its deputy on the owner. Once it has failed it stays so.
+// link is a session's connection to a deputy: on the owner, or on a node that has branches of its transactions. Once it has failed it stays so.
 type link struct {
 	*wire
-	reign   context.Context // of that owner
+	reign   context.Context // of that owner, or the life of that node
 	unwatch func() bool
 	node    string // this one
 	broken  bool
 	number  uint64 // of the last request
 
 	// What the deputy was last told, and has last said.
-	principal           principal
-	settings            *settings
-	locks, dirty, early bool
+	principal                    principal
+	settings                     *settings
+	locks, dirty, binding, early bool
 }
 
 // lastWord is how long a node that is no longer the owner has to answer what it was asked.
@@ -57,6 +59,11 @@ func (s *Session) reach() (*link, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	s.link, err = c.newLink(conn, reign)
+	return s.link, err
+}
+
+func (c *cluster) newLink(conn net.Conn, reign context.Context) (*link, error) {
 	self, _ := c.look()
 	l := &link{wire: newWire(conn), reign: reign, node: self}
 	if !l.sound() { // it cannot be told whom it has reached
@@ -64,7 +71,6 @@ func (s *Session) reach() (*link, error) {
 		return nil, errMoved
 	}
 	l.unwatch = context.AfterFunc(reign, func() { time.AfterFunc(lastWord, l.hangUp) })
-	s.link = l
 	return l, nil
 }
 
@@ -113,6 +119,8 @@ func (l *link) verdict(r *reply) error {
 	if l.early = r.Early; r.Moved {
 		l.close()
 		return errMoved
+	} else if r.Outdated {
+		return txn.ErrOutdated
 	} else if r.Failure != nil {
 		return r.Failure
 	}
@@ -140,7 +148,7 @@ func (s *Session) ask(l *link, r *request) error {
 // delegate has the deputy run a statement.
 func (s *Session) delegate(p *Prepared, args []value.Value, client Client) (Outcome, error) {
 	l, r := s.away, &request{
-		Order: orderRun, Explicit: s.explicit, ReadOnly: s.readOnly, Isolation: s.txn.Isolation,
+		Order: orderRun, Explicit: s.explicit, ReadOnly: s.readOnly, Isolation: s.txn.Isolation, Spanning: s.txn.Branches.HoldsLocks(),
 		Shared: s.shared, Savepoints: len(s.savepoints), Drawn: s.txn.Drawn, Sequence: s.sequence,
 		Text: p.statement.SQL(), Params: p.Params, Fields: s.Fields(p), Args: value.Pack(args...),
 	}
@@ -154,12 +162,12 @@ func (s *Session) delegate(p *Prepared, args []value.Value, client Client) (Outc
 	s.shared, s.wrote = len(s.savepoints), s.wrote || s.sequence != 0 && p.writes()
 	cancel := func() { l.cancel(r) }
 	defer context.AfterFunc(s.ctx, cancel)()
-	last, err := l.relay(client, s.db.memory.Work, cancel)
+	last, err := s.relay(client, cancel)
 	if last == nil {
 		return Outcome{}, err
 	}
 
-	l.locks, l.dirty, s.txn.Drawn = last.Locks, last.Dirty, last.Drawn
+	l.locks, l.dirty, l.binding, s.txn.Drawn = last.Locks, last.Dirty, last.Binding, last.Drawn
 	place(last.Failure, p)
 	if err = cmp.Or(err, l.verdict(last)); sqlerr.Is(err, sqlerr.QueryCanceled) && s.ctx.Err() != nil {
 		return Outcome{}, context.Cause(s.ctx)
@@ -197,15 +205,18 @@ func (s *Session) adopt(r *reply) error {
 
 // relay passes a statement's output to its client, and returns the last reply unless the link fails. If the client
 // fails, it cancels the statement and returns that error too.
-func (l *link) relay(client Client, room func() error, cancel func()) (last *reply, failure error) {
-	out := relayed{link: l, client: client}
+func (s *Session) relay(client Client, cancel func()) (last *reply, failure error) {
+	out := relayed{link: s.away, client: client}
 	for {
-		r, err := l.receive()
+		r, err := s.away.receive()
+		if err == nil {
+			err = s.callFor(r)
+		}
 		if err != nil {
 			return nil, cmp.Or(failure, err)
 		}
 		if failure == nil {
-			if failure = cmp.Or(out.take(r), room()); failure != nil && !r.Done {
+			if failure = cmp.Or(out.take(r), s.db.memory.Work()); failure != nil && !r.Done {
 				cancel()
 			}
 		}
@@ -213,6 +224,17 @@ func (l *link) relay(client Client, room func() error, cancel func()) (last *rep
 			return r, failure
 		}
 	}
+}
+
+// callFor makes the deputy's calls to partitions.
+func (s *Session) callFor(r *reply) error {
+	if r.Told != nil {
+		s.txn.Router.Tell(r.Told)
+	}
+	if r.Asked == nil {
+		return nil
+	}
+	return s.away.send(&request{Order: orderAnswer, Answered: s.txn.Router.Ask(s.ctx, r.Asked)})
 }
 
 // relayed is the client's end of a statement that a deputy runs.
@@ -263,9 +285,11 @@ func (s *Session) undoAway(savepoint int) {
 
 func (s *Session) commitAway() error {
 	l := s.away
-	s.seat = seat{}
-	s.txn.Rollback()
-	return s.conclude(l, &request{Order: orderCommit}, l.dirty)
+	defer s.txn.Rollback()
+	return s.txn.Branches.Commit(txn.Home{Binding: l.binding, Dirty: l.dirty, Commit: func(decision *engine.Pact) error {
+		s.seat = seat{}
+		return s.conclude(l, &request{Order: orderCommit, Decision: decision}, l.dirty || decision != nil)
+	}})
 }
 
 func (s *Session) recordAway(step engine.Step) error {
@@ -290,6 +314,6 @@ func (s *Session) conclude(l *link, r *request, dirty bool) error {
 	} else if err != nil {
 		return err
 	}
-	s.db.cluster.acknowledge(last.Position)
+	s.db.acknowledged[0].raise(last.Position)
 	return l.verdict(last)
 }

@@ -32,19 +32,22 @@ const (
 	orderData     order = 7 // answers a reply that is hungry
 	orderLeave    order = 8 // the session is closing
 	orderBatch    order = 9
+	orderCall     order = 10
+	orderTell     order = 11 // calls that have no reply
+	orderAnswer   order = 12 // answers a reply that has calls
 )
 
 // request is a message to a deputy.
 type request struct {
-	Order     order
-	Partition uint32 // always 0
-	Number    uint64 // of an order that has a reply, or of the one to cancel
+	Order  order
+	Number uint64 // of an order that has a reply, or of the one to cancel
 
 	Principal *principal        // if it has changed
 	Settings  map[string]string // likewise: those that are not as built in
 	Resettled bool              // they have
 
 	Explicit, ReadOnly bool
+	Spanning           bool
 	Isolation          txn.Isolation
 	Shared, Savepoints int // how many the deputy is to keep, and how many it is then to have
 	Drawn              txn.Drawn
@@ -59,6 +62,10 @@ type request struct {
 	Calls []sentCall
 	Step  *engine.Step
 	Data  []byte // of COPY; none at its end
+
+	Decision *engine.Pact // that goes with a commit
+	Asked    []txn.Call
+	Answered []txn.Answer
 }
 
 type sentStatement struct {
@@ -91,13 +98,18 @@ type reply struct {
 	Copy   *copyStart
 	Hungry bool // for the data of COPY
 
+	Told, Asked []txn.Call // for the principal to make, since the branches are its own
+
 	Done        bool // it is the last for its request, and has what follows
 	Moved       bool // the deputy's node is not the owner, and has committed nothing
+	Outdated    bool
 	Failure     *sqlerr.Error
 	Outcome     Outcome
 	Answers     []Answer // to a batch
 	Locks       bool
 	Dirty       bool
+	Binding     bool
+	Answered    []txn.Answer
 	Early       bool // some commit has been acknowledged that is not known to be durable
 	Drawn       txn.Drawn
 	Changes     []settingChange
@@ -116,7 +128,7 @@ type settingChange struct {
 }
 
 func (r *reply) fail(err error) {
-	if r.Moved = errors.Is(err, errMoved); err != nil {
+	if r.Moved, r.Outdated = errors.Is(err, errMoved), errors.Is(err, txn.ErrOutdated); err != nil {
 		r.Failure = sqlerr.From(err)
 	}
 }

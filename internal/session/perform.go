@@ -9,7 +9,7 @@ import (
 
 // perform runs a statement to its end.
 func (s *Session) perform(p *Prepared, args []value.Value, client Client) (Outcome, error) {
-	if s.db.cluster == nil {
+	if s.db.cluster == nil && !p.spreads() {
 		return s.performHere(p, args, client)
 	}
 	return s.route(p, args, client, s.performHere)
@@ -129,6 +129,8 @@ func (s *Session) define(statement sql.Statement, client Client) (Outcome, error
 		Setting: checkSetting,
 		Run:     s.runPlan,
 		Notice:  func(n *sqlerr.Error) { s.notice(client, n) },
+
+		StartPartitions: s.db.startPartitions,
 	}
 	return tag(editor.Execute(statement))
 }

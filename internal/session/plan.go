@@ -28,6 +28,7 @@ type planned struct {
 	durable    *catalog.Relation   // if it is that of a durable subscription
 	supplied   []value.Field       // of COPY FROM
 	fed        []catalog.ID        // the streams with event time that it writes
+	extent     extent
 }
 
 // viewChoice is whether a materialized view was bound as its query.
@@ -80,8 +81,8 @@ func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statemen
 	if err := rewrite.Failure(logical); err != nil {
 		return nil, err
 	}
-	p.statement = rewrite.Physical(logical, s.db.engine.Len)
-	p.program = query.Compile(p.statement)
+	p.statement = rewrite.Physical(logical, s.db.size)
+	p.program, p.extent = query.Compile(p.statement), extentOf(p.statement, p.catalog)
 	for _, id := range p.statement.Writes {
 		if r := p.catalog.Relation(id); r != nil && r.Timing.Slot != 0 {
 			p.fed = append(p.fed, id)
@@ -150,8 +151,10 @@ func (s *Session) enter(statement *txn.Statement, p *planned, single bool) error
 			s.db.engine.Refresh(id)
 		}
 	}
-	needs := txn.Needs{Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single, Prelude: p.prelude}
-	return s.txn.Begin(s.ctx, statement, needs)
+	return s.txn.Begin(s.ctx, statement, txn.Needs{
+		Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single, Prelude: p.prelude,
+		Reveals: s.explicit && p.statement.Fields != nil, Local: s.settings.localReads,
+	})
 }
 
 // ready makes s.statement the start of a run of p's plan.
@@ -168,9 +171,9 @@ func (s *Session) finishRun(p *planned, args []value.Value, supply, yield rowFun
 	defer s.statement.End()
 	input := s.input(&s.statement, args)
 	input.Supply = supply
-	count, err := p.program.Run(input, yield)
+	count, err := p.program.Run(input, s.statement.Guard(yield))
 	if err == nil {
-		err = s.statement.Err()
+		err = s.statement.Finish()
 	}
 	if err != nil && p.statement.Discreet && sqlerr.From(err).Code[:2] == "23" {
 		err = sqlerr.From(err).WithDetail("")

@@ -44,15 +44,16 @@ type performed struct {
 const ownerPatience = 4 * time.Second
 
 var (
-	errMoved error = sqlerr.New(sqlerr.SerializationFailure, "the transaction was rolled back, as its node is no longer the owner").
-			WithHint("Try the transaction again.")
+	errMoved   = txn.ErrMoved
 	errNoOwner = sqlerr.New(sqlerr.CannotConnectNow, "no owner could be reached, and nothing was done").
 			WithHint("See heddle.nodes. A majority of them must be up.")
 )
 
 func (s *seat) taken() bool { return s.here != nil || s.away != nil }
 
-func (s *Session) holdsLocks() bool { return s.txn.HoldsLocks() || s.away != nil && s.away.locks }
+func (s *Session) holdsLocks() bool {
+	return s.txn.HoldsLocks() || s.txn.Branches.HoldsLocks() || s.away != nil && s.away.locks
+}
 
 // need is what a statement asks of the cluster.
 type need int
@@ -71,6 +72,11 @@ func (s *Session) need(p *Prepared) need {
 			return ownership
 		case p.planned.definition != nil:
 			return nothing
+		case s.needsNoSeat(p.planned):
+			if p.planned.extent.onlyPartitions && (p.planned.program.Single() || len(p.planned.statement.Reads) == 0) {
+				return nothing // its partitions see to it that the definitions are current
+			}
+			return freshness
 		case p.writes(), s.taken(), s.deputy != nil, !s.readOnly && (s.explicit || s.txn.Isolation != txn.ReadCommitted):
 			return ownership
 		case p.ofCluster():
@@ -93,6 +99,12 @@ func (s *Session) need(p *Prepared) need {
 		return nothing
 	}
 	return ownership
+}
+
+// needsNoSeat reports whether a plan has all its effects in the partitions, which any node can call.
+func (s *Session) needsNoSeat(p *planned) bool {
+	return p.extent.spreads && !p.extent.writesHome && len(p.fed) == 0 && s.txn.Isolation == txn.ReadCommitted &&
+		!s.taken() && s.deputy == nil && s.sequence == 0 && s.settings.writer == "" && (s.link == nil || !s.link.early)
 }
 
 // needToSet is for names that may be those of variables, even of some that this node has yet to hear of.
@@ -192,11 +204,10 @@ type performer func(*Prepared, []value.Value, Client) (Outcome, error)
 
 // route runs a statement where it must be run. If that is on this node, it calls here.
 func (s *Session) route(p *Prepared, args []value.Value, client Client, here performer) (outcome Outcome, err error) {
-	if s.db.cluster == nil {
-		return here(p, args, client)
+	need := nothing
+	if s.lone = nil; s.db.cluster != nil {
+		need = s.need(p)
 	}
-	s.lone = nil
-	need := s.need(p)
 	if need == freshness {
 		if err := s.confirmFor(p.statement); err != nil {
 			return Outcome{}, err
@@ -204,21 +215,27 @@ func (s *Session) route(p *Prepared, args []value.Value, client Client, here per
 		s.refreshTime()
 		need = s.need(p)
 	}
-	if need != ownership {
+	if need != ownership && !p.spreads() {
 		defer func() { s.confirmed = false }()
 		return here(p, args, client)
 	}
 
-	first, watched := !s.taken(), &watchedClient{Client: client}
+	first, watched := !s.taken() && !s.txn.Branches.Holds(), &watchedClient{Client: client}
 	err = s.seekOwner(func() (again bool, err error) {
-		if err = s.takeSeat(); err == nil && s.away != nil {
+		if need != ownership {
+			outcome, err = here(p, args, watched)
+		} else if err = s.takeSeat(); err == nil && s.away != nil {
 			outcome, err = s.delegate(p, args, watched)
 		} else if err == nil {
 			outcome, err = s.runSeated(p, args, watched, here)
 		}
-		if again = first && !watched.used && errors.Is(err, errMoved); again {
+		outdated := errors.Is(err, txn.ErrOutdated)
+		if again = first && !watched.used && (outdated || errors.Is(err, errMoved)); again {
 			s.txn.Rollback()
 			s.unseat()
+		}
+		if again && outdated && s.db.cluster != nil {
+			need = ownership // whose definitions are the latest
 		}
 		return again, err
 	})
@@ -240,21 +257,29 @@ func (s *Session) refreshTime() {
 // seekOwner calls try for as long as that has found no owner and done nothing. It is not for a deputy or a batch to seek.
 func (s *Session) seekOwner(try func() (again bool, err error)) error {
 	for start, pause := time.Now(), time.Millisecond; ; pause = min(2*pause, retryPause) {
-		changed := s.db.replica.Changed()
+		changed := s.db.membersChanged()
 		if again, err := try(); !again || s.deputy != nil || s.batched != nil {
 			return err
-		} else if time.Since(start) > ownerPatience {
-			return errNoOwner
-		}
-		select {
-		case <-time.After(pause):
-		case <-changed:
-		case <-s.ctx.Done():
-			return context.Cause(s.ctx)
-		case <-s.db.life.Done():
-			return errClosed
+		} else if err := s.db.awaitOwner(s.ctx, start, pause, changed); err != nil {
+			return err
 		}
 	}
+}
+
+// awaitOwner rests between the tries of a search that began at start, or ends it.
+func (db *Database) awaitOwner(ctx context.Context, start time.Time, pause time.Duration, changed <-chan struct{}) error {
+	if time.Since(start) > ownerPatience {
+		return errNoOwner
+	}
+	select {
+	case <-time.After(pause):
+	case <-changed:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-db.life.Done():
+		return errClosed
+	}
+	return nil
 }
 
 func (s *Session) takeSeat() (err error) {

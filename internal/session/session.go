@@ -36,6 +36,7 @@ type Session struct {
 	tenure    *tenure // that txn belongs to
 	txn       *txn.Txn
 	statement txn.Statement // reused by all but cursors
+	router    router
 
 	preferences
 	stood    standing
@@ -115,7 +116,7 @@ func (db *Database) Connect(parameters map[string]string) (*Session, error) {
 
 func (t *tenure) newSession() *Session {
 	defaults := builtinSettings()
-	return &Session{
+	s := &Session{
 		db:          t.db,
 		tenure:      t,
 		user:        "heddle",
@@ -126,6 +127,12 @@ func (t *tenure) newSession() *Session {
 		prepared:    map[string]*Prepared{},
 		portals:     map[string]*Portal{},
 	}
+	if t.db.root == nil {
+		s.router.Session = s
+		s.txn.Branches = txn.NewCoordinator(&s.router)
+		s.txn.Router, s.txn.Branches.Interactive = s.txn.Branches, func() bool { return s.explicit }
+	}
+	return s
 }
 
 // Close rolls back what is open and closes all cursors. Subscriptions that can be resumed linger.
@@ -136,6 +143,7 @@ func (s *Session) Close() {
 	}
 	clear(s.portals)
 	s.stopFeeding()
+	s.router.close()
 	s.dismiss()
 	if s.leave != nil {
 		s.leave()

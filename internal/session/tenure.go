@@ -60,6 +60,9 @@ func (db *Database) turn(owned bool) {
 	}
 	t.tell(db.engine.Restarted())
 	db.chore.Go(t.upkeep.run)
+	if db.root != nil {
+		db.chore.Go(t.followDecisions)
+	}
 	if !db.config.ManualClock {
 		db.chore.Go(t.fireTimers)
 	}

@@ -13,13 +13,14 @@ import (
 // Record adds a step that needs no lock to the commit.
 func (t *Txn) Record(step engine.Step) { t.steps = append(t.steps, step) }
 
-// SetClock makes the commit move the engine's clock, after the events that it has so far.
-func (t *Txn) SetClock(micros int64) {
+// SetClock makes the commit move the clock of every partition, after the events that it has so far.
+func (t *Txn) SetClock(ctx context.Context, micros int64) error {
 	if t.clock = micros; len(t.events) > 0 {
 		t.events = append(t.events, engine.Event{Clock: micros})
 	} else {
 		t.firstClock = micros
 	}
+	return t.mirror(ctx, Call{Op: OpSetClock, Clock: micros})
 }
 
 // Engine returns the committed state.
@@ -34,6 +35,24 @@ func (t *Txn) Logged() uint64 { return t.logged }
 // Commit returns once the transaction is durable and visible, or has failed. It cannot be cancelled,
 // since its outcome would then be unknown.
 func (t *Txn) Commit() error {
+	if !t.Branches.Holds() {
+		return t.decide(nil)
+	}
+	err := t.AwaitEarly(context.Background())
+	if err == nil {
+		err = t.Branches.Commit(Home{Binding: t.Binding(), Dirty: t.Dirty(), Commit: t.decide})
+	}
+	if err != nil {
+		t.Rollback()
+	}
+	return err
+}
+
+// decide commits the transaction's part in its own engine, with the decision to commit the rest unless that is nil.
+func (t *Txn) decide(decision *engine.Pact) error {
+	if decision != nil {
+		t.Record(engine.Step{Pact: decision})
+	}
 	commit, left, err := t.submit()
 	if commit == nil {
 		return err
@@ -50,7 +69,7 @@ func (t *Txn) submit() (commit *ticket, left []*lock, err error) {
 		}
 	}
 	err = cmp.Or(t.Settle(context.Background()), err)
-	t.Rollback()
+	t.abandon()
 	return nil, nil, err
 }
 
@@ -99,7 +118,7 @@ func (t *Txn) enter(c *engine.Commit, commit *ticket) ([]*lock, error) {
 	if closed(m.retired) {
 		return nil, ErrRetired
 	}
-	if err := t.validate(); err != nil {
+	if err := cmp.Or(t.validate(), m.checkFences(c)); err != nil {
 		return nil, err
 	}
 	c.Counts = m.counters.current(t.counted)
@@ -108,6 +127,7 @@ func (t *Txn) enter(c *engine.Commit, commit *ticket) ([]*lock, error) {
 		return nil, err
 	}
 	m.position, m.last = commit.position, commit
+	m.raiseFences(c)
 	for id, d := range t.drafts {
 		last := m.written[id]
 		if d.exclusive {

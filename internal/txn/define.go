@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -26,12 +27,27 @@ func (t *Txn) LockCatalog(ctx context.Context) error {
 // LockTable makes this the only transaction that may write a table, until it ends. Readers go on.
 // It returns catalog.ErrStale if the table was dropped meanwhile.
 func (t *Txn) LockTable(ctx context.Context, id catalog.ID, wait plan.Wait) error {
-	return t.lockTable(ctx, id, exclusive, wait)
+	return t.lockEverywhere(ctx, id, exclusive, wait)
 }
 
 // ShareTable keeps others from locking a table exclusively, as writing it does.
 func (t *Txn) ShareTable(ctx context.Context, id catalog.ID, wait plan.Wait) error {
-	return t.lockTable(ctx, id, shared, wait)
+	return t.lockEverywhere(ctx, id, shared, wait)
+}
+
+func (t *Txn) lockEverywhere(ctx context.Context, id catalog.ID, m mode, wait plan.Wait) error {
+	if err := t.lockTable(ctx, id, m, wait); err != nil || !t.spreads(t.drafts[id].relation) {
+		return err
+	}
+	return t.mirror(ctx, Call{Op: OpLockTable, Table: id, Exclusive: m == exclusive, Wait: wait})
+}
+
+// mirror has every partition do what the transaction has just done in partition 0.
+func (t *Txn) mirror(ctx context.Context, call Call) error {
+	if t.Router == nil || t.Catalog().Partitions() == 0 {
+		return nil
+	}
+	return firstError(t.Router.Ask(ctx, t.everywhere(call)))
 }
 
 // lockTable opens a draft. A commit keeps its table locks until it has been applied, so nothing is ahead
@@ -59,9 +75,28 @@ func (t *Txn) lockTable(ctx context.Context, id catalog.ID, m mode, wait plan.Wa
 // Define changes the catalog, which must be locked. It builds any new index, and fails if the rows do
 // not fit it.
 func (t *Txn) Define(ctx context.Context, change *catalog.Change) error {
+	first := t.catalog.Partitions() == 0
+	change.Version = t.catalog.Version() + 1
+	if err := t.define(ctx, change); err != nil || t.catalog.Partitions() == 0 {
+		return err
+	}
+	if first { // the partitions are new, and have all to catch up on
+		change = t.catalog.Contents()
+		if err := t.mirror(ctx, Call{Op: OpSetClock, Clock: max(t.clock, t.Engine().Clock())}); err != nil {
+			return err
+		}
+	}
+	text, err := json.Marshal(change)
+	if err != nil {
+		return err
+	}
+	return t.mirror(ctx, Call{Op: OpDefine, Change: text})
+}
+
+func (t *Txn) define(ctx context.Context, change *catalog.Change) error {
 	for _, id := range change.Drop {
 		if t.catalog.Relation(id).Stored() {
-			if err := t.LockTable(ctx, id, plan.Block); err != nil {
+			if err := t.lockTable(ctx, id, exclusive, plan.Block); err != nil {
 				return err
 			}
 			delete(t.drafts, id)
@@ -108,7 +143,7 @@ func (t *Txn) reshape(ctx context.Context, r *catalog.Relation) error {
 
 // flush turns a table's buffered writes into a step, and returns a copy of the table that shows them.
 func (t *Txn) flush(ctx context.Context, id catalog.ID) (*table.Table, error) {
-	if err := t.LockTable(ctx, id, plan.Block); err != nil {
+	if err := t.lockTable(ctx, id, exclusive, plan.Block); err != nil {
 		return nil, err
 	}
 	d := t.drafts[id]
@@ -146,5 +181,8 @@ func (t *Txn) Empty(ctx context.Context, id catalog.ID) (table.Reader, error) {
 	d.buffer, d.private = table.NewBuffer(d.layout), table.New(d.layout)
 	t.statements++
 	t.steps = append(t.steps, engine.Step{Table: id, Empty: true})
+	if t.spreads(d.relation) {
+		return t.emptySpread(ctx, d.relation)
+	}
 	return was, nil
 }

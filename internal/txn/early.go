@@ -2,7 +2,9 @@ package txn
 
 import (
 	"context"
+	"slices"
 
+	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -18,7 +20,7 @@ var ErrEarlyLost error = sqlerr.New(sqlerr.StatementCompletionUnknown,
 // CommitEarly returns as soon as the transaction has its place in the log. The caller must then call complete, on any
 // goroutine, and use next in t's place. Its statements wait to read until this commit is applied.
 //
-// A transaction that is large, or changes more than rows and events, is just committed. Then complete is nil.
+// A transaction that is large, or changes more than the rows and events of partition 0, is just committed. Then complete is nil.
 func (t *Txn) CommitEarly() (next *Txn, complete func() error, err error) {
 	size := len(t.events)
 	for _, d := range t.drafts {
@@ -26,7 +28,8 @@ func (t *Txn) CommitEarly() (next *Txn, complete func() error, err error) {
 			size += maxEarlyWrites
 		}
 	}
-	if size >= maxEarlyWrites || t.catalog != nil {
+	decides := slices.ContainsFunc(t.steps, func(step engine.Step) bool { return step.Pact != nil })
+	if size >= maxEarlyWrites || t.catalog != nil || t.Branches.Holds() || decides {
 		return t, nil, t.Commit()
 	}
 	commit, left, err := t.submit()
@@ -37,7 +40,7 @@ func (t *Txn) CommitEarly() (next *Txn, complete func() error, err error) {
 	}
 	next = t.manager.New()
 	next.Isolation, next.LockTimeout, next.Drawn, next.Present = t.Isolation, t.LockTimeout, t.Drawn, t.Present
-	next.logged, next.early = t.logged, commit
+	next.logged, next.early, next.Router, next.Branches = t.logged, commit, t.Router, t.Branches
 	return next, func() error { return t.complete(commit, left) }, nil
 }
 

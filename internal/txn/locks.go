@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -61,6 +62,7 @@ type version struct {
 type owner struct {
 	holds   []hold // in the order they were granted
 	waiting *request
+	ending  atomic.Bool // it is prepared, and will wait for no lock
 }
 
 type hold struct {
@@ -243,4 +245,12 @@ func (o *owner) waitsFor(target *owner, seen map[*owner]bool) bool {
 	return blocks(r.lock.writer) ||
 		r.mode == exclusive && slices.ContainsFunc(r.lock.readers, blocks) ||
 		place > 0 && blocks(r.lock.queue[place-1].owner)
+}
+
+// mayNeverGrant reports whether o is waiting for somebody who may yet wait for others.
+func (t *lockTable) mayNeverGrant(o *owner) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	running := func(other *owner) bool { return other != nil && other != o && !other.ending.Load() }
+	return o.waiting != nil && (running(o.waiting.lock.writer) || slices.ContainsFunc(o.waiting.lock.readers, running))
 }

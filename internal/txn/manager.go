@@ -26,12 +26,17 @@ type Manager struct {
 	memory   *memory.Gauge
 	locks    lockTable
 	counters counters
+	leases   leases
+	pending  pending
 	retired  chan struct{} // closed under order
+
+	firstPosition uint64 // of the engine, when the manager was made
 
 	order    sync.Mutex // held while a commit takes its place in the log
 	position uint64     // that the last of them has, or will have, in the engine
 	last     *ticket    // of that one; may be nil
 	written  map[catalog.ID]lastWrites
+	fences   [catalog.MaxPartitions + 1]uint64
 }
 
 // lastWrites is the latest commits that wrote a table, for validation.
@@ -49,7 +54,7 @@ type ticket struct {
 
 // NewManager returns the manager for an engine that has applied all of its log.
 func NewManager(e *engine.Engine, log Log, gauge *memory.Gauge) *Manager {
-	return &Manager{
+	m := &Manager{
 		engine:   e,
 		log:      log,
 		memory:   gauge,
@@ -59,6 +64,10 @@ func NewManager(e *engine.Engine, log Log, gauge *memory.Gauge) *Manager {
 		position: e.Position(),
 		written:  map[catalog.ID]lastWrites{},
 	}
+	m.firstPosition = m.position
+	copy(m.fences[:], e.Fences())
+	m.inherit()
+	return m
 }
 
 // ErrRetired is the answer of a manager that has been retired.

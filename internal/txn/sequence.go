@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -53,10 +54,13 @@ func (t *Txn) NextValue(sequence *catalog.Relation) (int64, error) {
 }
 
 // SetValue moves a sequence to n, which it gives next unless it counts as given already.
-func (t *Txn) SetValue(sequence *catalog.Relation, n int64, given bool) error {
+func (t *Txn) SetValue(ctx context.Context, sequence *catalog.Relation, n int64, given bool) error {
 	if rule := sequence.Counter; n < rule.Min || n > rule.Max {
 		return sqlerr.New(sqlerr.NumericValueOutOfRange,
 			"setval: value %d is out of bounds for sequence %q (%d..%d)", n, sequence.Name, rule.Min, rule.Max)
+	}
+	if err := t.recallLeases(ctx, sequence); err != nil {
+		return err
 	}
 	t.manager.counters.mu.Lock()
 	defer t.manager.counters.mu.Unlock()
@@ -70,11 +74,17 @@ func (t *Txn) setCount(sequence *catalog.Relation, last int64, given bool) {
 	if !slices.Contains(t.counted, id) {
 		t.counted = append(t.counted, id)
 	}
-	if given && sequence.Kind == catalog.Sequence {
+	if given {
+		t.noteDrawn(sequence, last)
+	}
+}
+
+func (t *Txn) noteDrawn(sequence *catalog.Relation, number int64) {
+	if sequence.Kind == catalog.Sequence {
 		if t.Drawn.Values == nil {
 			t.Drawn.Values = map[catalog.ID]int64{}
 		}
-		t.Drawn.Values[id], t.Drawn.Latest = last, id
+		t.Drawn.Values[sequence.ID], t.Drawn.Latest = number, sequence.ID
 	}
 }
 

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -17,6 +18,10 @@ type Needs struct {
 	Reads, Writes []catalog.ID
 	Single        bool // it reads at most one row, by a unique key
 	Prelude       bool // it touches no table and only prepares another, so it does not begin the transaction
+	Reveals       bool // it tells its client of the rows that it locks, before they are committed
+	Local         bool // any copy of a partition will do, however far behind
+
+	snapshot *engine.Snapshot // that it is to read, if not the latest
 }
 
 // Statement is one statement's view of the data, and its way to write. It implements query.Source and
@@ -31,6 +36,7 @@ type Statement struct {
 	ids     []catalog.ID
 	tables  []source // for each of ids
 	live    liveTable
+	spread  spread
 }
 
 type source struct {
@@ -40,8 +46,52 @@ type source struct {
 
 // Begin starts a statement in s, whose space it reuses. It may return catalog.ErrStale.
 func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
+	s.End()
+	if err := t.prepareFor(ctx, &needs); err != nil {
+		return err
+	}
+	s.Context, s.txn, s.catalog, s.ids, s.tables = ctx, t, needs.Catalog, needs.Reads, s.tables[:0]
+	aligned := s.planSpread(&needs)
+	if t.Isolation != ReadCommitted && t.snapshot == nil && !needs.Prelude {
+		if t.snapshot = needs.snapshot; t.snapshot == nil {
+			t.snapshot = t.manager.engine.SnapshotAll()
+		}
+	}
+	snapshot := cmp.Or(t.snapshot, needs.snapshot)
+	if snapshot == nil && !needs.Single && len(needs.Reads) > 0 {
+		snapshot = t.manager.engine.Snapshot(needs.Reads)
+	}
+	if needs.Catalog != t.Catalog() {
+		if t.Fresh() {
+			t.snapshot = nil // the partitions must take theirs with it
+		}
+		return catalog.ErrStale
+	}
+
+	if !needs.Prelude {
+		t.statements++
+	}
+	s.number = t.statements
+	for _, id := range needs.Reads {
+		s.tables = append(s.tables, s.open(needs.Catalog.Relation(id), snapshot))
+	}
+	if !aligned {
+		return nil
+	}
+	err := s.align(snapshot.Cut)
+	if err != nil {
+		s.End()
+	}
+	return err
+}
+
+// prepareFor locks the tables that a statement writes, and waits for all that it must see.
+func (t *Txn) prepareFor(ctx context.Context, needs *Needs) error {
 	for _, id := range needs.Writes {
-		if err := t.ShareTable(ctx, id, plan.Block); err != nil {
+		if t.spreads(needs.Catalog.Relation(id)) {
+			continue // each partition does so at its first write
+		}
+		if err := t.lockTable(ctx, id, shared, plan.Block); err != nil {
 			return err
 		}
 	}
@@ -51,33 +101,16 @@ func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
 		}
 	}
 	if t.early != nil && (len(needs.Reads) > 0 || t.Isolation != ReadCommitted) {
-		if err := t.AwaitEarly(ctx); err != nil {
-			return err
-		}
-	}
-	if t.Isolation != ReadCommitted && t.snapshot == nil && !needs.Prelude {
-		t.snapshot = t.manager.engine.SnapshotAll()
-	}
-	snapshot := t.snapshot
-	if snapshot == nil && !needs.Single && len(needs.Reads) > 0 {
-		snapshot = t.manager.engine.Snapshot(needs.Reads)
-	}
-	if needs.Catalog != t.Catalog() {
-		return catalog.ErrStale
-	}
-
-	if !needs.Prelude {
-		t.statements++
-	}
-	*s = Statement{Context: ctx, txn: t, catalog: needs.Catalog, number: t.statements, ids: needs.Reads, tables: s.tables[:0]}
-	for _, id := range needs.Reads {
-		s.tables = append(s.tables, s.open(needs.Catalog.Relation(id), snapshot))
+		return t.AwaitEarly(ctx)
 	}
 	return nil
 }
 
-// End lets go of the statement's snapshots.
+// End lets go of the statement's snapshots. It may be called again.
 func (s *Statement) End() {
+	if s.spread.id != 0 {
+		s.endSpread()
+	}
 	clear(s.tables)
 	s.Context, s.live = nil, liveTable{}
 }
@@ -85,6 +118,9 @@ func (s *Statement) End() {
 // open lays the transaction's writes over a table as the statement is to see it.
 func (s *Statement) open(r *catalog.Relation, snapshot *engine.Snapshot) source {
 	t := s.txn
+	if t.spreads(r) {
+		return source{reader: &spreadTable{s, r}}
+	}
 	d := t.drafts[r.ID]
 	var base table.Reader
 	var err error
@@ -116,6 +152,9 @@ func (s *Statement) Table(id catalog.ID) (table.Reader, error) {
 
 // NextValue implements query.Store.
 func (s *Statement) NextValue(sequence catalog.ID) (int64, error) {
+	if s.spread.start.Writes && !s.txn.Defining() {
+		return s.txn.leased(s.Context, s.catalog.Relation(sequence))
+	}
 	return s.txn.NextValue(s.catalog.Relation(sequence))
 }
 
@@ -124,11 +163,20 @@ func (s *Statement) Check() error {
 	if s.Context.Err() != nil {
 		return context.Cause(s.Context)
 	}
-	return s.txn.manager.memory.Work()
+	return cmp.Or(s.spread.failure, s.txn.manager.memory.Work())
 }
 
-// Err returns the failure of a read, which a table.Reader has no way to report. Call it after the run.
-func (s *Statement) Err() error { return s.live.err }
+// Finish makes the writes that are waiting, and returns the failure of a read, which a table.Reader has no way to
+// report. Call it after the run.
+func (s *Statement) Finish() error {
+	if e := s.txn.emptied; e != nil && e.spread.failure != nil {
+		return e.spread.failure
+	}
+	if s.spread.id != 0 && s.live.err == nil {
+		return s.flush(true)
+	}
+	return s.live.err
+}
 
 // liveTable serves the one Get of a statement that needs no snapshot. It has no other method.
 type liveTable struct {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
-	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 )
@@ -32,6 +31,11 @@ type Txn struct {
 	Drawn       Drawn         // outlives each transaction
 	Present     func() int64  // that the times of events are checked against; needed only to write them
 
+	// Without a Router, partitioned relations are as the transaction's own engine has them.
+	Router   Router
+	Branches *Coordinator // nil if the Router leads to another transaction's
+	Spanning bool         // it may have locks in other partitions, besides those of its Branches
+
 	manager *Manager
 	owner   owner
 	logged  uint64  // the position of its latest commit
@@ -43,6 +47,7 @@ type Txn struct {
 	snapshot   *engine.Snapshot // of everything, above ReadCommitted
 	reads      readSet          // under Serializable
 	awaited    *ticket          // the latest commit whose rows it has seen ahead of the log
+	emptied    *Statement       // that reads the rows of the last partitioned table that it emptied
 	keyer      table.Keyer
 }
 
@@ -72,7 +77,7 @@ type draft struct {
 // Savepoint is a moment of a transaction that it can return to.
 type Savepoint struct {
 	work
-	holds int
+	holds, mark int
 }
 
 // New returns a transaction that has done nothing.
@@ -108,18 +113,23 @@ func (t *Txn) Catalog() *catalog.Catalog {
 // HoldsLocks reports whether other transactions may have to wait for this one.
 func (t *Txn) HoldsLocks() bool { return len(t.owner.holds) > 0 }
 
+// Binding reports whether a commit depends on anything that the transaction has done in its own engine.
+func (t *Txn) Binding() bool {
+	return t.Dirty() || t.HoldsLocks() || len(t.reads.keys)+len(t.reads.scanned) > 0
+}
+
 // Disturbs reports whether a view's committed rows cannot stand in for its query: the transaction has
 // changed the view or something under it, or must account for all that it reads.
 func (t *Txn) Disturbs(view *catalog.Relation) bool {
 	if t.Isolation == Serializable {
 		return true
 	}
-	if len(t.drafts) == 0 && t.catalog == nil {
+	if len(t.drafts) == 0 && t.catalog == nil && !t.spans() {
 		return false
 	}
 	committed := t.manager.engine.Catalog()
 	return slices.ContainsFunc(append(t.Catalog().Under(view.Query), view), func(r *catalog.Relation) bool {
-		return t.drafts[r.ID] != nil || committed.Relation(r.ID) != r
+		return t.drafts[r.ID] != nil || committed.Relation(r.ID) != r || t.spreads(r) && t.spans()
 	})
 }
 
@@ -141,7 +151,9 @@ func (t *Txn) Settle(ctx context.Context) error {
 }
 
 // Savepoint returns the present moment.
-func (t *Txn) Savepoint() *Savepoint { return &Savepoint{t.fork(), len(t.owner.holds)} }
+func (t *Txn) Savepoint() *Savepoint {
+	return &Savepoint{t.fork(), len(t.owner.holds), t.Branches.mark()}
+}
 
 // RollbackTo undoes what came after a savepoint, and releases the locks taken since.
 func (t *Txn) RollbackTo(s *Savepoint) {
@@ -149,12 +161,19 @@ func (t *Txn) RollbackTo(s *Savepoint) {
 	if t.catalog != nil && s.catalog == nil {
 		t.manager.engine.Bar(-1)
 	}
-	t.work = s.fork()
+	t.work, t.emptied = s.fork(), nil
+	t.Branches.undo(s.mark)
 	t.manager.locks.release(&t.owner, s.holds)
 }
 
 // Rollback undoes everything.
 func (t *Txn) Rollback() {
+	t.Branches.rollback()
+	t.abandon()
+}
+
+// abandon undoes all but the branches.
+func (t *Txn) abandon() {
 	t.forgetNewCounters(nil)
 	t.reset()
 }
@@ -169,7 +188,8 @@ func (t *Txn) reset() {
 	}
 	clear(t.drafts)
 	t.work, t.counted = work{drafts: t.drafts}, t.counted[:0]
-	t.statements, t.snapshot, t.reads, t.awaited = 0, nil, readSet{}, nil
+	t.statements, t.snapshot, t.reads, t.awaited, t.emptied = 0, nil, readSet{}, nil, nil
+	t.Spanning = false
 }
 
 // reusedHolds bounds the space that an idle connection keeps from its largest transaction.
@@ -186,35 +206,6 @@ func (w work) fork() work {
 	}
 	return w
 }
-
-// lock takes a lock until the transaction ends, and returns the version of the key.
-func (t *Txn) lock(ctx context.Context, r resource, m mode, wait plan.Wait) (version, error) {
-	v, err := t.manager.locks.acquire(&t.owner, r, m, func(granted <-chan struct{}) error {
-		if wait != plan.Block {
-			return errLocked
-		}
-		var timeout <-chan time.Time
-		if t.LockTimeout > 0 {
-			timeout = time.After(t.LockTimeout)
-		}
-		select {
-		case <-granted:
-			return nil
-		case <-t.manager.retired:
-			return ErrRetired
-		case <-timeout:
-			return sqlerr.New(sqlerr.LockNotAvailable, "canceling statement due to lock timeout")
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	})
-	if err == nil {
-		t.await(v.commit)
-	}
-	return v, err
-}
-
-var errLocked = sqlerr.New(sqlerr.LockNotAvailable, "could not obtain lock: another transaction holds it")
 
 func (t *Txn) await(commit *ticket) {
 	if commit != nil && !t.awaited.after(commit.position) {

@@ -25,6 +25,10 @@ var errConcurrentUpdate = sqlerr.New(sqlerr.SerializationFailure, "could not ser
 
 // Lock implements query.Store.
 func (s *Statement) Lock(id catalog.ID, row value.Row, wait plan.Wait) (value.Row, error) {
+	if r := s.spreadRelation(id); r != nil {
+		latest, _, err := s.askAbout(r, OpLock, func(c *Call) { c.Wait = wait }, row)
+		return latest, err
+	}
 	d := s.txn.drafts[id]
 	key, err := s.txn.keyer.Key(d.layout, 0, row, "")
 	if err != nil {
@@ -44,6 +48,9 @@ func (s *Statement) Lock(id catalog.ID, row value.Row, wait plan.Wait) (value.Ro
 
 // Conflict implements query.Store.
 func (s *Statement) Conflict(id catalog.ID, index int, row value.Row) (value.Row, bool, error) {
+	if r := s.spreadRelation(id); r != nil {
+		return s.askAbout(r, OpConflict, func(c *Call) { c.Index = index }, row)
+	}
 	d := s.txn.drafts[id]
 	key, err := s.txn.keyer.Key(d.layout, index, row, "")
 	if err != nil || !key.Unique {
@@ -84,6 +91,9 @@ func (s *Statement) Write(id catalog.ID, before, after value.Row) error {
 	if len(after) > maxRowBytes {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "row is too big: %d bytes, and the limit is %d", len(after), maxRowBytes)
 	}
+	if r := s.spreadRelation(id); r != nil {
+		return s.writeSpread(r, before, after)
+	}
 	if len(after) > len(before) {
 		if err := s.txn.manager.memory.Store(len(after) + entryBytes); err != nil {
 			return err
@@ -95,10 +105,8 @@ func (s *Statement) Write(id catalog.ID, before, after value.Row) error {
 			return err
 		}
 	}
-	if d.relation.Timing.Slot != 0 {
-		if err := engine.CheckTime(d.relation, after, s.txn.Present()); err != nil {
-			return err
-		}
+	if err := s.checkTime(d.relation, after); err != nil {
+		return err
 	}
 	if d.relation.Kind == catalog.Stream {
 		s.txn.events = append(s.txn.events, engine.Event{Stream: id, Row: after})
@@ -122,6 +130,14 @@ func (s *Statement) Write(id catalog.ID, before, after value.Row) error {
 		}
 	}
 	return nil
+}
+
+// checkTime refuses an event whose own time is of no use. A branch leaves that to its transaction.
+func (s *Statement) checkTime(r *catalog.Relation, event value.Row) error {
+	if r.Timing.Slot == 0 || s.txn.Present == nil {
+		return nil
+	}
+	return engine.CheckTime(r, event, s.txn.Present())
 }
 
 func (s *Statement) key(d *draft, index int, row value.Row, primary string) (table.Key, error) {

@@ -1,0 +1,50 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/plan"
+)
+
+// extent is where the relations of a plan are.
+type extent struct {
+	spreads        bool // some are partitioned
+	onlyPartitions bool // all are
+	writesHome     bool // it changes something in partition 0
+}
+
+func extentOf(s *plan.Statement, c *catalog.Catalog) extent {
+	partitioned := func(id catalog.ID) bool { r := c.Relation(id); return r != nil && r.Partitioned() }
+	atHome := func(id catalog.ID) bool { return !partitioned(id) }
+	writesHome := s.Counts || slices.ContainsFunc(s.Writes, atHome)
+	return extent{
+		spreads:        slices.ContainsFunc(s.Reads, partitioned) || slices.ContainsFunc(s.Writes, partitioned),
+		onlyPartitions: !writesHome && !slices.ContainsFunc(s.Reads, atHome),
+		writesHome:     writesHome,
+	}
+}
+
+// spreads reports whether p is run once, and names a partitioned relation.
+func (p *Prepared) spreads() bool { return p.planned != nil && p.planned.extent.spreads }
+
+// unknownSize is a guess at the rows of a table of which this node has no part.
+const unknownSize = 10_000
+
+// size estimates the rows of a relation, from the partitions that this node has.
+func (db *Database) size(id catalog.ID) int {
+	c := db.engine.Catalog()
+	if r := c.Relation(id); r == nil || !r.Partitioned() || db.root != nil {
+		return db.engine.Len(id)
+	}
+	rows, copies := 0, 0
+	for n := 1; n <= c.Partitions(); n++ {
+		if p := db.partition(n); p != nil {
+			rows, copies = rows+p.engine.Len(id), copies+1
+		}
+	}
+	if copies == 0 {
+		return unknownSize
+	}
+	return rows * c.Partitions() / copies
+}

@@ -1,0 +1,211 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/txn"
+)
+
+// router is a session's txn.Router. It has an agent on this node, and a link to one on each other that it has called.
+type router struct {
+	*Session
+	agent *txn.Agent
+	links map[string]*link
+}
+
+const (
+	// thisNode stands for the session's own in calls and answers. No node may have that name.
+	thisNode = "."
+	// branchService is where nodes listen for routers.
+	branchService = "branches"
+)
+
+// parcel is the calls that go to one node.
+type parcel struct {
+	node   string
+	calls  []txn.Call
+	places []int // of those, among all
+	link   *link // nil if they have not been sent
+}
+
+// Ask makes again, for as long as a statement looks for an owner, each call that any owner could answer and none has.
+func (r *router) Ask(ctx context.Context, calls []txn.Call) []txn.Answer {
+	answers := r.round(ctx, calls)
+	var start time.Time
+	for pause := time.Millisecond; ; pause = min(2*pause, retryPause) {
+		var again parcel
+		for i := range calls {
+			if answers[i].Moved && calls[i].Node == "" {
+				again.calls, again.places = append(again.calls, calls[i]), append(again.places, i)
+			} else if position := answers[i].Position; position != 0 {
+				r.db.acknowledged[calls[i].Partition].raise(position)
+			}
+		}
+		if again.calls == nil {
+			return answers
+		} else if start.IsZero() {
+			start = time.Now()
+		}
+		if err := r.db.awaitOwner(ctx, start, pause, nil); err != nil {
+			again.fail(answers, txn.Answer{Failure: sqlerr.From(err)})
+			return answers
+		}
+		again.answer(answers, r.round(ctx, again.calls))
+	}
+}
+
+// round sends the calls for other nodes, makes those for this one, and collects the answers.
+func (r *router) round(ctx context.Context, calls []txn.Call) []txn.Answer {
+	if r.db.cluster == nil || len(calls) == 1 && r.nodeFor(&calls[0]) == thisNode {
+		return signed(r.here().Do(ctx, calls), thisNode)
+	}
+	answers, parcels := make([]txn.Answer, len(calls)), r.sort(calls)
+	for i := range parcels {
+		if b := &parcels[i]; b.node != thisNode {
+			if b.link = r.send(ctx, b); b.link != nil && ctx.Done() != nil {
+				sent := &request{Number: b.link.number}
+				defer context.AfterFunc(ctx, func() { b.link.cancel(sent) })()
+			}
+		}
+	}
+	for _, b := range parcels {
+		if b.node == thisNode {
+			b.answer(answers, signed(r.here().Do(ctx, b.calls), thisNode))
+		}
+	}
+	for _, b := range parcels {
+		if b.node != thisNode {
+			b.receive(ctx, answers)
+		}
+	}
+	return answers
+}
+
+// Tell implements txn.Router. An agent whose link has failed lets go of everything by itself.
+func (r *router) Tell(calls []txn.Call) {
+	for _, b := range r.sort(calls) {
+		if b.node == thisNode {
+			for i := range b.calls { // none of them waits
+				r.here().Do(r.db.life, b.calls[i:i+1])
+			}
+		} else if l := r.links[b.node]; l != nil {
+			_ = l.send(&request{Order: orderTell, Asked: b.calls})
+		}
+	}
+}
+
+func (r *router) here() *txn.Agent {
+	if r.agent == nil {
+		r.agent = txn.NewAgent(branchHost{r.db})
+	}
+	return r.agent
+}
+
+// nodeFor returns where a call is to go, or "" if that is not known.
+func (r *router) nodeFor(call *txn.Call) string {
+	if call.Node != "" {
+		return call.Node
+	}
+	if db := r.db.partition(call.Partition); db != nil && (db.tenure.Load().owned || call.Start != nil && call.Start.Local) {
+		return thisNode
+	}
+	return r.db.ownerOf(call.Partition)
+}
+
+func (r *router) sort(calls []txn.Call) (parcels []parcel) {
+	for i := range calls {
+		node, at := r.nodeFor(&calls[i]), 0
+		for at < len(parcels) && parcels[at].node != node {
+			at++
+		}
+		if at == len(parcels) {
+			parcels = append(parcels, parcel{node: node})
+		}
+		b := &parcels[at]
+		b.calls, b.places = append(b.calls, calls[i]), append(b.places, i)
+	}
+	return parcels
+}
+
+// send returns the link that a parcel has gone out on, or nil.
+func (r *router) send(ctx context.Context, b *parcel) *link {
+	if b.node == "" {
+		return nil
+	}
+	l := r.links[b.node]
+	if l == nil || !l.sound() {
+		l.close()
+		life := r.db.cluster.while(fact{node: b.node})
+		conn, err := r.db.replica.DialNode(ctx, b.node, branchService)
+		if err == nil {
+			l, err = r.db.cluster.newLink(conn, life)
+		}
+		if err != nil {
+			return nil
+		}
+		if r.links == nil {
+			r.links = map[string]*link{}
+		}
+		r.links[b.node] = l
+	}
+	if r.ask(l, &request{Order: orderCall, Asked: b.calls}) != nil {
+		return nil
+	}
+	return l
+}
+
+// receive takes the answers to a parcel. Without them, all that its node had of the transaction is lost.
+func (b *parcel) receive(ctx context.Context, answers []txn.Answer) {
+	if b.fail(answers, txn.Answer{Moved: true}); b.link == nil {
+		return
+	}
+	last, err := b.link.receive()
+	switch {
+	case err != nil:
+		for i, call := range b.calls {
+			if call.Final {
+				answers[b.places[i]] = txn.Answer{Failure: errOutcomeUnknown}
+			}
+		}
+	case last.Failure != nil:
+		b.link.close()
+		b.fail(answers, txn.Answer{Failure: last.Failure})
+	default:
+		for i := range last.Answered {
+			if a := &last.Answered[i]; ctx.Err() != nil && a.Failure != nil && a.Failure.Code == sqlerr.QueryCanceled {
+				a.Failure = sqlerr.From(context.Cause(ctx))
+			}
+		}
+		b.answer(answers, signed(last.Answered, b.node))
+	}
+}
+
+func (b *parcel) answer(all, own []txn.Answer) {
+	for i, place := range b.places {
+		all[place] = own[i]
+	}
+}
+
+func (b *parcel) fail(all []txn.Answer, failure txn.Answer) {
+	for _, place := range b.places {
+		all[place] = failure
+	}
+}
+
+func signed(answers []txn.Answer, node string) []txn.Answer {
+	for i := range answers {
+		answers[i].Node = node
+	}
+	return answers
+}
+
+func (r *router) close() {
+	if r.agent != nil {
+		r.agent.Close()
+	}
+	for _, l := range r.links {
+		l.close()
+	}
+}
