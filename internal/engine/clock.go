@@ -62,6 +62,7 @@ func (e *Engine) rest() {
 	if e.failed != nil {
 		e.spreadFailures()
 	}
+	e.flushTaps()
 	wake := min(e.graph.Clock.Deadline(), e.nextMove(false))
 	for _, s := range e.retaining {
 		wake = min(wake, s.forget(e.clock))

@@ -38,8 +38,7 @@ type Config struct {
 
 // Engine is safe for concurrent use. It applies one commit at a time.
 type Engine struct {
-	// Outbox is filled by commits, and left to the engine's user to deliver.
-	Outbox feed.Outbox
+	*subscribers
 
 	config  Config
 	catalog atomic.Pointer[catalog.Catalog]
@@ -71,7 +70,6 @@ type Engine struct {
 	bequests   map[catalog.ID]bequest // during a restore, or a commit that changes the catalog
 	wake       atomic.Int64
 	errors     []ruleError // of heddle.rule_errors
-	errorCount int
 	values     []value.Value // scratch
 
 	views         map[catalog.ID]*view
@@ -81,7 +79,6 @@ type Engine struct {
 	suspended     []*subscription                           // those of them that are yet to be revived
 	durables      map[catalog.ID]*durable                   // those that are logged
 	deadline      int64                                     // on the log's clock: no durable queue expires before it
-	subscribed    uint64                                    // so far
 	ended         error                                     // why there can be no more
 	lastQuery     Query
 
@@ -89,6 +86,11 @@ type Engine struct {
 	guarded   map[*Reader][]catalog.Permit                  // the readers of durable ones that have permits
 	lapsed    map[catalog.ID]bool                           // see findLapsed; only during a commit
 	lastShape *feed.Shape
+
+	taps  []*Tap
+	phase phase
+	merge atomic.Pointer[Engine] // the node's, if this is partition 0
+	merging
 
 	refreshing sync.Mutex // taken before mu, for the whole refresh of a system view
 	identified int64      // see identify; guarded by refreshing
@@ -107,6 +109,7 @@ func New(config Config) *Engine {
 		config.Room = unchecked
 	}
 	e := &Engine{
+		subscribers:   &subscribers{byLogin: map[catalog.RoleID]int{}},
 		config:        config,
 		tables:        map[catalog.ID]*stored{},
 		bequests:      map[catalog.ID]bequest{},
@@ -174,7 +177,9 @@ func (e *Engine) apply(c *Commit) error {
 	e.position, e.stepped = e.position+1, time.Time{}
 	e.graph.NextEpoch()
 	e.noteOutages(c)
+	e.phase = beforeWrites
 	e.advance(c.Clock)
+	e.phase = inWrites
 	before, after := e.Catalog(), c.catalogAfter(e.Catalog())
 	var suspended []*subscription
 	if after != before {
@@ -184,8 +189,9 @@ func (e *Engine) apply(c *Commit) error {
 		return err
 	}
 	e.step()
-	if after != before {
+	if e.phase = afterWrites; after != before {
 		suspended = append(suspended, e.suspendWidened(before, after)...)
+		e.outdateShares(after, after)
 		e.catalog.Store(after)
 		if err := e.keepNamed(before); err != nil {
 			return err

@@ -9,6 +9,8 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/split"
+	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -20,13 +22,19 @@ func Binder(c *catalog.Catalog) bind.Context {
 
 // prepare makes a plain subscription's query ready to be kept, or says why it cannot be.
 func (q *Query) prepare(c *catalog.Catalog) (*flow.Query, []value.Field, error) {
-	binder := Binder(c)
-	binder.Params, binder.Actor = q.ParamTypes, q.Actor
-	statement, err := binder.Query(q.Definition)
+	statement, err := q.bind(c)
 	if err != nil {
 		return nil, nil, err
+	} else if split.Needed(statement) {
+		return nil, nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "it now reads partitioned data, and must be made again")
 	}
 	return prepare(statement, q.Params, q.Definition.Zone)
+}
+
+func (q *Query) bind(c *catalog.Catalog) (*plan.Statement, error) {
+	binder := Binder(c)
+	binder.Params, binder.Actor = q.ParamTypes, q.Actor
+	return binder.Query(q.Definition)
 }
 
 // PrepareNamed makes a view, a subscription, a derived stream or a rule ready to be kept, as its owner. If privileges or

@@ -88,6 +88,8 @@ func (e *Engine) stand(s *subscription, grounds *catalog.Grounds) {
 		named := slices.DeleteFunc(slices.Clone(was.Permits), func(p catalog.Permit) bool { return !p.Named })
 		next.Permits = append(named, next.Permits...)
 		grounds = &next
+	} else if grounds != nil {
+		e.count(s.Actor.Login, 1)
 	}
 	if s.grounds = grounds; grounds == nil {
 		return
@@ -101,12 +103,12 @@ func (e *Engine) stand(s *subscription, grounds *catalog.Grounds) {
 // makeRoom fails if a role may have no more plain subscriptions, even without those that have lost their reader.
 func (e *Engine) makeRoom(login catalog.RoleID) error {
 	role, own := e.Catalog().Rights(login), e.permitted[login]
-	if role.MaxSubscriptions == nil || role.Superuser || len(own) < *role.MaxSubscriptions {
+	if role.MaxSubscriptions == nil || role.Superuser || e.count(login, 0) < *role.MaxSubscriptions {
 		return nil
 	}
 	for _, s := range slices.SortedFunc(maps.Keys(own), compareAges) {
 		if _, lingers := e.lingering[s.feed.Name()]; lingers {
-			if e.unsubscribe(s); len(own) < *role.MaxSubscriptions {
+			if e.unsubscribe(s); e.count(login, 0) < *role.MaxSubscriptions {
 				return nil
 			}
 		}

@@ -46,6 +46,7 @@ func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
 			e.bequeath(was.ID, true)
 		}
 	}
+	e.outdateShares(before, after)
 	return suspended
 }
 
@@ -165,6 +166,13 @@ func (e *Engine) revive(s *subscription) {
 	if was == nil {
 		return
 	}
+	q, err := e.prepareAgain(s, was.catalog)
+	if g := s.gathering; g != nil && err == nil {
+		if err = g.failure; err == nil && !g.ready() { // see noteStarted
+			return
+		}
+		g.merge = nil
+	}
 	defer s.suspension.Store(nil) // last, so that a reader that finds none finds the difference
 	d := s.durable()
 	lapsed := d != nil && e.lapsed[d.relation.ID]
@@ -172,7 +180,6 @@ func (e *Engine) revive(s *subscription) {
 		was.bequest = bequest{}
 	}
 	var result *flow.Result
-	q, err := e.prepareAgain(s, was.catalog)
 	if err == nil && was.leapt && q.Remembers() {
 		err = errLeapt
 	} else if err == nil {
@@ -251,6 +258,8 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 	prepare := s.prepare
 	if d := s.durable(); d != nil {
 		prepare = func(c *catalog.Catalog) (*flow.Query, []value.Field, error) { return PrepareNamed(c, d.relation) }
+	} else if s.gathering != nil {
+		prepare = s.regather
 	}
 	q, fields, err := prepare(e.Catalog())
 	if err != nil {

@@ -18,10 +18,13 @@ var errLeapt = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
 	"the subscription has ended: this node fell behind and caught up from a snapshot, which lacks the events between").
 	WithHint("Use CREATE SUBSCRIPTION, whose queue is on every node.")
 
+var errRestored = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "it fell behind and caught up from a snapshot")
+
 // Restore replaces the state with a later one, which a checkpoint wrote. To plain subscriptions that is one commit,
 // unless they would miss events. The readers of durable ones go on from where they are.
 func (e *Engine) Restore(checkpoint io.Reader) error {
 	return e.locked(func() error {
+		e.endTaps(errRestored)
 		before, suspended, durables := e.Catalog(), e.suspendPlain(), e.durables
 		e.forget()
 		if err := e.loadAll(bufio.NewReader(checkpoint)); err != nil {

@@ -63,11 +63,16 @@ func (u *rule) tellReaders() {
 		cause = sqlerr.New(halt.Code, "stream %q has stopped: %s", u.relation.Name, halt.Message).
 			WithHint("CREATE OR REPLACE STREAM starts it again, with the same query or a better one.")
 	}
+	e.graph.Stop(u.relation.ID, cause, e.timelinesOf(e.streams[u.relation.ID]))
+}
+
+// timelinesOf returns those on which a stream may be read.
+func (e *Engine) timelinesOf(s *stream) []*flow.Timeline {
 	timelines := []*flow.Timeline{e.graph.Clock}
-	for _, t := range e.streams[u.relation.ID].readers {
+	for _, t := range s.readers {
 		timelines = append(timelines, t.Timeline)
 	}
-	e.graph.Stop(u.relation.ID, cause, timelines)
+	return timelines
 }
 
 // spreadFailures follows the events that the failed rules gave before. One failure may cause more.

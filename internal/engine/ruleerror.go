@@ -31,8 +31,7 @@ func (e *Engine) noteError(of ruleName, cause error) {
 }
 
 func (e *Engine) recordError(failure ruleError) {
-	e.errorCount++
-	failure.number, failure.at = e.errorCount, e.graph.Clock.Now()
+	failure.number, failure.at = int(e.errorCount.Add(1)), e.graph.Clock.Now()
 	e.errors = append(e.errors[max(0, len(e.errors)+1-maxRuleErrors):], failure)
 }
 

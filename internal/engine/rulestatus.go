@@ -165,8 +165,12 @@ func (t *timeline) slowest(clock int64) value.Value {
 	return value.Null
 }
 
-func (e *Engine) windowRows() []value.Row { return e.identify(windowsID, e.heldRows(false)) }
-func (e *Engine) matchRows() []value.Row  { return e.identify(matchesID, e.heldRows(true)) }
+func (e *Engine) windowRows() []value.Row { return e.identify(windowsID, e.allHeldRows(false)) }
+func (e *Engine) matchRows() []value.Row  { return e.identify(matchesID, e.allHeldRows(true)) }
+
+func (e *Engine) allHeldRows(matches bool) []value.Row {
+	return withMerge(func(e *Engine) []value.Row { return e.heldRows(matches) })(e)
+}
 
 // heldRows returns the partial matches of all queries, or else the other things that their machines hold, with no ids.
 func (e *Engine) heldRows(matches bool) (rows []value.Row) {

@@ -26,6 +26,8 @@ type stream struct {
 	depth    int         // greater than theirs
 	producer *timeline   // of a derived stream whose query runs on event time
 	readers  []*timeline // besides the clock's
+
+	arrivals []*publication // that pass its events on as they come
 }
 
 func (s *stream) hasEventTime() bool { return s.relation.Timing.Slot != 0 || s.producer != nil }
@@ -115,10 +117,9 @@ func (e *Engine) send(s *stream, event value.Row, at int64) {
 		s.hear(clock)
 		from.Late, s.watermark = at < s.watermark, max(s.watermark, at-timing.Lateness.Microseconds())
 	}
-	if s.events++; s.relation.Timing.Retention > 0 {
-		e.values = event.AppendValues(e.values[:0])
-		e.values[catalog.EventTimeSlot], e.values[catalog.EventNumberSlot] = value.Int(at), value.Int(s.events)
-		_, _ = s.rows.Apply(table.Write{Row: value.Pack(e.values...)}) // its key is plain columns
+	e.retain(s, event, at)
+	for _, p := range s.arrivals {
+		p.arrive(event)
 	}
 	if from.Late {
 		s.late, at = s.late+1, s.watermark
@@ -128,6 +129,15 @@ func (e *Engine) send(s *stream, event value.Row, at int64) {
 	}
 	if from.Late || !s.hasEventTime() {
 		e.graph.Send(e.graph.Clock, from, event)
+	}
+}
+
+// retain counts an event, and adds it to the history if its stream has any.
+func (e *Engine) retain(s *stream, event value.Row, at int64) {
+	if s.events++; s.relation.Timing.Retention > 0 {
+		e.values = event.AppendValues(e.values[:0])
+		e.values[catalog.EventTimeSlot], e.values[catalog.EventNumberSlot] = value.Int(at), value.Int(s.events)
+		_, _ = s.rows.Apply(table.Write{Row: value.Pack(e.values...)}) // its key is plain columns
 	}
 }
 

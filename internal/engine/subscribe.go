@@ -43,6 +43,8 @@ type Request struct {
 	After    *feed.Position // may be nil
 	Session  int32
 	Call     feed.Callee // if it is set, the subscription is not read but calls that, by way of the Outbox
+
+	gathering *Gathering // see Gather
 }
 
 // subscription is a kept query that feeds a reader. Unless it is part of a durable, it is local to this
@@ -60,7 +62,8 @@ type subscription struct {
 	kept   *flow.Kept
 	rate   rate
 
-	grounds *catalog.Grounds // if it is plain and has any
+	grounds   *catalog.Grounds // if it is plain and has any
+	gathering *Gathering       // if it is a merge
 
 	suspension atomic.Pointer[suspension] // set under the lock, for as long as kept is nil
 }
@@ -74,7 +77,7 @@ var errCannotResume = sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
 func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	r.Actor = r.Actor.OrAdministrator()
 	for _, under := range r.Catalog.Under(r.Definition) {
-		if under.Kind == catalog.SystemView {
+		if under.Kind == catalog.SystemView && r.gathering == nil {
 			e.Refresh(under.ID)
 		}
 	}
@@ -88,7 +91,7 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	}
 	if reader := e.resume(r); reader != nil {
 		return reader, nil
-	} else if r.After != nil && r.Prepared.Remembers() {
+	} else if r.After != nil && (r.Prepared.Remembers() || r.gathering != nil && r.gathering.remembers) {
 		return nil, errCannotResume
 	}
 	if err := e.makeRoom(r.Actor.Login); err != nil {
@@ -98,7 +101,7 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.makeRoom(r.Actor.Login); err != nil { // others may have come meanwhile
+	if err := cmp.Or(r.gathering.err(), e.makeRoom(r.Actor.Login)); err != nil { // others may have come meanwhile
 		kept.Detach()
 		return nil, err
 	}
@@ -117,7 +120,10 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 		first.Rows = result.Rows
 	}
 	reader := &Reader{of: s}
-	if name := e.config.Instance + e.subscribed; r.Call != nil {
+	if s.gathering = r.gathering; s.gathering != nil {
+		s.gathering.subscription, s.gathering.merge = s, nil
+	}
+	if name := e.config.Instance + e.subscribed.Load(); r.Call != nil {
 		s.feed, reader.silence = e.Outbox.Listen(name, s.shape, first, r.Call)
 	} else {
 		s.feed, reader.Reader = feed.NewLocal(name, e.position, r.Options, first)
@@ -161,8 +167,7 @@ func (e *Engine) shareShape(shape feed.Shape) *feed.Shape {
 }
 
 func (e *Engine) register(s *subscription) {
-	e.subscribed++
-	s.engine, s.number, s.rate.at = e, e.subscribed, e.config.Now()
+	s.engine, s.number, s.rate.at = e, e.subscribed.Add(1), e.config.Now()
 	e.subscriptions[s.feed.Name()] = s
 }
 
@@ -252,12 +257,16 @@ func (e *Engine) unsubscribe(s *subscription) {
 	if s.kept != nil && e.broken == nil {
 		s.kept.Detach()
 	}
+	s.gathering.release()
 	delete(e.subscriptions, s.feed.Name())
 	delete(e.lingering, s.feed.Name())
 	s.suspension.Store(nil)
 	if d := s.durable(); d != nil {
 		delete(e.durables, d.relation.ID)
 		return
+	}
+	if _, counted := e.permitted[s.Actor.Login][s]; counted {
+		e.count(s.Actor.Login, -1)
 	}
 	if delete(e.permitted[s.Actor.Login], s); len(e.permitted[s.Actor.Login]) == 0 {
 		delete(e.permitted, s.Actor.Login)
@@ -278,6 +287,7 @@ func (e *Engine) EndSubscriptions(cause error) {
 
 func (e *Engine) endSubscriptions(cause error) {
 	e.ended = cause
+	e.endTaps(cause)
 	for _, s := range e.subscriptions {
 		s.feed.End(cause)
 	}

@@ -25,10 +25,10 @@ const (
 )
 
 var systemViews = []systemView{
-	{100, catalog.HeddleSchema, "subscriptions", subscriptionColumns, (*Engine).subscriptionRows},
+	{100, catalog.HeddleSchema, "subscriptions", subscriptionColumns, withMerge((*Engine).subscriptionRows)},
 	{102, catalog.HeddleSchema, "streams", streamColumns, (*Engine).streamRows},
-	{104, catalog.HeddleSchema, "rules", ruleColumns, (*Engine).ruleRows},
-	{106, catalog.HeddleSchema, "rule_errors", errorColumns, (*Engine).errorRows},
+	{104, catalog.HeddleSchema, "rules", ruleColumns, withMerge((*Engine).ruleRows)},
+	{106, catalog.HeddleSchema, "rule_errors", errorColumns, withMerge((*Engine).errorRows)},
 	{windowsID, catalog.HeddleSchema, "window_contents", windowColumns, (*Engine).windowRows},
 	{matchesID, catalog.HeddleSchema, "partial_matches", matchColumns, (*Engine).matchRows},
 	{150, catalog.HeddleSchema, "variables", variableColumns, (*Engine).variableRows},
@@ -72,6 +72,7 @@ func (e *Engine) Refresh(id catalog.ID) {
 	writes := writesBetween(e.Snapshot([]catalog.ID{id}).tables[id].rows, systemViews[i].rows(e))
 	inTurns(e, writes, func(turn []table.Write) error {
 		e.stepped = time.Time{}
+		defer e.flushTaps()
 		defer e.step()
 		return e.write(e.tables[id], turn)
 	})
