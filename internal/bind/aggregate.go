@@ -27,19 +27,29 @@ type groupingCall struct {
 // maxGroupingArgs is the number of bits that grouping() has for its arguments.
 const maxGroupingArgs = 31
 
-// ofGroup binds the parts of an aggregate call, and returns the query whose groups it is over. That is the
-// innermost one whose columns the parts mention, or else this one.
-func (s *scope) ofGroup(what string, position int, bindParts func()) *scope {
-	type mark struct{ references, calls int }
-	var marks []mark
+// progress is how much has been bound in a scope and, in marks, in those around it.
+type progress struct {
+	marks         []mark
+	windows, sets int
+}
+
+type mark struct{ references, calls int }
+
+func (s *scope) progress() progress {
+	p := progress{windows: s.windowUses, sets: s.setCalls}
 	for outer := s; outer != nil; outer = outer.parent {
-		marks = append(marks, mark{len(outer.references), outer.groupCalls})
+		p.marks = append(p.marks, mark{len(outer.references), outer.groupCalls})
 	}
-	windows, sets := s.windowUses, s.setCalls
-	bindParts()
-	if s.windowUses > windows {
+	return p
+}
+
+// ofGroup returns the query whose groups an aggregate call is over, given the progress before its parts were bound.
+// That is the innermost one whose columns the parts mention, or else this one.
+func (s *scope) ofGroup(what string, position int, before progress) *scope {
+	marks := before.marks
+	if s.windowUses > before.windows {
 		fail(position, sqlerr.GroupingError, "aggregate function calls cannot contain window function calls")
-	} else if s.setCalls > sets {
+	} else if s.setCalls > before.sets {
 		fail(position, sqlerr.FeatureNotSupported, "aggregate function calls cannot contain set-returning function calls")
 	}
 	owner := s
@@ -61,10 +71,10 @@ func (s *scope) ofGroup(what string, position int, bindParts func()) *scope {
 	return owner
 }
 
-func (s *scope) aggregateCall(call *sql.Call) *expr.Expr {
-	var bound aggregateCall
-	owner := s.ofGroup("aggregate functions", call.Pos, func() { bound = s.aggregateParts(call) })
-	same := s.identifyKeys(s.extend(s.label(0, call.Name, call.Distinct), bound.Args...), bound.order)
+func (s *scope) aggregateCall(call *sql.Call, args []*expr.Expr, before progress) *expr.Expr {
+	bound := s.aggregateParts(call, args)
+	owner := s.ofGroup("aggregate functions", call.Pos, before)
+	same := s.identifyKeys(s.extend(s.label(0, bound.Func.Name, call.Distinct), bound.Args...), bound.order)
 	same = s.extend(same, bound.Filter)
 	if owner.made[same] == plan.NoColumn {
 		bound.Column = owner.newColumn(call.Name, bound.Func.Type)
@@ -73,8 +83,7 @@ func (s *scope) aggregateCall(call *sql.Call) *expr.Expr {
 	return s.plan.Ref(owner.made[same])
 }
 
-func (s *scope) aggregateParts(call *sql.Call) (bound aggregateCall) {
-	args := s.exprs(call.Args)
+func (s *scope) aggregateParts(call *sql.Call, args []*expr.Expr) (bound aggregateCall) {
 	bound.order = s.sortKeys(call.OrderBy)
 	if call.WithinGroup {
 		if len(bound.order) != 1 {
@@ -82,9 +91,12 @@ func (s *scope) aggregateParts(call *sql.Call) (bound aggregateCall) {
 		}
 		args = slices.Insert(args, 0, bound.order[0].expr)
 	}
-	bound.Func, bound.Args = resolveAggregate(call, args)
+	bound.Func, bound.Args = s.resolveAggregate(call, args)
 	if call.WithinGroup && bound.order[0].descending {
 		bound.Func.Kept = nil // which sorts the other way
+	}
+	if bound.order != nil && bound.Func.Kept == nil {
+		bound.Func.Running = nil // which takes events as they come
 	}
 	bound.Filter = s.condition(clause{name: "FILTER"}, "FILTER", call.Filter)
 	if bound.Distinct = call.Distinct; !bound.Distinct {
@@ -108,8 +120,9 @@ func (s *scope) aggregateParts(call *sql.Call) (bound aggregateCall) {
 	return bound
 }
 
-func resolveAggregate(call *sql.Call, args []*expr.Expr) (*expr.Aggregate, []*expr.Expr) {
-	switch orderedSet := function.IsOrderedSet(call.Name); {
+func (s *scope) resolveAggregate(call *sql.Call, args []*expr.Expr) (f *expr.Aggregate, _ []*expr.Expr) {
+	own, places := s.chooseRoutine(call, s.routines(call), args)
+	switch orderedSet := own == nil && function.IsOrderedSet(call.Name); {
 	case orderedSet && !call.WithinGroup:
 		fail(call.Pos, sqlerr.WrongObjectType, "WITHIN GROUP is required for ordered-set aggregate %s", call.Name)
 	case !orderedSet && call.WithinGroup:
@@ -118,8 +131,13 @@ func resolveAggregate(call *sql.Call, args []*expr.Expr) (*expr.Aggregate, []*ex
 	case call.ArgNames != nil || call.Variadic:
 		panic(raise(sqlerr.Unsupported("a named or VARIADIC argument of an aggregate"), call.Pos))
 	}
-	f, args, err := function.Aggregate(call.Name, args)
-	check(err, call.Pos)
+	if own != nil {
+		f, args = s.ownAggregate(call, own), s.passTo(call, own, args, places)
+	} else {
+		var err error
+		f, args, err = function.Aggregate(call.Name, args)
+		check(err, call.Pos)
+	}
 	if len(args) == 0 && !call.Star {
 		fail(call.Pos, sqlerr.WrongObjectType, "%s(*) must be used to call a parameterless aggregate function", call.Name)
 	}
@@ -146,8 +164,9 @@ func (s *scope) groupingCall(call *sql.Call) *expr.Expr {
 	if len(call.Args) > maxGroupingArgs {
 		fail(call.Pos, sqlerr.TooManyArguments, "GROUPING must have fewer than %d arguments", maxGroupingArgs+1)
 	}
-	bound := groupingCall{position: call.Pos}
-	owner := s.ofGroup("grouping operations", call.Pos, func() { bound.args = s.exprs(call.Args) })
+	before := s.progress()
+	bound := groupingCall{position: call.Pos, args: s.exprs(call.Args)}
+	owner := s.ofGroup("grouping operations", call.Pos, before)
 	same := s.extend(s.label(0, call.Name), bound.args...)
 	if owner.made[same] == plan.NoColumn {
 		bound.column = owner.newColumn(call.Name, value.Int4.Type())

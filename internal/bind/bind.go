@@ -91,8 +91,8 @@ func (c Context) Constant(e sql.Expr, want value.Type) (*plan.Statement, error) 
 }
 
 // Table returns the plain scan of a table, with its indexes bound.
-func Table(table *catalog.Relation) (statement *plan.Statement, scan *plan.Scan, err error) {
-	statement, err = Context{}.bind(func(s *scope) result {
+func Table(c *catalog.Catalog, table *catalog.Relation) (statement *plan.Statement, scan *plan.Scan, err error) {
+	statement, err = Context{Catalog: c}.bind(func(s *scope) result {
 		scan = s.scan(table, table.Name)
 		return result{node: scan, scope: s, columns: s.allOf(s.tableEntry(table, table.Name, scan.Columns), 0)}
 	})
@@ -112,8 +112,9 @@ type binder struct {
 	identities
 	lastRights    catalog.Rights
 	screens       map[*plan.Scan]screen
-	securing      []securing // outermost first
-	volatileCalls int        // bound so far, as are writes: a part has one if binding it moves the count
+	securing      []securing   // outermost first
+	inlining      []catalog.ID // the routines whose bodies are being bound, outermost first
+	volatileCalls int          // bound so far, as are writes: a part has one if binding it moves the count
 	writeCount    int
 	repeatedBytes int
 	sharedCount   int // the last ID of a With or a Recursive
@@ -205,7 +206,7 @@ func (s *scope) newColumns(fields []value.Field) []expr.ColumnID {
 func (b *binder) repeat(text string) {
 	if b.repeatedBytes += len(text); b.repeatedBytes > maxRepeatedBytes {
 		fail(0, sqlerr.StatementTooComplex,
-			"the statement's views and WITH queries expand to more than %d bytes", maxRepeatedBytes)
+			"the statement's views, functions and WITH queries expand to more than %d bytes", maxRepeatedBytes)
 	}
 }
 

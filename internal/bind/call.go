@@ -20,7 +20,11 @@ func operator(name string, position int, operands ...*expr.Expr) *expr.Expr {
 
 func (s *scope) call(call *sql.Call) *expr.Expr {
 	_, overWindow := windowFunctions[call.Name]
-	switch {
+	switch own := s.routines(call); {
+	case own != nil && call.Over != nil:
+		return s.windowCall(call)
+	case own != nil:
+		return s.routineCall(call, own)
 	case !isBuiltIn(call.Schema) && s.Catalog != nil && !s.Catalog.HasSchema(call.Schema):
 		panic(raise(sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", call.Schema).
 			WithHint("Values and classes have no methods. Call a function, as in upper(x) or abs(x)."), call.Pos))
@@ -29,7 +33,8 @@ func (s *scope) call(call *sql.Call) *expr.Expr {
 	case call.Over != nil:
 		return s.windowCall(call)
 	case function.IsAggregate(call.Name):
-		return s.aggregateCall(call)
+		before := s.progress()
+		return s.aggregateCall(call, s.exprs(call.Args), before)
 	case overWindow && call.WithinGroup:
 		panic(raise(sqlerr.Unsupported("the hypothetical-set aggregate %s", call.Name), call.Pos))
 	case overWindow:
@@ -41,11 +46,20 @@ func (s *scope) call(call *sql.Call) *expr.Expr {
 		return s.groupingCall(call)
 	}
 	sets := s.setCalls
-	bound := s.resolveCall(call, s.exprs(s.withSequenceFound(call)))
+	return s.builtInCall(call, s.exprs(s.withSequenceFound(call)), sets)
+}
+
+func checkPlain(call *sql.Call) {
 	if call.Star || call.Distinct || call.OrderBy != nil || call.Filter != nil {
 		fail(call.Pos, sqlerr.WrongObjectType,
 			"*, DISTINCT, ORDER BY or FILTER specified, but %s is not an aggregate function", call.Name)
 	}
+}
+
+// builtInCall binds a call of a plain function, given the count of set-returning calls before its arguments.
+func (s *scope) builtInCall(call *sql.Call, args []*expr.Expr, sets int) *expr.Expr {
+	bound := s.resolveCall(call, args)
+	checkPlain(call)
 	if call.Name == "coalesce" {
 		s.refuseSets("COALESCE", sets, call.Pos)
 	} else if isSet(bound) {
@@ -66,8 +80,8 @@ func (s *scope) resolveCall(call *sql.Call, args []*expr.Expr) *expr.Expr {
 		if converted := castByName(call, args); converted != nil {
 			return converted
 		}
-		if names := function.Names(); !slices.Contains(names, call.Name) {
-			names = slices.Concat(names, function.AggregateNames(), slices.Sorted(maps.Keys(windowFunctions)))
+		if names := function.Names(); !slices.Contains(names, call.Name) && s.routines(call) == nil {
+			names = slices.Concat(names, function.AggregateNames(), slices.Sorted(maps.Keys(windowFunctions)), s.routineNames())
 			err = sqlerr.From(err).Suggest(call.Name, names)
 		}
 	}

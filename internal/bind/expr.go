@@ -109,7 +109,10 @@ func literal(l *sql.Literal) *expr.Expr {
 }
 
 func (s *scope) param(p *sql.Param) *expr.Expr {
-	if s.NoParams || p.Number < 1 {
+	call := s.source.call
+	if call != nil && p.Number <= len(call.args) {
+		return call.args[p.Number-1]
+	} else if call != nil || s.NoParams || p.Number < 1 {
 		fail(p.Pos, sqlerr.UndefinedParameter, "there is no parameter $%d", p.Number)
 	}
 	for len(s.params) < p.Number {
@@ -204,16 +207,20 @@ const maxRepeatedNodes = 8
 
 // once returns an expression that uses an operand any number of times, and evaluates it as if once.
 func (s *scope) once(operand *expr.Expr, use func(*expr.Expr) *expr.Expr) *expr.Expr {
-	nodes := 0
-	if !operand.Contains(func(e *expr.Expr) bool {
-		nodes++
-		return nodes > maxRepeatedNodes || e.Query != nil || e.Op == expr.OpLet || e.Op == expr.OpAnyElement ||
-			e.Op == expr.OpCall && e.Func.Volatility == expr.Volatile
-	}) {
+	if repeatable(operand) {
 		return use(operand)
 	}
 	local := s.local(operand, operand.Type)
 	return let(local.Column, operand, use(local))
+}
+
+func repeatable(operand *expr.Expr) bool {
+	nodes := 0
+	return !operand.Contains(func(e *expr.Expr) bool {
+		nodes++
+		return nodes > maxRepeatedNodes || e.Query != nil || e.Op == expr.OpLet || e.Op == expr.OpAnyElement ||
+			e.Op == expr.OpCall && e.Func.Volatility == expr.Volatile
+	})
 }
 
 // local returns a column that an expression sets for itself, from an operand.

@@ -34,12 +34,16 @@ func (r *recognizer) navigate(e sql.Expr) *expr.Expr {
 		panic(raise(sqlerr.Unsupported("a whole row in %s", r.clause.name).WithHint("Name its columns."), e.Pos))
 	case *sql.Call:
 		switch {
-		case e.Schema != "" || e.Over != nil:
+		case e.Over != nil:
+		case e.Schema != "":
+			if slices.ContainsFunc(r.routines(e), isFold) {
+				return r.matchAggregate(e)
+			}
 		case e.Name == "first", e.Name == "last", e.Name == "prev":
 			return r.movedCall(e)
 		case e.Name == "next", e.Name == "classifier", e.Name == "match_number":
 			panic(raise(sqlerr.Unsupported("%s() in MATCH_RECOGNIZE", e.Name), e.Pos))
-		case function.IsAggregate(e.Name):
+		case function.IsAggregate(e.Name), slices.ContainsFunc(r.routines(e), isFold):
 			return r.matchAggregate(e)
 		}
 	}
@@ -175,7 +179,7 @@ func (r *recognizer) matchAggregate(call *sql.Call) *expr.Expr {
 			n.variable, n.used = r.variable(star.Table, star.Pos), true
 			call = &sql.Call{Node: call.Node, Name: call.Name, Star: true, Filter: call.Filter}
 		}
-		parts := r.aggregateParts(call)
+		parts := r.aggregateParts(call, r.exprs(call.Args))
 		replaceAll(parts.Args, func(arg *expr.Expr) *expr.Expr { return r.sealed(arg, call) })
 		bound = recognize.Aggregate{Func: parts.Func, Args: parts.Args, Filter: r.sealed(parts.Filter, call)}
 	})

@@ -205,7 +205,9 @@ func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 	}
 	if ref.Table != "" {
 		if _, e := s.findEntry(ref.Schema, ref.Table, ref.Pos); e == nil {
-			if variable := s.variable(ref); variable != nil {
+			if arg := s.source.call.argument(ref); arg != nil {
+				return arg
+			} else if variable := s.variable(ref); variable != nil {
 				return variable
 			}
 		}
@@ -221,6 +223,9 @@ func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 		if c := findColumn(owner.entries, ref.Name, ref.Pos); c != nil {
 			return owner.mention(*c, ref.Pos)
 		}
+	}
+	if arg := s.source.call.argument(ref); arg != nil {
+		return arg
 	}
 	if owner, e := s.findEntry("", ref.Name, ref.Pos); e != nil {
 		return owner.wholeRow(e, ref.Pos)

@@ -111,7 +111,7 @@ func (s *scope) mergeSessions(node plan.Node, partition []expr.ColumnID, start, 
 		node = &plan.Window{Input: node, Partition: partition, Order: order, Calls: []plan.WindowCall{call}}
 		return call.Column
 	}
-	greatest, _ := resolveAggregate(&sql.Call{Name: "max"}, []*expr.Expr{s.plan.Ref(start)})
+	greatest, _ := s.resolveAggregate(&sql.Call{Name: "max"}, []*expr.Expr{s.plan.Ref(start)})
 	byTime := []plan.SortKey{{Column: start}}
 
 	previous := s.plan.Ref(over(partition, byTime, "", plan.WindowCall{Name: "lag", Args: []expr.ColumnID{end}}))

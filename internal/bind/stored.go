@@ -18,6 +18,8 @@ type source struct {
 	stored *catalog.Definition // if set, names mean what they meant to it
 	authority
 
+	call *invocation // if it is a routine's
+
 	recording bool // it is to become a definition
 	uses      []*catalog.Use
 }
@@ -69,7 +71,9 @@ func (c Context) DefineExpr(table *catalog.Relation, kind ExprKind, e sql.Stored
 	d *catalog.Definition, err error,
 ) {
 	defer catch(&err)
-	c.NoParams = true
+	if c.NoParams = true; kind >= IndexExpr {
+		c.Scrutiny = Enforced // since whoever later uses the index is not asked for the right to call its functions
+	}
 	s := c.begin()
 	s.source.recording = true
 	if kind != DefaultExpr {
@@ -82,6 +86,10 @@ func (c Context) DefineExpr(table *catalog.Relation, kind ExprKind, e sql.Stored
 		fail(position, sqlerr.InvalidObjectDefinition, "functions in %s must be immutable", storedClauses[kind].name)
 	}
 	d = s.source.definition(e.Source)
+	if kind >= IndexExpr && slices.ContainsFunc(c.Catalog.Under(d), isNative) {
+		panic(raise(sqlerr.Unsupported("a function in Go in %s", storedClauses[kind].name).
+			WithDetail("The program could change it under the index.").WithHint("Index a generated column."), position))
+	}
 	if kind == GeneratedExpr {
 		for _, slot := range d.Uses[0].Read {
 			if read := table.Columns[slot]; read.Generated != nil {
@@ -118,11 +126,11 @@ func (src *source) record(schema, name string, r *catalog.Relation) *catalog.Use
 		return nil
 	}
 	for _, use := range src.uses {
-		if use.Schema == schema && use.Name == name {
+		if use.Schema == schema && use.Name == name && use.ID == r.ID {
 			return use
 		}
 	}
-	use := &catalog.Use{Schema: schema, Name: name, ID: r.ID, Columns: r.ColumnNames()}
+	use := &catalog.Use{Schema: schema, Name: name, ID: r.ID, Columns: r.ColumnNames(), Called: r.Routine != nil}
 	src.uses = append(src.uses, use)
 	return use
 }
@@ -159,7 +167,7 @@ func (s *scope) lookupRelation(name sql.QualifiedName) (*catalog.Relation, []str
 		}
 	default:
 		for _, use := range s.source.stored.Uses {
-			if r := s.Catalog.Relation(use.ID); r != nil && use.Schema == name.Schema && use.Name == name.Name {
+			if r := s.Catalog.Relation(use.ID); r != nil && !use.Called && use.Schema == name.Schema && use.Name == name.Name {
 				return r, use.Columns
 			}
 		}
@@ -240,6 +248,9 @@ func (s *scope) storedExpr(kind ExprKind, d *catalog.Definition, row []expr.Colu
 	inner := s.reopen(d)
 	if kind != DefaultExpr {
 		inner = s.reopenOver(d, row)
+	}
+	if kind >= IndexExpr {
+		inner.source.actor = (*catalog.Actor)(nil).OrAdministrator()
 	}
 	bound := inner.purposed(kind, e, want)
 	pinning{inner.source.zone, kind >= GeneratedExpr}.expr(bound)

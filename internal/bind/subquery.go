@@ -23,7 +23,7 @@ func (s *scope) nested(q *sql.Query) result {
 // running returns e as an expression that runs the plan of a query.
 func (s *scope) running(e *expr.Expr, root plan.Node, q *sql.Query) *expr.Expr {
 	e.Query = plan.NewSubquery(root)
-	s.subqueries = put(s.subqueries, e.Query, q.Source)
+	s.subqueries = put(s.subqueries, e.Query, s.source.call.label()+q.Source)
 	return e
 }
 

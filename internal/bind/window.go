@@ -120,8 +120,11 @@ func (s *scope) windowCall(call *sql.Call) *expr.Expr {
 	s.windowUses++
 	bound.window = s.window(s.completeWindow(call.Over))
 
-	f := bound.frame
-	same := s.label(s.identifyWindow(bound.window), call.Name, f.Unit, f.Start.Kind, f.End.Kind, f.Exclude)
+	f, name := bound.frame, call.Name
+	if bound.Aggregate != nil {
+		name = bound.Aggregate.Name
+	}
+	same := s.label(s.identifyWindow(bound.window), name, f.Unit, f.Start.Kind, f.End.Kind, f.Exclude)
 	same = s.extend(s.extend(same, bound.filter, f.Start.Offset, f.End.Offset), bound.args...)
 	if s.made[same] == plan.NoColumn {
 		bound.Column = s.newColumn(call.Name, t)
@@ -138,9 +141,12 @@ func (s *scope) identifyWindow(w window) identity {
 // resolveWindowCall finds what a call calls, converts its arguments, and returns its type.
 func (s *scope) resolveWindowCall(call *sql.Call, bound *windowCall) value.Type {
 	_, plain := windowFunctions[call.Name]
-	switch {
-	case !plain && !function.IsAggregate(call.Name):
-		s.resolveCall(call, bound.args)
+	own, _ := s.chooseRoutine(call, s.routines(call), bound.args)
+	switch plain = plain && own == nil; {
+	case !plain && !isAggregate(call, own):
+		if own == nil {
+			s.resolveCall(call, bound.args)
+		}
 		fail(call.Pos, sqlerr.WrongObjectType,
 			"OVER specified, but %s is not a window function nor an aggregate function", call.Name)
 	case call.Distinct:
@@ -148,7 +154,7 @@ func (s *scope) resolveWindowCall(call *sql.Call, bound *windowCall) value.Type 
 	case call.OrderBy != nil:
 		fail(call.Pos, sqlerr.FeatureNotSupported, "aggregate ORDER BY is not implemented for window functions")
 	case !plain:
-		bound.Aggregate, bound.args = resolveAggregate(call, bound.args)
+		bound.Aggregate, bound.args = s.resolveAggregate(call, bound.args)
 		return bound.Aggregate.Type
 	case call.Filter != nil:
 		fail(call.Pos, sqlerr.FeatureNotSupported, "FILTER is not implemented for non-aggregate window functions")

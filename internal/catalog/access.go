@@ -113,6 +113,8 @@ func (r *Relation) Privileges() Privilege {
 		return Select | Update | Usage
 	case Function, Aggregate, Procedure:
 		return Execute
+	case LanguageKind:
+		return Usage
 	case Rule:
 		return 0
 	case Subscription, SystemView:

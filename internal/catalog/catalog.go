@@ -42,6 +42,7 @@ type Catalog struct {
 
 	schemaAccess btree.Map[string, Access]
 	decoyKey     string
+	natives      map[string]Native
 }
 
 func nameKey(schema, name string) string { return schema + "\x00" + name }
@@ -154,7 +155,7 @@ func (r *Relation) names() iter.Seq[string] {
 			yield(routineKey(r.Schema, r.Name) + strconv.Itoa(int(r.ID)))
 			return
 		}
-		if !yield(nameKey(r.Schema, r.Name)) {
+		if r.Kind == LanguageKind || !yield(nameKey(r.Schema, r.Name)) {
 			return
 		}
 		for _, index := range r.Indexes {
@@ -211,7 +212,7 @@ func (c *Catalog) Find(path []string, schema, name string) (*Relation, *sqlerr.E
 	err := Undefined(schema, name)
 	var near []string
 	for _, r := range c.Relations() {
-		if r.Routine != nil {
+		if r.Routine != nil || r.Kind == LanguageKind {
 			continue
 		}
 		if slices.Contains(path, r.Schema) {

@@ -48,5 +48,5 @@ func (c *Catalog) fedBy(r *Relation) []*Relation {
 	case r.Query.Names(r.ID):
 		return []*Relation{r}
 	}
-	return slices.DeleteFunc(c.Users(r.ID), func(user *Relation) bool { return user.Target == r.ID || !user.Query.Names(r.ID) })
+	return slices.DeleteFunc(c.Users(r.ID), func(user *Relation) bool { return user.Target == r.ID || !user.Needs(r.ID) })
 }

@@ -11,7 +11,7 @@ import (
 var ErrStale = sqlerr.New(sqlerr.SerializationFailure, "a definition changed while the statement was running").
 	WithHint("Try the transaction again.")
 
-// Under returns every relation that a query uses, itself or through views and policies, each once.
+// Under returns every relation that a query uses, itself or through views, routines and policies, each once.
 func (c *Catalog) Under(query *Definition) (under []*Relation) {
 	seen := map[ID]bool{}
 	var visit func(*Definition)
@@ -60,9 +60,12 @@ func (r *Relation) edges() (edges []edge) {
 
 // definitions returns the places of those of r's definitions that may name other relations.
 func (r *Relation) definitions() []**Definition {
-	places := []**Definition{&r.Query}
+	places := append(r.Routine.definitions(), &r.Query)
 	for i := range r.Columns {
-		places = append(places, &r.Columns[i].Default)
+		places = append(places, &r.Columns[i].Default, &r.Columns[i].Generated)
+	}
+	for i := range r.Indexes {
+		places = append(places, r.Indexes[i].definitions()...)
 	}
 	for i := range r.Checks {
 		places = append(places, &r.Checks[i].Test)
@@ -73,8 +76,8 @@ func (r *Relation) definitions() []**Definition {
 	return slices.DeleteFunc(places, func(d **Definition) bool { return *d == nil })
 }
 
-// Users returns the relations whose own definitions name a relation, oldest first. They are views and
-// subscriptions, and tables for their policies and their sequences.
+// Users returns the relations whose own definitions name a relation, oldest first. They are views,
+// subscriptions and routines, and tables for their policies, their sequences and the functions that they call.
 func (c *Catalog) Users(id ID) (users []*Relation) {
 	c.edges.Ascend(newEdge(id, 0), func(e edge) bool {
 		if ID(e>>idBits) != id {
@@ -86,12 +89,12 @@ func (c *Catalog) Users(id ID) (users []*Relation) {
 	return users
 }
 
-// Above returns every relation whose query uses a relation, itself or through views, each once.
+// Above returns every relation that Needs a relation, itself or through others, each once.
 func (c *Catalog) Above(id ID) []*Relation {
 	above, seen := []*Relation{c.Relation(id)}, map[ID]bool{}
 	for i := 0; i < len(above); i++ {
 		for _, user := range c.Users(above[i].ID) {
-			if !seen[user.ID] && user.Query.Names(above[i].ID) {
+			if !seen[user.ID] && user.Needs(above[i].ID) {
 				seen[user.ID], above = true, append(above, user)
 			}
 		}
@@ -108,6 +111,9 @@ func (r *Relation) Redirected(from, to ID) *Relation {
 		}
 	}
 	for _, place := range r.definitions() {
+		if !(*place).Names(from) {
+			continue
+		}
 		d := **place
 		d.Uses = slices.Clone(d.Uses)
 		for i := range d.Uses {

@@ -39,10 +39,13 @@ func (r Rights) Policies(on *Relation, command Privilege) []Policy {
 	})
 }
 
-// Reading returns the definitions that reading r may bind: its query, and the tests of its policies.
+// Reading returns the definitions that reading r may bind: its query or its routine, and the tests of its policies.
 func (r *Relation) Reading() (definitions []*Definition) {
 	if r.Query != nil {
 		definitions = append(definitions, r.Query)
+	}
+	for _, d := range r.Routine.definitions() {
+		definitions = append(definitions, *d)
 	}
 	for _, p := range r.Security.Policies {
 		definitions = append(definitions, p.Using, p.Check)

@@ -163,7 +163,7 @@ func (r *Relation) HasPrimaryKey() bool { return len(r.Indexes) > 0 && r.Indexes
 func (r *Relation) Clone() *Relation {
 	c := *r
 	c.Columns, c.Indexes, c.Checks = slices.Clone(r.Columns), slices.Clone(r.Indexes), slices.Clone(r.Checks)
-	c.Security.Policies = slices.Clone(r.Security.Policies)
+	c.Security.Policies, c.Routine = slices.Clone(r.Security.Policies), r.Routine.clone()
 	return &c
 }
 
@@ -187,6 +187,19 @@ func (x *Index) Computed() *Definition {
 		}
 	}
 	return x.Where
+}
+
+func (x *Index) definitions() []**Definition {
+	places := []**Definition{&x.Where}
+	for i := range x.Parts {
+		places = append(places, &x.Parts[i].Expr)
+	}
+	return places
+}
+
+// Names reports whether the index's expressions depend on a relation.
+func (x *Index) Names(relation ID) bool {
+	return slices.ContainsFunc(x.definitions(), func(d **Definition) bool { return (*d).Names(relation) })
 }
 
 // Reads reports whether the index depends on a slot of its relation.

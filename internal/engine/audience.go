@@ -26,7 +26,7 @@ func readersOf(r *catalog.Relation) value.Value {
 func (n ruleName) audience(c *catalog.Catalog, others ...*catalog.Relation) value.Value {
 	rights := c.Rights(n.role)
 	hidden := func(r *catalog.Relation) bool {
-		return r == nil || r.Kind != catalog.Rule && (!rights.May(catalog.Select, r.Access) || rights.Restricted(r))
+		return r == nil || r.Kind != catalog.Rule && r.Routine == nil && (!rights.May(catalog.Select, r.Access) || rights.Restricted(r))
 	}
 	dropped := func(use catalog.Use) bool { return c.Relation(use.ID) == nil }
 	if rights.Superuser || slices.ContainsFunc(n.query.Uses, dropped) ||

@@ -34,6 +34,8 @@ type Config struct {
 
 	Partitions func() []PartitionStatus // from partition 1; may be nil
 	Placed     func()                   // is told, under the lock, of a new Placement; may be nil
+
+	Natives map[string]catalog.Native // the functions in Go
 }
 
 // Engine is safe for concurrent use. It applies one commit at a time.
@@ -122,7 +124,7 @@ func New(config Config) *Engine {
 	}
 	e.forget()
 	e.wake.Store(never)
-	e.blank = catalog.New(e.createSystemViews()...)
+	e.blank = catalog.New(e.createSystemViews()...).WithNatives(config.Natives)
 	e.catalog.Store(e.blank)
 	return e
 }

@@ -193,6 +193,8 @@ func upsetUse(use catalog.Use, was, is *catalog.Relation) bool {
 		return false
 	case was == nil || is == nil:
 		return true
+	case was.Routine != nil:
+		return was.Routine.Version != is.Routine.Version
 	case was.Query != nil:
 		return !was.Query.Equal(is.Query) || was.Trigger != is.Trigger || was.Owner != is.Owner
 	}

@@ -13,9 +13,9 @@ import (
 
 type partsFunc = func(dst []value.Value, row value.Row) ([]value.Value, error)
 
-// LayoutOf compiles a relation's indexes.
-func LayoutOf(r *catalog.Relation) (table.Layout, error) {
-	statement, scan, err := bind.Table(r)
+// LayoutOf compiles a relation's indexes, whose functions are in c.
+func LayoutOf(c *catalog.Catalog, r *catalog.Relation) (table.Layout, error) {
+	statement, scan, err := bind.Table(c, r)
 	if err != nil {
 		return nil, err
 	}

@@ -24,11 +24,13 @@ func (e *Engine) store(c *Commit) error {
 	for _, count := range c.Counts {
 		e.counts[count.Sequence] = count
 	}
+	definitions := e.Catalog()
 	for _, step := range c.Steps {
 		var err error
 		switch t := e.tables[step.Table]; {
 		case step.Catalog != nil:
-			err = e.define(step.Catalog)
+			definitions = definitions.With(step.Catalog)
+			err = e.define(step.Catalog, definitions)
 		case step.Empty:
 			e.empty(t)
 		case len(step.Writes) > 0:
@@ -59,7 +61,7 @@ func (e *Engine) store(c *Commit) error {
 	return nil
 }
 
-func (e *Engine) define(change *catalog.Change) error {
+func (e *Engine) define(change *catalog.Change, after *catalog.Catalog) error {
 	for _, id := range change.Drop {
 		delete(e.tables, id)
 		delete(e.counts, id)
@@ -72,7 +74,7 @@ func (e *Engine) define(change *catalog.Change) error {
 		if !r.Stored() {
 			continue
 		}
-		layout, err := LayoutOf(r)
+		layout, err := LayoutOf(after, r)
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ type view struct {
 
 // keepView starts a view that is new or was suspended, or gives it its new name and indexes.
 func (e *Engine) keepView(r *catalog.Relation) error {
-	layout, err := LayoutOf(r)
+	layout, err := LayoutOf(e.Catalog(), r)
 	if err != nil {
 		return err
 	}

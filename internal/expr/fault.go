@@ -10,7 +10,11 @@ import (
 // FaultOf returns an error as a fault.
 func FaultOf(err error) value.Row {
 	e := sqlerr.From(err)
-	return value.Pack(value.String(string(e.Code)), value.String(e.Message), value.String(e.Detail), value.String(e.Hint))
+	parts := []value.Value{value.String(string(e.Code)), value.String(e.Message), value.String(e.Detail), value.String(e.Hint)}
+	if e.Where != "" {
+		parts = append(parts, value.String(e.Where))
+	}
+	return value.Pack(parts...)
 }
 
 // ErrorOf undoes FaultOf, and returns nil for no fault.
@@ -23,6 +27,7 @@ func ErrorOf(fault value.Row) error {
 		Message: fault.Get(1).Str(),
 		Detail:  fault.Get(2).Str(),
 		Hint:    fault.Get(3).Str(),
+		Where:   fault.Get(4).Str(),
 	}
 }
 

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/plan"
@@ -117,7 +118,11 @@ func (l *lowering) column(r *relation, e *expr.Expr) *expr.Expr {
 
 func (l *lowering) checkVolatility(e *expr.Expr) {
 	if e.Func.Volatility > expr.Zoned {
-		l.fail(sqlerr.Unsupported("keeping a query that calls %s()", e.Func.Name).
-			WithDetail("Its result can change while no row does."))
+		name, _, own := strings.Cut(e.Func.Name, "#") // see catalog.Routine.Label
+		err := sqlerr.Unsupported("keeping a query that calls %s()", name).WithDetail("Its result can change while no row does.")
+		if own {
+			err = err.WithHint("If it cannot, declare the function IMMUTABLE.")
+		}
+		l.fail(err)
 	}
 }

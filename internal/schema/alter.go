@@ -160,10 +160,10 @@ func (d *draft) dropColumn(a *sql.DropColumn) error {
 	return e.dropRelations([]*catalog.Relation{e.catalog().Relation(sequence)}, a.Cascade)
 }
 
-// readers returns the views and subscriptions whose own query reads a column.
+// readers returns the views, subscriptions and functions whose own query reads a column.
 func (d *draft) readers(slot int) []*catalog.Relation {
 	return slices.DeleteFunc(d.editor.catalog().Users(d.ID), func(r *catalog.Relation) bool {
-		return !r.Query.Reads(d.ID, slot)
+		return !r.Query.Reads(d.ID, slot) && (r.Routine == nil || !r.Routine.Body.Reads(d.ID, slot))
 	})
 }
 

@@ -105,7 +105,7 @@ func (d *draft) addCheck(c sql.Constraint) error {
 	}
 	if c.Name == "" {
 		words := []string{d.Name}
-		if len(test.Uses) == 1 && len(test.Uses[0].Read) == 1 {
+		if len(test.Uses[0].Read) == 1 {
 			words = append(words, d.Columns[test.Uses[0].Read[0]].Name)
 		}
 		c.Name = freeName(d.hasConstraint, "check", words...)

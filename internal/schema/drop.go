@@ -78,7 +78,7 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 			case doomed[user.ID]:
 			case !cascade:
 				return stillNeeded(describe(r), describe(user))
-			case !user.Query.Names(r.ID):
+			case !user.Needs(r.ID):
 				if err := e.draft(user).doWithout(r); err != nil {
 					return err
 				}
@@ -98,19 +98,22 @@ func (e *Editor) cascades(to string) {
 	e.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", to))
 }
 
-// doWithout drops the defaults and checks of a table or a stream that use a sequence, and the policies that use it or
-// any other relation.
+// doWithout drops the defaults and checks of a table or a stream that use a sequence or a function, the indexes that use
+// a function, and the policies that use any relation.
 func (d *draft) doWithout(gone *catalog.Relation) error {
 	if err := d.dropPolicies("", func(p catalog.Policy) bool { return p.Names(gone.ID) }, true); err != nil {
 		return err
 	}
 	for i := range d.Columns {
-		if c := &d.Columns[i]; c.Sequence == gone.ID || c.Default.Names(gone.ID) {
+		if c := &d.Columns[i]; c.Generated.Names(gone.ID) {
+			return stillNeeded(describe(gone), "column "+c.Name+" of "+describe(d.Relation)).WithHint("Drop that column first.")
+		} else if c.Sequence == gone.ID || c.Default.Names(gone.ID) {
 			d.editor.cascades("default value for column " + c.Name + " of " + describe(d.Relation))
 			c.Sequence, c.Default, c.Always = 0, nil, false
 		}
 	}
 	d.Checks = slices.DeleteFunc(d.Checks, func(c catalog.Check) bool { return c.Test.Names(gone.ID) })
+	d.Indexes = slices.DeleteFunc(d.Indexes, func(x catalog.Index) bool { return x.Names(gone.ID) })
 	return d.save()
 }
 

@@ -38,8 +38,19 @@ func (e *Editor) grant(s *sql.Grant) (err error) {
 		return err
 	}
 	g.change.SchemaAccess = map[string]catalog.Access{}
+	for _, signature := range s.Routines {
+		r, err := e.lookupRoutine(signature, choose(s.Kind == sql.FunctionObject, sql.RoutineObject, s.Kind), false)
+		if err == nil {
+			err = g.on(r)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	for _, name := range s.Objects {
 		switch {
+		case s.Kind == sql.LanguageObject:
+			err = g.onLanguage(name)
 		case s.InSchemas:
 			err = g.onAllIn(name.Name)
 		case s.Kind == sql.SchemaObject:
@@ -63,6 +74,14 @@ func (g *granting) onSchema(name string) (err error) {
 	return err
 }
 
+func (g *granting) onLanguage(name sql.QualifiedName) error {
+	language, err := g.editor.findLanguage(name.String(), name.Pos)
+	if err != nil {
+		return err
+	}
+	return g.on(language)
+}
+
 // onAllIn takes tables to be all that a FROM can name, streams included.
 func (g *granting) onAllIn(schema string) error {
 	relations, _, err := g.editor.contents(schema, false)
@@ -73,6 +92,10 @@ func (g *granting) onAllIn(schema string) error {
 	switch g.Kind {
 	case sql.TableObject:
 		kinds = append(kinds, catalog.View, catalog.MaterializedView, catalog.Stream)
+	case sql.FunctionObject:
+		kinds = append(kinds, catalog.Aggregate)
+	case sql.RoutineObject:
+		kinds = append(kinds, catalog.Function, catalog.Aggregate, catalog.Procedure)
 	case sql.ViewObject:
 		kinds = append(kinds, catalog.MaterializedView)
 	default:

@@ -9,7 +9,6 @@ import (
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
-	"github.com/heddledb/heddle/internal/starlet"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -27,7 +26,7 @@ func (e *Editor) createRoutine(s *sql.CreateRoutine) error {
 	if err != nil {
 		return err
 	}
-	r := &catalog.Relation{Schema: schema, Name: s.Name.Name, Kind: kindOf(s.Kind), Routine: &catalog.Routine{}}
+	r := &catalog.Relation{Schema: schema, Name: s.Name.Name, Kind: kindOf(s.Kind), Routine: &catalog.Routine{Name: s.Name.Name}}
 	if err := e.declareParameters(r.Routine, s.Params); err != nil {
 		return err
 	}
@@ -42,8 +41,8 @@ func (e *Editor) createRoutine(s *sql.CreateRoutine) error {
 	default:
 		r.ID, r.Access = was.ID, was.Access
 	}
-	if r.Kind == catalog.Aggregate {
-		err = sqlerr.Unsupported("CREATE AGGREGATE")
+	if r.Routine.Version = e.newID(); r.Kind == catalog.Aggregate {
+		err = e.defineFold(r, s)
 	} else if err = declareResult(r, s); err == nil {
 		err = e.defineBody(r, s)
 	}
@@ -51,7 +50,7 @@ func (e *Editor) createRoutine(s *sql.CreateRoutine) error {
 		return err
 	}
 	if was != nil {
-		return e.replaceRoutine(was, r)
+		return e.replaceRoutine(was, r, s.Options)
 	}
 	return e.put(r)
 }
@@ -115,7 +114,8 @@ func (e *Editor) declareParameters(r *catalog.Routine, params []sql.Parameter) (
 func declareResult(r *catalog.Relation, s *sql.CreateRoutine) (err error) {
 	routine := r.Routine
 	routine.Result, routine.Strict = value.Void.Type(), s.Strict
-	routine.Volatility = volatilities[cmp.Or(s.Volatility, "volatile")]
+	// Of a body in any other language it is known what it depends on.
+	routine.Volatility = volatilities[cmp.Or(s.Volatility, choose(s.Language.Text == string(catalog.Go), "volatile", "immutable"))]
 	switch {
 	case s.Returns == nil && r.Kind == catalog.Function:
 		return badRoutine("function result type must be specified")
@@ -131,7 +131,7 @@ func declareResult(r *catalog.Relation, s *sql.CreateRoutine) (err error) {
 }
 
 // defineBody checks the body of a function or a procedure, and gives it to the routine.
-func (e *Editor) defineBody(r *catalog.Relation, s *sql.CreateRoutine) error {
+func (e *Editor) defineBody(r *catalog.Relation, s *sql.CreateRoutine) (err error) {
 	if s.Language.Text == "" {
 		return badRoutine("no language specified")
 	} else if s.Body == nil {
@@ -146,46 +146,54 @@ func (e *Editor) defineBody(r *catalog.Relation, s *sql.CreateRoutine) error {
 	if r.Kind == catalog.Procedure || routine.Trigger {
 		return nil
 	}
-	if routine.Language == catalog.Starlark {
-		_, err := starlet.Compile(starlet.Source{Name: r.Name, Params: starlet.ParamNames(routine.Params), Body: routine.Body.SQL})
-		return err
+	if routine.Result.Is(value.Void) {
+		return sqlerr.Unsupported("a function that returns void").WithHint("A function cannot write. Use CREATE PROCEDURE.")
 	}
-	return nil
+	binder := e.keeper()
+	if binder.Catalog = e.catalog().With(&catalog.Change{Put: []*catalog.Relation{r}}); routine.Language != catalog.SQL {
+		return binder.CheckRoutine(r)
+	}
+	routine.Body, err = binder.DefineBody(r)
+	return err
+}
+
+// findLanguage returns the relation that says who may write in a language.
+func (e *Editor) findLanguage(name string, position int) (*catalog.Relation, error) {
+	if language := e.catalog().Language(catalog.Language(name)); language != nil {
+		return language, nil
+	}
+	return nil, sqlerr.Unsupported("the language %s", name).At(position).WithHint("Use LANGUAGE sql or LANGUAGE starlark.")
 }
 
 // checkLanguage reports whether there is such a language, and the current role may write in it.
 func (e *Editor) checkLanguage(name sql.Name) error {
-	switch catalog.Language(name.Text) {
-	case catalog.SQL:
-		return nil
-	case catalog.Starlark, catalog.Go:
-		if !e.rights().Superuser {
-			return denied("permission denied for language %s", name.Text)
-		}
-		return nil
+	language, err := e.findLanguage(name.Text, name.Pos)
+	if err != nil {
+		return err
+	} else if !e.rights().May(catalog.Usage, language.Access) {
+		return denied("permission denied for language %s", name.Text).
+			WithHint("A superuser can allow it: GRANT USAGE ON LANGUAGE %s TO role.", name.Text)
 	}
-	return sqlerr.Unsupported("the language %s", name.Text).At(name.Pos).WithHint("Use LANGUAGE sql or LANGUAGE starlark.")
+	return nil
 }
 
-// replaceRoutine puts r in the place of one with the same parameters, if it can be called in all the same ways.
-func (e *Editor) replaceRoutine(was, r *catalog.Relation) error {
-	refuse := func(format string, args ...any) error {
-		return badRoutine(format, args...).WithHint("Drop %s first.", describe(was))
-	}
+// defineFold gives an aggregate its steps.
+func (e *Editor) defineFold(r *catalog.Relation, s *sql.CreateRoutine) (err error) {
+	_, adds := s.Steps["add"]
 	switch {
-	case was.Kind != r.Kind:
-		return sqlerr.New(sqlerr.WrongObjectType, "cannot change routine kind").WithDetail("It is %s.", describe(was))
-	case was.Routine.Result != r.Routine.Result || was.Routine.Trigger != r.Routine.Trigger:
-		return refuse("cannot change return type of existing function")
-	case len(was.Routine.Defaults) > len(r.Routine.Defaults):
-		return refuse("cannot remove parameter defaults from existing function")
+	case s.State == nil:
+		return badRoutine("aggregate stype must be specified").WithHint("Give the type of its state: STATE = type.")
+	case !adds:
+		return badRoutine("aggregate sfunc must be specified").WithHint("Give the function that takes a row: ADD = name.")
+	case r.Routine.Defaults != nil:
+		return badRoutine("aggregates cannot have default arguments")
 	}
-	for i, p := range was.Routine.Params {
-		if p.Name != "" && p.Name != r.Routine.Params[i].Name {
-			return refuse("cannot change name of input parameter %q", p.Name)
-		}
+	state, err := routineType(*s.State)
+	if err != nil {
+		return err
 	}
-	return e.put(r)
+	r.Routine.Fold, r.Routine.Result, err = e.keeper().DefineFold(r.Routine.Params, state, s)
+	return err
 }
 
 // lookupRoutine returns the routine that a signature means, or nil if there is none and that is excused.

@@ -159,7 +159,9 @@ func (d *draft) checkReplaces(was *catalog.Relation) error {
 
 // checkQuery reports whether a relation's query binds, and can be kept if it is to be.
 func (e *Editor) checkQuery(r *catalog.Relation) error {
-	if r.Kind == catalog.View {
+	if r.Routine != nil {
+		return e.keeper().CheckRoutine(r)
+	} else if r.Kind == catalog.View {
 		_, err := e.keeper().Query(r.Query)
 		return err
 	}

@@ -31,6 +31,8 @@ type Config struct {
 	Logger      *slog.Logger   // nil discards
 	Partitions  int            // how many to make, if this node comes to make them; 0 is 8
 
+	Natives map[string]catalog.Native // the functions in Go
+
 	Skew  func() time.Duration          // for tests: how far the system's clock is set wrong; nil is not at all
 	Shelf func(shelf.Disk) *shelf.Shelf // for tests: makes one that does not go by MaxMemory
 }
@@ -119,6 +121,7 @@ func newDatabase(config Config, root *Database, number int) *Database {
 		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
 	}
 	world.Spill, world.Shelf, world.Room = db.spill, db.shelf, db.memory.Work
+	world.Natives = config.Natives
 	db.engine = engine.New(world)
 	return db
 }

@@ -8,7 +8,8 @@ type Grant struct {
 	Kind       ObjectKind // TABLE if none was written
 	InSchemas  bool       // it is on all objects of the kind, and Objects are schemas
 	Objects    []QualifiedName
-	Roles      []RoleName // PUBLIC arrives as the name "public"
+	Routines   []Signature // instead of Objects
+	Roles      []RoleName  // PUBLIC arrives as the name "public"
 }
 
 // GrantRole is GRANT or REVOKE of membership.

@@ -8,6 +8,9 @@ const (
 	RoutineObject   ObjectKind = "ROUTINE"
 )
 
+// LanguageObject is only ever granted.
+const LanguageObject ObjectKind = "LANGUAGE"
+
 // IsRoutine reports whether objects of the kind are named by a Signature.
 func (k ObjectKind) IsRoutine() bool {
 	return k == FunctionObject || k == AggregateObject || k == ProcedureObject || k == RoutineObject
@@ -39,6 +42,7 @@ type CreateRoutine struct {
 	Volatility string // "immutable", "stable" or "volatile"
 	Strict     bool
 	Body       *Literal // RETURN x arrives as the body SELECT x
+	Options    []Option
 
 	State *TypeName                // of an aggregate
 	Start *Literal                 // its first state

@@ -6,12 +6,11 @@ import (
 )
 
 var (
-	grantableWords = []string{"table", "sequence", "schema", "stream", "view", "variable", "subscription"}
-	// lackingGrantables are the other kinds of object that PostgreSQL has privileges on, by their first word.
-	lackingGrantables = []string{
-		"database", "domain", "foreign", "function", "language", "large", "parameter", "procedure", "routine",
-		"tablespace", "type",
+	grantableWords = []string{
+		"table", "sequence", "schema", "stream", "view", "variable", "subscription", "function", "procedure", "routine", "language",
 	}
+	// lackingGrantables are the other kinds of object that PostgreSQL has privileges on, by their first word.
+	lackingGrantables = []string{"database", "domain", "foreign", "large", "parameter", "tablespace", "type"}
 )
 
 // grant parses GRANT or REVOKE. Only what follows the first list tells privileges from roles.
@@ -40,13 +39,14 @@ func (p *parser) grant(revoke bool) Statement {
 	}
 	p.expect("on")
 	s := &Grant{Revoke: revoke, Privileges: words}
-	s.Kind, s.InSchemas = p.grantedKind()
-	s.Objects = list(p, func() QualifiedName {
-		if s.InSchemas {
-			return p.objectName(SchemaObject)
-		}
-		return p.objectName(s.Kind)
-	})
+	switch s.Kind, s.InSchemas = p.grantedKind(); {
+	case s.InSchemas:
+		s.Objects = list(p, func() QualifiedName { return p.objectName(SchemaObject) })
+	case s.Kind.IsRoutine():
+		s.Routines = list(p, p.signature)
+	default:
+		s.Objects = list(p, func() QualifiedName { return p.objectName(s.Kind) })
+	}
 	s.Roles = p.grantees(revoke)
 	p.endGrant(revoke)
 	return s
@@ -63,7 +63,7 @@ func (p *parser) grantedKind() (kind ObjectKind, inSchemas bool) {
 	}
 	if slices.Contains(lackingGrantables, word) {
 		panic(unsupported(p.here(), "a privilege on "+strings.ToUpper(word)))
-	} else if !slices.Contains(grantableWords, word) || inSchemas && word == "schema" {
+	} else if !slices.Contains(grantableWords, word) || inSchemas && (word == "schema" || word == "language") {
 		panic(p.unexpected())
 	}
 	if p.advance(); inSchemas {

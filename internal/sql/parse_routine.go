@@ -54,6 +54,7 @@ func (p *parser) createRoutine(kind ObjectKind, replace bool) Statement {
 	if kind == AggregateObject {
 		s.Steps = map[string]QualifiedName{}
 		enclosedList(p, func() string { return once(p.aggregateOption) })
+		s.Options = p.withOptions()
 		return s
 	}
 	for !p.atStatementEnd() {
@@ -109,6 +110,9 @@ func (p *parser) routineClause(s *CreateRoutine) string {
 	case p.accept("parallel"): // this and the cost are advice that the planner has no use for
 		p.expectAny("safe", "restricted", "unsafe")
 		return "parallel"
+	case p.is("with"):
+		s.Options = p.withOptions()
+		return "with"
 	case p.accept("cost"):
 		p.signedNumber()
 		return "cost"

@@ -118,7 +118,7 @@ func (t *Txn) define(ctx context.Context, change *catalog.Change) error {
 // reshape does to a private copy of a table just what the engine will do to the table: it applies the
 // writes so far, and then the new layout.
 func (t *Txn) reshape(ctx context.Context, r *catalog.Relation) error {
-	layout, err := engine.LayoutOf(r)
+	layout, err := engine.LayoutOf(t.catalog, r)
 	if err != nil {
 		return err
 	}
