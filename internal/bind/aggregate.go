@@ -95,9 +95,6 @@ func (s *scope) aggregateParts(call *sql.Call, args []*expr.Expr) (bound aggrega
 	if call.WithinGroup && bound.order[0].descending {
 		bound.Func.Kept = nil // which sorts the other way
 	}
-	if bound.order != nil && bound.Func.Kept == nil {
-		bound.Func.Running = nil // which takes events as they come
-	}
 	bound.Filter = s.condition(clause{name: "FILTER"}, "FILTER", call.Filter)
 	if bound.Distinct = call.Distinct; !bound.Distinct {
 		return bound

@@ -79,7 +79,11 @@ func (s *scope) ownAggregate(call *sql.Call, r *catalog.Relation) *expr.Aggregat
 	if !isFold(r) {
 		fail(call.Pos, sqlerr.WrongObjectType, "%s is not an aggregate function", r.Signature())
 	}
-	return s.fold(r).Aggregate()
+	a := s.fold(r).Aggregate()
+	if call.OrderBy != nil { // the other forms take rows as they come
+		return &expr.Aggregate{Name: a.Name, Type: a.Type, Once: a.Once}
+	}
+	return a
 }
 
 // fold binds an aggregate's steps. Its name changes with any function that they call, at any depth.

@@ -34,7 +34,17 @@ func (f *Fold) Aggregate() *expr.Aggregate {
 		a.Kept = func() expr.Accumulator { return &keptFold{folding: f.start(), held: map[value.Row]int{}} }
 	}
 	a.Running = runningForm(func() expr.Accumulator { return &runningFold{folding: f.start()} })
+	if f.Merge != nil {
+		a.Tiers = f.tiers
+	}
 	return a
+}
+
+// tiers returns two folds: one that stops short of the final step, and one whose rows are the states of the first.
+func (f *Fold) tiers() (partial, merge *expr.Aggregate) {
+	lower := Fold{Name: "partial " + f.Name, State: f.State, Result: f.State, Initial: f.Initial, Add: f.Add, Remove: f.Remove}
+	upper := Fold{Name: "merged " + f.Name, State: f.State, Result: f.Result, Initial: f.Initial, Add: f.Merge, Final: f.Final}
+	return lower.Aggregate(), upper.Aggregate()
 }
 
 func (f *Fold) start() folding { return folding{Fold: f, state: f.Initial} }
@@ -143,6 +153,9 @@ func (k *keptFold) takeBack(row value.Row, args []value.Value) {
 }
 
 func (k *keptFold) Result(env *expr.Env) (value.Value, error) {
+	if len(k.waiting) == 0 {
+		return k.folding.Result(env)
+	}
 	for _, row := range slices.Sorted(maps.Keys(k.waiting)) {
 		copies := k.waiting[row]
 		delete(k.waiting, row)

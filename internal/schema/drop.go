@@ -73,9 +73,9 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 	}
 	for i := 0; i < len(change.Drop); i++ {
 		r := e.catalog().Relation(change.Drop[i])
-		for _, user := range e.catalog().Users(r.ID) {
-			switch {
-			case doomed[user.ID]:
+		for _, user := range e.catalog().Users(change.Drop[i]) {
+			switch user = e.catalog().Relation(user.ID); { // it may have gone with a column, as r may
+			case user == nil || doomed[user.ID]:
 			case !cascade:
 				return stillNeeded(describe(r), describe(user))
 			case !user.Needs(r.ID):
@@ -88,7 +88,7 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 			}
 		}
 	}
-	if len(change.Drop) == 0 {
+	if change.Drop = slices.DeleteFunc(change.Drop, func(id catalog.ID) bool { return e.catalog().Relation(id) == nil }); len(change.Drop) == 0 {
 		return nil
 	}
 	return e.apply(&change)
@@ -98,16 +98,21 @@ func (e *Editor) cascades(to string) {
 	e.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "drop cascades to %s", to))
 }
 
-// doWithout drops the defaults and checks of a table or a stream that use a sequence or a function, the indexes that use
-// a function, and the policies that use any relation.
+// doWithout drops the defaults and checks of a table or a stream that use a sequence or a function, the indexes and generated
+// columns that use a function, and the policies that use any relation.
 func (d *draft) doWithout(gone *catalog.Relation) error {
+	if i := slices.IndexFunc(d.Columns, func(c catalog.Column) bool { return c.Generated.Names(gone.ID) }); i >= 0 {
+		d.editor.cascades("column " + d.Columns[i].Name + " of " + describe(d.Relation))
+		if err := d.dropColumn(&sql.DropColumn{Column: sql.Name{Text: d.Columns[i].Name}, Cascade: true}); err != nil {
+			return err
+		}
+		return d.editor.draft(d.editor.catalog().Relation(d.ID)).doWithout(gone)
+	}
 	if err := d.dropPolicies("", func(p catalog.Policy) bool { return p.Names(gone.ID) }, true); err != nil {
 		return err
 	}
 	for i := range d.Columns {
-		if c := &d.Columns[i]; c.Generated.Names(gone.ID) {
-			return stillNeeded(describe(gone), "column "+c.Name+" of "+describe(d.Relation)).WithHint("Drop that column first.")
-		} else if c.Sequence == gone.ID || c.Default.Names(gone.ID) {
+		if c := &d.Columns[i]; c.Sequence == gone.ID || c.Default.Names(gone.ID) {
 			d.editor.cascades("default value for column " + c.Name + " of " + describe(d.Relation))
 			c.Sequence, c.Default, c.Always = 0, nil, false
 		}

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// MaxSteps bounds one call, to some tenths of a second. Replicas must agree on it, so it is no setting.
+	// MaxSteps bounds the turns of loops and the calls in one call. Replicas must agree on it, so it is no setting.
 	MaxSteps = 10_000_000
 	// maxBodyBytes bounds the time that compiling takes, and the depth of a chain of operators.
 	maxBodyBytes = 256 << 10
@@ -72,6 +72,7 @@ func Compile(source Source) (*Script, error) {
 	if err != nil {
 		return nil, err
 	}
+	file.Stmts = rewriteAll(file.Stmts)
 	predeclared := maps.Clone(library())
 	maps.Copy(predeclared, source.Builtins)
 	program, err := starlark.FileProgram(file, predeclared.Has)
@@ -160,6 +161,7 @@ func Host(thread *starlark.Thread) any { return runOf(thread).host }
 type run struct {
 	thread starlark.Thread
 	host   any
+	made   int // bytes
 }
 
 const runKey = "run"
@@ -176,7 +178,7 @@ var runs = sync.Pool{New: func() any {
 
 func (s *Script) run(host any, work func(*starlark.Thread) error) error {
 	r := runs.Get().(*run)
-	r.host, r.thread.Steps = host, 0
+	r.host, r.made, r.thread.Steps = host, 0, 0
 	err := work(&r.thread)
 	if err == nil {
 		r.host = nil
