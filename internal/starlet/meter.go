@@ -44,7 +44,7 @@ func (r *run) allocate(bytes int) error {
 }
 
 func (r *run) examine(bytes int) error {
-	if r.thread.Steps += uint64(bytes / bytesPerStep); r.thread.Steps >= MaxSteps {
+	if r.thread.Steps += uint64(bytes / bytesPerStep * ticksPerStep); r.thread.Steps >= MaxSteps*ticksPerStep {
 		return errTooLong
 	}
 	return nil

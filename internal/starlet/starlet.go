@@ -21,8 +21,10 @@ import (
 )
 
 const (
-	// MaxSteps bounds the turns of loops and the calls in one call. Replicas must agree on it, so it is no setting.
+	// MaxSteps bounds the operators, calls and turns of loops in one call. Replicas must agree on it, so it is no setting.
 	MaxSteps = 10_000_000
+	// ticksPerStep is what the interpreter counts for each of those.
+	ticksPerStep = 10
 	// maxBodyBytes bounds the time that compiling takes, and the depth of a chain of operators.
 	maxBodyBytes = 256 << 10
 )
@@ -171,7 +173,7 @@ func runOf(thread *starlark.Thread) *run { return thread.Local(runKey).(*run) }
 var runs = sync.Pool{New: func() any {
 	r := &run{}
 	r.thread.Print = func(*starlark.Thread, string) {}
-	r.thread.SetMaxExecutionSteps(MaxSteps)
+	r.thread.SetMaxExecutionSteps(MaxSteps * ticksPerStep)
 	r.thread.SetLocal(runKey, r)
 	return r
 }}
@@ -186,7 +188,7 @@ func (s *Script) run(host any, work func(*starlark.Thread) error) error {
 		return nil
 	}
 	explained := s.explain(err)
-	if r.thread.Steps >= MaxSteps {
+	if r.thread.Steps >= MaxSteps*ticksPerStep {
 		explained.Code, explained.Message = sqlerr.ProgramLimitExceeded, fmt.Sprintf("%s ran for more than %d steps", s.name, MaxSteps)
 	}
 	return explained
