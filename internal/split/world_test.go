@@ -68,7 +68,7 @@ func (w *world) newSite(relations ...*catalog.Relation) *site {
 	s.Advance(s.Clock, w.now)
 	for _, r := range relations {
 		if r.Stored() {
-			layout, err := engine.LayoutOf(r)
+			layout, err := engine.LayoutOf(w.engine.Catalog(), r)
 			w.must(err)
 			s.relations[r.ID], s.tables[r.ID] = r, table.New(layout)
 		}

@@ -147,7 +147,7 @@ func (r *reading) read(call *Call, answer *Answer) error {
 		return r.live.err
 	}
 	if relation := r.catalog.Relation(call.Table); relation != r.keyed {
-		if r.layout, err = engine.LayoutOf(relation); err != nil {
+		if r.layout, err = engine.LayoutOf(r.catalog, relation); err != nil {
 			return err
 		}
 		r.keyed = relation
