@@ -18,25 +18,31 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// node is one of three processes, each with a directory. Its name is its number.
+// node is one process of a cluster. Its name is its number.
 type node struct {
 	command []string
 	process *exec.Cmd
 	url     string
 }
 
-func startCluster(b *testing.B) []*node {
+func startCluster(b *testing.B) []*node { return startNodes(b, 3, false) }
+
+func startNodes(b *testing.B, count int, inMemory bool, flags ...string) []*node {
 	binary, dir := build(b), b.TempDir()
 	secret := filepath.Join(dir, "secret")
 	must(b, os.WriteFile(secret, []byte("sixteen bytes or more"), 0o600))
-	nodes := make([]*node, 3)
+	nodes := make([]*node, count)
 	ports := freePorts(b, len(nodes))
 	for i := range nodes {
 		name := fmt.Sprint(i)
-		nodes[i] = &node{command: []string{
-			binary, "serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--name", name, "--data", filepath.Join(dir, name),
+		storage := "--data=" + filepath.Join(dir, name)
+		if inMemory {
+			storage = "--memory"
+		}
+		nodes[i] = &node{command: append([]string{
+			binary, "serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--name", name, storage,
 			"--cluster-listen", ports[i], "--join", strings.Join(ports, ","), "--cluster-secret-file", secret,
-		}}
+		}, flags...)}
 	}
 	start(b, nodes...)
 	return nodes
