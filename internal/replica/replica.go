@@ -204,7 +204,7 @@ func (r *Replica) startRaft() (err error) {
 	config.LocalID = r.id()
 	config.Logger = hclog.NewNullLogger() // its failures reach the fuse, or show in the state of a member
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaseTimeout
-	config.CommitTimeout = heartbeatTimeout / 2 // the transport tells followers of commits
+	config.CommitTimeout = 2 * heartbeatTimeout // the transport tells followers of commits
 	config.BatchApplyCh, config.MaxAppendEntries = true, batchRecords
 	config.NoSnapshotRestoreOnStart = true // start did it, and kept the reason for a failure
 	config.SnapshotThreshold = ^uint64(0)  // checkpoints follow bytes, not entries

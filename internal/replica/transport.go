@@ -16,6 +16,7 @@ import (
 const (
 	callTimeout = 5 * time.Second // for one of Raft's calls, and for each megabyte of a checkpoint
 	redialPause = 50 * time.Millisecond
+	beatPeriod  = heartbeatTimeout / 3
 	pooledConns = 3 // to one node: entries, heartbeats and the courier
 )
 
@@ -43,8 +44,9 @@ type follower struct {
 	address raft.ServerAddress
 	term    uint64
 	heard   time.Time
-	matched uint64 // it has the leader's log up to here
-	told    uint64 // and knows that it is committed up to here
+	beat    time.Time // of the last heartbeat to it
+	matched uint64    // it has the leader's log up to here
+	told    uint64    // and knows that it is committed up to here
 	round   uint64
 	busy    bool // its courier is out
 	failed  bool // its courier has, since it last answered
@@ -80,6 +82,9 @@ func (t *transport) AppendEntries(
 	id raft.ServerID, address raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
 ) error {
 	c := t.cluster
+	if request.PrevLogEntry == 0 && len(request.Entries) == 0 {
+		t.awaitBeat(id)
+	}
 	for c.replica.leads(request.Term) { // or else the entries may have been read from a log that another has changed
 		err := t.send(id, address, request, response, 0)
 		if err == nil {
@@ -91,6 +96,21 @@ func (t *transport) AppendEntries(
 		}
 	}
 	return raft.ErrNotLeader
+}
+
+// awaitBeat lets one heartbeat through to a follower in each period of the clock, at its start if it can. To wake a
+// process costs far more than a message does, and this way it wakes once for all its groups.
+func (t *transport) awaitBeat(id raft.ServerID) {
+	t.mu.Lock()
+	now, wait := time.Now(), time.Duration(0)
+	if f := t.followers[id]; f != nil {
+		if passed := now.Sub(now.Truncate(beatPeriod)); now.Sub(f.beat) < passed+beatPeriod/100 {
+			wait = beatPeriod - passed
+		}
+		f.beat = now.Add(wait)
+	}
+	t.mu.Unlock()
+	pause(t.cluster.life, wait)
 }
 
 // InstallSnapshot reports a failure only once the follower answers again, for the same reason.
