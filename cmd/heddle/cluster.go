@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddledb/heddle"
 	"github.com/heddledb/heddle/internal/replica"
+	"github.com/heddledb/heddle/internal/session"
 )
 
 // peerFlags say how to reach the nodes of a cluster.
@@ -102,13 +103,16 @@ func (c *recoverCommand) Validate() error {
 }
 
 func (c *recoverCommand) Run() error {
-	left, err := replica.Recover(replica.Config{Dir: c.Data})
+	lost, err := session.Recover(replica.Config{Dir: c.Data})
 	if err != nil {
 		return err
 	}
 	fmt.Printf("%s is now the only member of its cluster.\n", c.Data)
-	if len(left) > 0 {
-		fmt.Printf("To join it again, these must start with empty directories: %s\n", strings.Join(left, ", "))
+	if len(lost.Partitions) > 0 {
+		fmt.Printf("It had no copy of these partitions, which are now empty: %s\n", strings.Trim(fmt.Sprint(lost.Partitions), "[]"))
+	}
+	if len(lost.Nodes) > 0 {
+		fmt.Printf("To join it again, these must start with empty directories: %s\n", strings.Join(lost.Nodes, ", "))
 	}
 	return nil
 }

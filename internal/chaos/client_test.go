@@ -1,8 +1,10 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -28,6 +30,7 @@ type client struct {
 	random   *rand.Rand
 	settings map[string]string
 	accepts  []sqlerr.Code // besides the expected errors
+	copyOut  *bytes.Buffer // takes the data of a COPY
 
 	node    *node
 	process *process
@@ -71,6 +74,7 @@ type answer struct {
 	fields []value.Field
 	rows   [][]string
 	count  int64
+	data   *bytes.Buffer
 	code   sqlerr.Code
 }
 
@@ -83,6 +87,11 @@ func (a *answer) Row(row []value.Value) error {
 	}
 	a.rows = append(a.rows, texts)
 	return nil
+}
+
+func (a *answer) CopyOut(bool, int) (io.Writer, error) {
+	a.data.Reset()
+	return a.data, nil
 }
 
 func (*answer) Flush() error         { return nil }
@@ -109,7 +118,7 @@ func (c *client) run(format string, args ...any) *answer {
 	}
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
-	a, text := new(answer), fmt.Sprintf(format, args...)
+	a, text := &answer{data: c.copyOut}, fmt.Sprintf(format, args...)
 	statements, err := sql.Parse(text)
 	for i := 0; i < len(statements) && err == nil; i++ {
 		err = c.execute(ctx, statements[i], a)

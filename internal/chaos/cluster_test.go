@@ -33,7 +33,7 @@ var (
 	secret    = []byte("0123456789abcdef")
 )
 
-// cluster is three nodes, and what has been found wrong with them.
+// cluster is three nodes or more, and what has been found wrong with them.
 type cluster struct {
 	t               *testing.T
 	random          *rand.Rand // for the goroutine that makes the faults
@@ -41,10 +41,14 @@ type cluster struct {
 	nodes           []*node
 	checkpointBytes int64
 	inMemory        bool // the nodes have no disks
+	options         []option
 
 	mu         sync.Mutex
 	violations []string
 }
+
+// option changes how a node is started.
+type option func(*node, *session.Config)
 
 // node is a machine, which outlasts its processes.
 type node struct {
@@ -65,8 +69,8 @@ type process struct {
 
 func (p *process) dead() bool { return p.life.Err() != nil }
 
-func newCluster(t *testing.T, random *rand.Rand, checkpointBytes int64, inMemory bool) *cluster {
-	c := &cluster{t: t, random: random, fabric: peer.NewFabric(), checkpointBytes: checkpointBytes, inMemory: inMemory}
+func newCluster(t *testing.T, random *rand.Rand, checkpointBytes int64, inMemory bool, options ...option) *cluster {
+	c := &cluster{t: t, random: random, fabric: peer.NewFabric(), checkpointBytes: checkpointBytes, inMemory: inMemory, options: options}
 	for _, name := range []string{"a", "b", "c"} {
 		c.nodes = append(c.nodes, &node{name: name, disk: vfs.NewCrashableMem()})
 	}
@@ -104,7 +108,7 @@ func (c *cluster) start(n *node) {
 	if c.inMemory {
 		dir = ""
 	}
-	db, err := session.Open(session.Config{
+	config := session.Config{
 		Skew: func() time.Duration { return time.Duration(n.skew.Load()) },
 		Storage: replica.Config{
 			Name: n.name, Dir: dir, FS: errorfs.Wrap(n.disk, slow), CheckpointBytes: c.checkpointBytes,
@@ -112,7 +116,11 @@ func (c *cluster) start(n *node) {
 				Listen: n.name + ":1", Join: addresses, Secret: secret, Network: c.fabric.Host(n.name),
 			},
 		},
-	})
+	}
+	for _, option := range c.options {
+		option(n, &config)
+	}
+	db, err := session.Open(config)
 	if err != nil {
 		c.t.Fatalf("%s does not start: %v", n.name, err)
 	}

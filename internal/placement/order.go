@@ -20,6 +20,16 @@ func (l *Layout) Rebalance() *Layout {
 	return next
 }
 
+// Survive returns a layout in which one node has every partition, in the given incarnations, and no other has any.
+func (l *Layout) Survive(node string, incarnation func(partition int) uint64) *Layout {
+	next := l.successor()
+	for i := range next.Partitions {
+		p := &next.Partitions[i]
+		p.Copies, p.Changed, p.Owner, p.Pinned = []Copy{{Node: node, Incarnation: incarnation(i + 1)}}, next.Version, node, false
+	}
+	return next
+}
+
 // Why Move refuses.
 var (
 	ErrMoving   = errors.New("it is being moved already")

@@ -181,6 +181,7 @@ func (ps *partitions) start() error {
 	} else {
 		db.chore.Go(func() { ps.census.Run(db.life) })
 		db.chore.Go(ps.report)
+		db.chore.Go(db.serveCaptures)
 	}
 	ps.opened.Store(true)
 	db.chore.Go(func() {
@@ -363,14 +364,17 @@ func (ps *partitions) caughtUp(impatient bool) bool {
 		return true
 	}
 	cluster := ps.census.Cluster(len(layout.Partitions), time.Time{})
+	filling := ps.newborn
 	for i, p := range layout.Partitions {
-		if c := p.On(ps.node()); cluster.Reports[i].Owner == "" {
-			if !impatient {
-				return false
-			}
-		} else if c != nil && !c.Joining && !c.Leaving && ps.db.partition(i+1) == nil {
+		switch c, owned := p.On(ps.node()), cluster.Reports[i].Owner != ""; {
+		case !owned && !impatient:
+			return false
+		case !owned || c == nil || c.Leaving:
+		case c.Joining:
+			filling = true
+		case ps.db.partition(i+1) == nil:
 			return false
 		}
 	}
-	return !ps.newborn || !layout.Restoring(cluster)
+	return !filling || !layout.Restoring(cluster)
 }

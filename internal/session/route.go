@@ -91,7 +91,12 @@ func (s *Session) need(p *Prepared) need {
 		return s.needToSet([]sql.Setting{{Name: statement.Name}})
 	case *sql.Execute:
 		return s.needToEvaluate(statement)
-	case *sql.Vacuum, *sql.Backup:
+	case *sql.Backup:
+		if s.db.partitions.layout() != nil {
+			return ownership
+		}
+		return freshness
+	case *sql.Vacuum:
 		return freshness
 	case *sql.Subscribe, *sql.Declare, *sql.Fetch, *sql.Close, *sql.Show, *sql.Discard, *sql.Checkpoint,
 		*sql.Begin, *sql.Commit, *sql.Rollback, *sql.Savepoint, *sql.Release, *sql.RollbackTo,

@@ -113,7 +113,7 @@ func (t *Txn) outcome() *engine.Commit {
 // the next writers, and their locks returned.
 func (t *Txn) enter(c *engine.Commit, commit *ticket) ([]*lock, error) {
 	m := t.manager
-	m.order.Lock()
+	m.lockOrder()
 	defer m.order.Unlock()
 	if closed(m.retired) {
 		return nil, ErrRetired

@@ -36,6 +36,7 @@ type Manager struct {
 	position uint64     // that the last of them has, or will have, in the engine
 	last     *ticket    // of that one; may be nil
 	written  map[catalog.ID]lastWrites
+	held     chan struct{} // see Hold; nil unless it is
 	fences   [catalog.MaxPartitions + 1]uint64
 }
 
