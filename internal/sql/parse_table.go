@@ -3,7 +3,9 @@ package sql
 func (p *parser) createTable() Statement {
 	s := &CreateTable{IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
 	p.refuse("of", "a typed table")
-	p.refuse("partition", "PARTITION OF")
+	if p.isPair("partition", "of") {
+		p.refuse("partition", "PARTITION OF")
+	}
 	defined := p.columnsOrNames(s)
 	p.refuse("inherits", "table inheritance")
 	s.Partitioning = p.partitioning()

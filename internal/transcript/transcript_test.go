@@ -42,6 +42,10 @@ func TestTranscripts(t *testing.T) {
 		ways := map[string]func(*testing.T, bool) database{
 			"session": openSession, "wire": openWire, "follower": openFollower, "overflow": openOverflowing,
 		}
+		if portable {
+			ways["partitioned"] = spread(filepath.Base(path), openSession)
+			ways["partitioned follower"] = spread(filepath.Base(path), openFollower)
+		}
 		switch {
 		case *postgres != "" && portable:
 			ways = map[string]func(*testing.T, bool) database{"postgres": openPostgres}
@@ -53,7 +57,7 @@ func TestTranscripts(t *testing.T) {
 		for way, open := range ways {
 			t.Run(strings.TrimSuffix(strings.TrimPrefix(path, "testdata/"), ".txt")+"/"+way, func(t *testing.T) {
 				t.Parallel()
-				if check := func(t *testing.T) { checkTranscript(t, path, portable, open) }; way == "follower" {
+				if check := func(t *testing.T) { checkTranscript(t, path, portable, open) }; strings.HasSuffix(way, "follower") {
 					simulate(t, check)
 				} else {
 					check(t)
