@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,45 +126,40 @@ func TestBadBackupsLeaveNothing(t *testing.T) {
 	s.client("", "backup", "absent/backup").fails("cannot write absent/backup: no such file")
 }
 
-// startGuarded starts nodes that are all given the first password. The first has the data in dir.
-func startGuarded(t *testing.T, count int, dir string) (nodes []served) {
-	var ports []net.Listener
-	var addresses []string
-	for range count {
-		port, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		ports, addresses = append(ports, port), append(addresses, port.Addr().String())
-	}
-	secret := file(t, "the secret of this cluster")
-	for i, port := range ports {
-		must(t, port.Close())
-		nodes = append(nodes, served{process: startServer(t, "--data", dir, "--cluster-listen", addresses[i],
-			"--join", strings.Join(addresses, ","), "--cluster-secret-file", secret, "HEDDLE_ADMIN_PASSWORD=sesame")})
-		dir = t.TempDir()
-	}
-	for i := range nodes {
-		nodes[i].sqlAddress = nodes[i].await(`^heddle ready sql=(\S+)`)[1]
-	}
-	return nodes
+// startGuarded starts three nodes that are all given the first password. The first has the data in dir.
+func startGuarded(t *testing.T, dir, password string) []served {
+	flags := []string{"--cluster-listen=127.0.0.1:0", "--cluster-secret-file", file(t, "the secret of this cluster"), "HEDDLE_ADMIN_PASSWORD=sesame"}
+	first := serve(t, append(flags, "--data", dir, "--join", "127.0.0.1:0")...)
+	join := strings.TrimSpace(first.insist(password, "COPY (SELECT name FROM heddle.nodes) TO STDOUT"))
+	another := func() served { return serve(t, append(flags, "--data", t.TempDir(), "--join", join)...) }
+	return []served{first, another(), another()}
+}
+
+func (s served) insist(password, statement string) string {
+	s.t.Helper()
+	return insist(s.t, "", func() *process { return s.as("heddle", password, statement) })
 }
 
 func TestClusterIsBackedUpAndRestored(t *testing.T) {
 	t.Parallel()
-	nodes := startGuarded(t, 3, t.TempDir())
-	nodes[0].as("heddle", "sesame", "CREATE TABLE t (n int); ALTER ROLE heddle PASSWORD 'barley'").succeeds()
+	nodes := startGuarded(t, t.TempDir(), "sesame")
+	nodes[0].insist("sesame", "CREATE TABLE IF NOT EXISTS t (n int PRIMARY KEY)")
+	insist(t, "28P01", func() *process { return nodes[0].as("heddle", "sesame", "ALTER ROLE heddle PASSWORD 'barley'") })
 	var dir string
 	for i, node := range nodes {
-		nodes[(i+1)%3].as("heddle", "barley", "INSERT INTO t VALUES (1)").succeeds()
+		nodes[(i+1)%3].insist("barley", fmt.Sprintf("INSERT INTO t VALUES (%d) ON CONFLICT DO NOTHING", i))
 		name := file(t, "")
-		node.client("", "backup", name, "PGUSER=heddle", "PGPASSWORD=barley").succeeds()
+		insist(t, "", func() *process { return node.client("", "backup", name, "PGUSER=heddle", "PGPASSWORD=barley") })
 		dir = t.TempDir()
 		start(t, "", "restore", name, "--data", dir).succeeds()
 	}
 	for _, node := range nodes {
 		node.signal(os.Kill)
 	}
-	for _, node := range startGuarded(t, 3, dir) {
+	for _, node := range startGuarded(t, dir, "barley") {
 		node.as("heddle", "sesame", whoAmI).fails("28P01")
-		node.as("heddle", "barley", "COPY (SELECT count(*) FROM t) TO STDOUT").prints("3\n")
+		if got := node.insist("barley", "COPY (SELECT count(*) FROM t) TO STDOUT"); got != "3\n" {
+			t.Errorf("there are %s rows", got)
+		}
 	}
 }

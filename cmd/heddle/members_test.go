@@ -37,10 +37,18 @@ func TestGrowRemoveAndRecover(t *testing.T) {
 	firstSQL := first.await(ready)[1]
 	join := "--join=" + strings.TrimSpace(sql(firstSQL, "COPY (SELECT name FROM heddle.nodes) TO STDOUT").succeeds())
 	second := node("--memory", "--name=second", "--cluster-listen=127.0.0.1:0", join, secret)
-	sql(second.await(ready)[1], "COPY t TO STDOUT").prints("kept\n")
+	secondSQL := second.await(ready)[1]
+	if got := insist(t, "", func() *process { return sql(secondSQL, "COPY t TO STDOUT") }); got != "kept\n" {
+		t.Errorf("the second node has %q", got)
+	}
 	third := serve(t, "--memory", "--name=third", "--cluster-listen=127.0.0.1:0", join, secret)
-	start(t, "", "remove", "fourth", join, secret).fails("does not exist")
-	start(t, "", "remove", "third", join, secret).prints("removed third\n")
+	for name, want := range map[string]string{"fourth": "", "third": "removed third\n"} {
+		// If the owner changes meanwhile, a second attempt finds the node gone.
+		got := insist(t, "does not exist", func() *process { return start(t, "", "remove", name, join, secret) })
+		if got != want && got != "" {
+			t.Errorf("removing %s printed %q", name, got)
+		}
+	}
 	until(t, "the removed node to refuse even local reads", func() bool {
 		return third.ask("SET heddle.reads = 'local'; TABLE t") != "kept"
 	})

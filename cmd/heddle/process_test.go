@@ -23,8 +23,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// hangLimit kills a process that would otherwise hang its test.
-const hangLimit = time.Minute
+// hangLimit kills a process that would otherwise hang its test. A server lives as long as its test, on however busy a machine.
+const hangLimit = 4 * time.Minute
 
 // process is a running heddle command.
 type process struct {
@@ -84,6 +84,24 @@ func (p *process) succeeds() string {
 	}
 	return string(rest)
 }
+
+// insist starts a command until it succeeds, or fails with the given text, and returns its output. It is for a cluster, in
+// which a busy machine may cause a change of owner at any time.
+func insist(t *testing.T, done string, start func() *process) (output string) {
+	t.Helper()
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		p := start()
+		rest, _ := io.ReadAll(p.stdout)
+		if err := p.cmd.Wait(); err == nil || done != "" && strings.Contains(p.stderr.String(), done) {
+			return string(rest)
+		} else if !passing.MatchString(p.stderr.String()) || time.Since(began) > hangLimit {
+			t.Fatalf("%v: %v\n%s%s", p.cmd.Args[1:], err, rest, &p.stderr)
+		}
+	}
+}
+
+// passing matches the errors of that, and of a node that is behind with the passwords or seems to be down.
+var passing = regexp.MustCompile(`57P03|40001|40003|28P01|no majority`)
 
 func (p *process) prints(want string) {
 	p.t.Helper()

@@ -232,5 +232,5 @@ func (s *socket) Close() error {
 }
 
 func (s *socket) Addr() net.Addr { return s }
-func (*socket) Network() string  { return "fabric" }
+func (*socket) Network() string  { return "pipe" }
 func (s *socket) String() string { return s.address }

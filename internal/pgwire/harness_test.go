@@ -21,6 +21,7 @@ type testServer struct {
 	*Server
 	t       testing.TB
 	address *net.TCPAddr
+	open    func() (net.Conn, error)
 }
 
 func check(t testing.TB, err error) {
@@ -31,15 +32,18 @@ func check(t testing.TB, err error) {
 }
 
 func startServer(t testing.TB, config Config) *testServer {
-	return serveDatabase(t, config, session.Config{})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	s := serveDatabase(t, config, session.Config{}, listener)
+	s.address = listener.Addr().(*net.TCPAddr)
+	s.open = func() (net.Conn, error) { return net.Dial("tcp", s.address.String()) }
+	return s
 }
 
-func serveDatabase(t testing.TB, config Config, database session.Config) *testServer {
+func serveDatabase(t testing.TB, config Config, database session.Config, listener net.Listener) *testServer {
 	db, err := session.Open(database)
 	check(t, err)
 	check(t, db.Ready(t.Context()))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
 	server, served := NewServer(db, config), make(chan error)
 	go func() { served <- server.Serve(listener) }()
 	t.Cleanup(func() {
@@ -47,7 +51,7 @@ func serveDatabase(t testing.TB, config Config, database session.Config) *testSe
 		check(t, <-served)
 		check(t, db.Close())
 	})
-	return &testServer{server, t, listener.Addr().(*net.TCPAddr)}
+	return &testServer{Server: server, t: t}
 }
 
 func (s *testServer) url() string { return "postgres://test@" + s.address.String() + "/test" }
@@ -68,7 +72,7 @@ type rawClient struct {
 }
 
 func (s *testServer) dial() *rawClient {
-	conn, err := net.Dial("tcp", s.address.String())
+	conn, err := s.open()
 	check(s.t, err)
 	check(s.t, conn.SetDeadline(time.Now().Add(hangTime)))
 	s.t.Cleanup(func() { conn.Close() })

@@ -1,9 +1,12 @@
 package pgwire
 
 import (
+	"net"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -12,22 +15,36 @@ import (
 	"github.com/heddledb/heddle/internal/session"
 )
 
-// eachKindOfNode runs a test on a node that makes no batches, on one that does, and on one that forwards them.
+// eachKindOfNode runs a test on a node that makes no batches, on one that does, and on one that forwards them. Time is
+// simulated, so that a busy machine never parts a node from its owner.
 func eachKindOfNode(t *testing.T, test func(*testing.T, *testServer)) {
-	t.Run("memory", func(t *testing.T) { test(t, startServer(t, Config{})) })
-	t.Run("durable", func(t *testing.T) {
-		test(t, serveDatabase(t, Config{}, session.Config{Storage: replica.Config{Dir: t.TempDir()}}))
-	})
-	t.Run("follower", func(t *testing.T) {
-		fabric := peer.NewFabric()
-		var s *testServer
-		for _, name := range []string{"a", "b"} {
-			s = serveDatabase(t, Config{}, session.Config{Storage: replica.Config{Name: name, Cluster: &replica.Cluster{
-				Listen: name + ":1", Join: []string{"a:1"}, Secret: []byte("0123456789abcdef"), Copies: 1, Network: fabric.Host(name),
-			}}})
-		}
-		test(t, s)
-	})
+	for kind, names := range map[string][]string{"memory": {""}, "owner": {"a"}, "follower": {"a", "b"}} {
+		t.Run(kind, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				t.Cleanup(func() { time.Sleep(hangTime) }) // for the last packets
+				fabric := peer.NewFabric()
+				var s *testServer
+				for _, name := range names {
+					s = startNode(t, fabric, name)
+				}
+				test(t, s)
+			})
+		})
+	}
+}
+
+func startNode(t *testing.T, fabric *peer.Fabric, name string) *testServer {
+	host, config := fabric.Host(name), session.Config{}
+	if name != "" {
+		config.Storage = replica.Config{Name: name, Cluster: &replica.Cluster{
+			Listen: name + ":1", Join: []string{"a:1"}, Secret: []byte("0123456789abcdef"), Copies: 1, Network: host,
+		}}
+	}
+	listener, err := host.Listen(name + ":5")
+	check(t, err)
+	s := serveDatabase(t, Config{}, config, listener)
+	s.open = func() (net.Conn, error) { return host.Dial(t.Context(), name+":5") }
+	return s
 }
 
 // prepared returns a client that has prepared statements, each named by its first word.

@@ -26,7 +26,7 @@ type running struct {
 
 func run(t *testing.T, dir, name, join string) *running {
 	reader, writer := io.Pipe()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	config := Config{SQLAddress: "127.0.0.1:0", HTTPAddress: "127.0.0.1:0", AdminPassword: "barley", Database: heddle.Config{
 		Dir: dir, Name: name, Logger: slog.New(slog.NewTextHandler(writer, nil)),
 		Cluster: &heddle.Cluster{Listen: "127.0.0.1:0", Join: []string{join}, Secret: []byte("0123456789abcdef")},

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,8 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 		return fmt.Errorf("--http: %w", err)
 	}
 	defer httpPort.Close()
+	stopRefusing := turnAway(sqlPort.(*net.TCPListener), config.Database.TLS, startingGrace)
+	defer stopRefusing()
 
 	config.Database.SQLAddress = sqlPort.Addr().String()
 	db, err := heddle.Open(config.Database)
@@ -61,7 +64,10 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 
 	var started atomic.Bool
 	ports.Go(func() error { return serveHTTP(serving, httpapi.Handler(readiness(db, &started)), httpPort) })
-	openSQL := sync.OnceFunc(func() { ports.Go(func() error { return db.Serve(serving, sqlPort) }) })
+	openSQL := sync.OnceFunc(func() {
+		stopRefusing()
+		ports.Go(func() error { return db.Serve(serving, sqlPort) })
+	})
 	if stranded(ctx, db) && (config.AdminPassword == "" || db.HasPasswords()) &&
 		checkPorts(db, sqlPort.Addr(), httpPort.Addr()) == nil {
 		openSQL()
@@ -86,7 +92,7 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 // stranded waits for the node to catch up, and reports whether it has given up on a majority of the members instead.
 // Logins then decide for themselves whether its roles will do.
 func stranded(ctx context.Context, db *heddle.DB) bool {
-	const question = `SELECT FROM heddle.nodes, heddle.partitions WHERE state = 'down' AND owner IS NULL`
+	const question = `SELECT FROM heddle.nodes n, heddle.partitions p WHERE n.state = 'down' AND p.id = 0 AND p.owner IS NULL`
 	for ctx.Err() == nil {
 		attempt, cancel := context.WithTimeout(ctx, ownerPause)
 		_ = db.Ready(attempt) // prepare asks again

@@ -308,14 +308,21 @@ func subscriptionsOutlastASnapshot(t *testing.T) {
 }
 
 // TestForwardingOverTheWire covers what a transcript cannot say.
-func TestForwardingOverTheWire(t *testing.T) {
+func TestForwardingOverTheWire(t *testing.T) { simulate(t, forwardingOverTheWire) }
+
+func forwardingOverTheWire(t *testing.T) {
 	f, ctx := openFollower(t, false).(*bystander), t.Context()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := f.fabric.Host("b").Listen("b:5")
 	must(t, err)
 	server := pgwire.NewServer(f.db, pgwire.Config{})
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
-	conn, err := pgx.Connect(ctx, "postgres://heddle@"+listener.Addr().String()+"/heddle?sslmode=disable")
+	config, err := pgx.ParseConfig("postgres://heddle@127.0.0.1/heddle?sslmode=disable")
+	must(t, err)
+	config.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return f.fabric.Host("client").Dial(ctx, "b:5")
+	}
+	conn, err := pgx.ConnectConfig(ctx, config)
 	must(t, err)
 	exec := func(text string, args ...any) error {
 		_, err := conn.Exec(ctx, text, args...)
