@@ -68,6 +68,9 @@ func newFollower(ctx context.Context, db *database, name string, s *sql.Subscrib
 
 // collect passes on what is waiting. A query that fails stops no other, as on a server, and may recover.
 func (f *follower) collect(ctx context.Context, now time.Time, print func(match)) error {
+	if err := f.live.CatchUp(ctx); err != nil {
+		return err
+	}
 	var old value.Row
 	var position string
 	failure := f.live.Read(func(item feed.Item) bool {

@@ -71,7 +71,7 @@ type Engine struct {
 	failed     []*rule                // whose readers are yet to be told
 	bequests   map[catalog.ID]bequest // during a restore, or a commit that changes the catalog
 	wake       atomic.Int64
-	errors     []ruleError // of heddle.rule_errors
+	errors     []ruleError   // of heddle.rule_errors
 	values     []value.Value // scratch
 
 	views         map[catalog.ID]*view

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/split"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
@@ -45,9 +46,16 @@ type Frame struct {
 	// Partition 0 is on every node, so these never travel.
 	catalog *catalog.Catalog
 	lapsed  map[catalog.ID]bool // see findLapsed
+	hearing *hearing            // nil unless that has changed
 
 	unread iter.Seq2[value.Row, error] // the rows of its only parcel, until it is loaded
 	bag    bool                        // some of those may be equal
+}
+
+// hearing is what partition 0 knows of the sources of streams that have a time column.
+type hearing struct {
+	cutOff []catalog.ID
+	outage bool // none could be heard since the last commit
 }
 
 // Parcel is what one step has done to one share.
@@ -94,6 +102,7 @@ func (f *Frame) Load() {
 }
 
 func (f *Frame) read() (err error) {
+	defer shelf.Catch(&err)
 	var net table.Net
 	for row, err := range f.unread {
 		if c := (table.Change{Row: row, Weight: 1}); err != nil {

@@ -131,6 +131,7 @@ func (e *Engine) newInlet(share *split.Share, key inletKey) *inlet {
 	}
 	if r.Kind == catalog.Stream {
 		in.stream = &stream{stored: in.stored, watermark: flow.Dawn, heard: e.clock}
+		in.stream.cutOff = share.Arrivals != nil && slices.Contains(e.unheard, share.Arrivals.ID)
 		e.streams[r.ID] = in.stream
 		e.retime(in)
 	}

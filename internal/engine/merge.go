@@ -25,6 +25,7 @@ type merging struct {
 	shared    map[inletKey]*inlet
 	lastInlet catalog.ID
 	orders    []Order
+	unheard   []catalog.ID // the streams that are cut off
 
 	// Scratch.
 	pieces  []piece
@@ -98,6 +99,7 @@ func (e *Engine) Merge(frames []*Frame, clock int64) error {
 			if clock, suspended = max(clock, f.Clock), e.unpack(f, suspended); f.Partition == 0 {
 				after = f.catalog
 				maps.Copy(e.lapsed, f.lapsed)
+				e.hear(f)
 			}
 		}
 		if len(frames) > 1 {
@@ -124,6 +126,23 @@ func (e *Engine) Merge(frames []*Frame, clock int64) error {
 		e.advance(clock)
 		return cmp.Or(err, e.finish(nil))
 	})
+}
+
+// hear is noteOutages for a frame of partition 0.
+func (e *Engine) hear(f *Frame) {
+	if f.hearing == nil {
+		return
+	}
+	e.unheard = f.hearing.cutOff
+	for _, in := range e.inlets {
+		if s, of := in.stream, in.share.Arrivals; of != nil && f.hearing.outage {
+			s.hear(e.clock)
+			s.heard, s.cutOff = max(e.clock, f.Clock), slices.Contains(e.unheard, of.ID)
+		} else if of != nil && s.cutOff != slices.Contains(e.unheard, of.ID) {
+			s.hear(e.clock)
+			s.cutOff = !s.cutOff
+		}
+	}
 }
 
 // unpack lists the pieces of a frame, and breaks the inlets whose shares have stopped.

@@ -29,6 +29,7 @@ func (e *Engine) noteOutages(c *Commit) {
 			if s := e.ranked[i]; s.relation.Timing.Slot != 0 {
 				s.hear(e.clock)
 				s.heard = max(e.clock, c.Clock)
+				e.noteHearing(true)
 			}
 		}
 	}
@@ -47,6 +48,7 @@ func (e *Engine) spreadCutOffs() {
 		cutOff := s.link == disconnected || slices.ContainsFunc(s.feeders, func(f *stream) bool { return f.cutOff })
 		if cutOff != s.cutOff && s.relation.Timing.Slot != 0 {
 			s.hear(e.graph.Clock.Now())
+			e.noteHearing(false)
 		}
 		s.cutOff = cutOff
 	}

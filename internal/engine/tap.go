@@ -12,6 +12,7 @@ import (
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/split"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
@@ -44,7 +45,7 @@ func (e *Engine) Tap(outlet Outlet, progress bool) (*Tap, error) {
 		return nil, e.ended
 	}
 	t := &Tap{engine: e, outlet: outlet, progress: progress, shares: map[catalog.ID]*publication{}}
-	e.taps = append(slices.Clip(e.taps), t)
+	e.taps, t.next.hearing = append(slices.Clip(e.taps), t), new(hearing)
 	t.flush()
 	return t, nil
 }
@@ -74,10 +75,19 @@ func (e *Engine) endTaps(cause error) {
 	}
 }
 
+// noteHearing has the next frames say which streams are cut off.
+func (e *Engine) noteHearing(outage bool) {
+	for _, t := range e.taps {
+		t.next.hearing = &hearing{outage: outage || t.next.hearing != nil && t.next.hearing.outage}
+	}
+}
+
 // flushTaps ends some work.
 func (e *Engine) flushTaps() {
 	for _, t := range e.taps {
-		if f := &t.next; f.Parcels != nil || t.progress && f.Position != e.position || f.catalog != e.Catalog() || !slices.Equal(f.Cut, e.cut) {
+		f := &t.next
+		if f.Parcels != nil || f.hearing != nil || t.progress && f.Position != e.position ||
+			f.catalog != e.Catalog() || !slices.Equal(f.Cut, e.cut) {
 			t.flush()
 		}
 	}
@@ -87,6 +97,11 @@ func (t *Tap) flush() {
 	e, f := t.engine, t.next
 	t.next = Frame{Partition: e.config.Partition, Position: e.position, Cut: e.cut, catalog: e.Catalog()}
 	f.Partition, f.Position, f.Cut, f.Clock, f.catalog = e.config.Partition, e.position, e.cut, e.clock, e.Catalog()
+	for i := 0; f.hearing != nil && i < len(e.ranked); i++ {
+		if s := e.ranked[i]; s.cutOff {
+			f.hearing.cutOff = append(f.hearing.cutOff, s.relation.ID)
+		}
+	}
 	if err := t.outlet.Take(&f); err != nil {
 		t.end(err)
 	}
@@ -161,6 +176,7 @@ func (t *Tap) publish(o *Order, check func() error) (err error) {
 			err = sqlerr.New(sqlerr.InternalError, "cannot start a share of the query: %v", bug)
 		}
 	}()
+	defer shelf.Catch(&err)
 	e, under := t.engine, t.engine.Catalog()
 	share, err := o.cut(under)
 	if err != nil {
@@ -278,7 +294,9 @@ func (p *publication) add(kind parcelKind, changes []table.Change, failure error
 }
 
 // Receive implements flow.Sink.
-func (p *publication) Receive(changes []table.Change, failure error) { p.add(changed, changes, failure) }
+func (p *publication) Receive(changes []table.Change, failure error) {
+	p.add(changed, changes, failure)
+}
 
 // Skip implements flow.Skipper.
 func (p *publication) Skip(cause error) { p.add(skipped, nil, cause) }

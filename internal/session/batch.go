@@ -157,7 +157,7 @@ func (s *Session) batchAway(ctx context.Context, l *link, calls []Call) []Answer
 		return nil
 	}
 	s.txn.Drawn = last.Drawn
-	s.db.acknowledged[0].raise(last.Position)
+	s.db.acknowledge(0, last.Position)
 	for i, answer := range last.Answers {
 		place(answer.Failure, calls[i].Prepared)
 	}

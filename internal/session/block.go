@@ -116,6 +116,11 @@ func (s *Session) start() {
 }
 
 func (s *Session) commit() error {
+	if s.db.gatherer.beforeCommit(s) {
+		defer s.db.gatherer.awaitCommit(s)
+	} else if s.txn.Branches.Holds() {
+		defer s.db.gatherer.Relieve()
+	}
 	before := s.txn.Logged()
 	if err := s.commitWork(); err != nil {
 		s.rollback()

@@ -38,7 +38,10 @@ func (db *Database) joinCluster() {
 	db.replica.OnOwnership(db.turn)
 	c.serving.Go(func() { c.accept(db.replica.Accept) })
 	c.serving.Go(func() { c.accept(db.replica.Listen(branchService).Accept) })
-	db.chore.Go(c.watch)
+	c.serving.Go(c.serveShares)
+	if db.chore.Go(c.watch); !db.config.ManualClock {
+		db.chore.Go(db.remindOwner)
+	}
 }
 
 func (c *cluster) watch() {

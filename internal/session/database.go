@@ -50,10 +50,12 @@ type Database struct {
 	cluster  *cluster     // nil on a lone node
 	sessions atomic.Int32 // so far
 	alarm    chan struct{}
+	reminder chan struct{}
 
 	root       *Database   // partition 0's, or nil if this is it
 	number     int         // of the partition
 	partitions *partitions // nil but in partition 0
+	gatherer   *gatherer   // likewise
 
 	// In each partition, the latest position that a client of this node has been told is committed.
 	acknowledged [catalog.MaxPartitions + 1]highest
@@ -107,6 +109,7 @@ func Open(config Config) (*Database, error) {
 // newDatabase returns that of a partition, with no log or tenure yet. Partition 0 has no root.
 func newDatabase(config Config, root *Database, number int) *Database {
 	db := &Database{config: config, root: root, number: number, alarm: make(chan struct{}, 1), news: make(chan struct{}, 1)}
+	db.reminder = make(chan struct{}, 1)
 	world := engine.Config{Partition: number, Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Alarm: db.ring}
 	if root != nil {
 		db.life, db.end = context.WithCancelCause(root.life)
@@ -118,6 +121,7 @@ func newDatabase(config Config, root *Database, number int) *Database {
 		}
 		db.memory, db.partitions = memory.NewGauge(config.MaxMemory), &partitions{db: db}
 		db.openShelf()
+		db.gatherer = db.newGatherer()
 		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
 	}
 	world.Spill, world.Shelf, world.Room = db.spill, db.shelf, db.memory.Work
@@ -141,6 +145,7 @@ func (db *Database) close(cause error) (err error) {
 	db.engine.EndSubscriptions(cause)
 	defer db.Deliver()
 	if db.root == nil {
+		db.gatherer.Close()
 		err = db.partitions.each(func(child *Database) error { return child.close(cause) })
 	}
 	if db.replica != nil {

@@ -314,6 +314,6 @@ func (s *Session) conclude(l *link, r *request, dirty bool) error {
 	} else if err != nil {
 		return err
 	}
-	s.db.acknowledged[0].raise(last.Position)
+	s.db.acknowledge(0, last.Position)
 	return l.verdict(last)
 }

@@ -275,7 +275,9 @@ func (ps *partitions) open(n int) (err error) {
 	ps.copies[n].Store(child)
 	if ps.census != nil {
 		child.replica.OnOwnership(child.turn)
-		child.chore.Go(func() { ps.attend(child) })
+		if child.chore.Go(func() { ps.attend(child) }); !root.config.ManualClock {
+			child.chore.Go(child.remindOwner)
+		}
 	}
 	child.chore.Go(child.doChores)
 	ps.signal()

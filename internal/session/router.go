@@ -40,7 +40,7 @@ func (r *router) Ask(ctx context.Context, calls []txn.Call) []txn.Answer {
 			if answers[i].Moved && calls[i].Node == "" {
 				again.calls, again.places = append(again.calls, calls[i]), append(again.places, i)
 			} else if position := answers[i].Position; position != 0 {
-				r.db.acknowledged[calls[i].Partition].raise(position)
+				r.db.acknowledge(calls[i].Partition, position)
 			}
 		}
 		if again.calls == nil {

@@ -11,6 +11,8 @@ import (
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/option"
+	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/split"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
@@ -22,6 +24,7 @@ type Subscription struct {
 	Fields []value.Field // the query's own
 
 	reader    *engine.Reader
+	gatherer  *gatherer
 	resumable bool
 	client    Client // that is fetching, and is warned of the events that are left out
 }
@@ -97,7 +100,7 @@ func (s *Session) subscribe(
 		if err != nil {
 			return err
 		}
-		live = &Subscription{Fields: plan.statement.Fields, resumable: request.Options.Markers}
+		live = &Subscription{Fields: plan.statement.Fields, gatherer: s.db.gatherer, resumable: request.Options.Markers}
 		if plan.durable != nil {
 			if live.reader, err = s.readDurable(plan.durable, request); err == nil {
 				s.db.engine.Guard(live.reader, plan.catalog, plan.statement.Permits)
@@ -110,22 +113,30 @@ func (s *Session) subscribe(
 			}
 			live.resumable = false
 		}
-		if request.Prepared, err = flow.Prepare(plan.statement, args, s.Zone()); err != nil {
-			return err
-		}
 		if err := s.db.memory.Store(subscriptionBytes); err != nil {
 			return err
 		}
-		if request.Prepared.Timed() && !s.db.config.ManualClock { // it starts at the log's time, which may be old
-			if err := s.record(engine.Step{}); err != nil && !s.settings.localReads {
-				return err
-			}
+		if split.Needed(plan.statement) {
+			live.reader, err = s.subscribeGathered(request, plan.statement)
+		} else {
+			live.reader, err = s.subscribeWhole(request, plan.statement)
 		}
-		live.reader, err = s.db.engine.Subscribe(request, s.check)
 		live.Fields = request.Fields
 		return err
 	})
 	return live, err
+}
+
+func (s *Session) subscribeWhole(request *engine.Request, statement *plan.Statement) (_ *engine.Reader, err error) {
+	if request.Prepared, err = flow.Prepare(statement, request.Params, s.Zone()); err != nil {
+		return nil, err
+	}
+	if request.Prepared.Timed() && !s.db.config.ManualClock { // it starts at the log's time, which may be old
+		if err := s.record(engine.Step{}); err != nil && !s.settings.localReads {
+			return nil, err
+		}
+	}
+	return s.db.engine.Subscribe(request, s.check)
 }
 
 func (s *Session) request(p *Prepared, args []value.Value) (*engine.Request, error) {

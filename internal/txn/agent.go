@@ -129,7 +129,7 @@ func (c *Call) needsSite() bool {
 	switch c.Op {
 	case OpNone, OpGet, OpScan:
 		return c.Start != nil || len(c.Writes) > 0
-	case OpRollback, OpAbandon, OpDoubt:
+	case OpRollback, OpAbandon, OpDoubt, OpMark:
 		return false
 	}
 	return true
@@ -186,6 +186,8 @@ func (b *branch) serve(ctx context.Context, call *Call, answer *Answer) (err err
 		b.prepared.give(refused)
 	case OpDoubt:
 		b.prepared.give(doubted)
+	case OpMark:
+		return b.mark(ctx, call, answer)
 	case OpCatchUp:
 		if err = b.catchUp(ctx); err == nil {
 			b.site.Committed(b.txn.Engine().Position())

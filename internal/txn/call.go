@@ -45,6 +45,7 @@ const (
 	OpAbandon   Op = 28 // what was prepared will not be decided
 	OpDoubt     Op = 29 // it may not be
 	OpCatchUp   Op = 30 // follow all that has been decided
+	OpMark      Op = 32 // say how far the partition has got
 
 	OpRecord Op = 40
 	OpDraw   Op = 41
