@@ -25,7 +25,8 @@ type connection struct {
 	session *session.Session
 	cache   map[string]*statement
 	client  client
-	inTx    bool // it is lent to a Tx
+	inTx    bool           // it is lent to a Tx
+	frame   *session.Frame // if it runs the statements of a Routine, in another's session
 
 	// The last subscription. Programs make thousands that are alike, which can share a plan or a scanner.
 	subscription statement
@@ -145,7 +146,11 @@ func (c *connection) prepare(ctx context.Context, s *statement) (err error) {
 				At(s.syntax.Position()).WithHint("Use Tx.Commit or Tx.Rollback.")
 		}
 	}
-	if s.prepared == nil || c.session.Stale(s.prepared) {
+	switch {
+	case s.prepared != nil && !c.session.Stale(s.prepared):
+	case c.frame != nil:
+		s.prepared, err = c.frame.Prepare(s.syntax, nil)
+	default:
 		s.prepared, err = c.session.Prepare(ctx, s.syntax, nil)
 	}
 	return err
@@ -167,6 +172,9 @@ func (c *connection) run(ctx context.Context, s *statement, args []any, row func
 	values, err := govalue.Arguments(make([]value.Value, 0, len(args)), args, s.prepared.Params, c.session.Zone())
 	if err != nil {
 		return 0, err
+	} else if c.frame != nil {
+		defer c.frame.Limit(ctx)()
+		return c.frame.Run(s.prepared, values, row)
 	}
 	portal, err := c.session.Bind("", s.prepared, values)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// Querier is where a statement runs: a *[DB], as a transaction of its own, or a *[Tx].
+// Querier is where a statement runs: a *[DB], as a transaction of its own, a *[Tx], or the transaction of a [Routine].
 type Querier interface {
 	Exec(ctx context.Context, sql string, args ...any) (int64, error)
 

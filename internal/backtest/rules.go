@@ -92,7 +92,7 @@ func (r *rules) runStatement(ctx context.Context, statement script.Statement, re
 	return r.db.commit(ctx, p)
 }
 
-func givesMatches(r *catalog.Relation) bool { return r.Derived() || r.Kind == catalog.Subscription }
+func givesMatches(r *catalog.Relation) bool { return r.Derived() || r.Noun() == catalog.Subscription }
 
 // followCatalog follows what has been created from an ID on, and lets go of what has been dropped.
 func (r *rules) followCatalog(ctx context.Context, from catalog.ID) error {

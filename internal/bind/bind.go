@@ -34,6 +34,7 @@ type Context struct {
 	Zone     *time.Location
 	Params   []value.Type // the declared types, Unknown where they are to be inferred; more $n may appear
 	NoParams bool         // there is no $n
+	Given    []Given      // names for the Params of a routine's statement
 
 	// Inline says whether a materialized view is to be bound as its query instead of scanned. Nil is never.
 	Inline func(view *catalog.Relation) bool
@@ -142,7 +143,8 @@ func (c Context) begin() *scope {
 	}
 	actor := c.Actor.OrAdministrator()
 	b.noteActor(actor)
-	return &scope{binder: b, source: &source{zone: cmp.Or(c.Zone, time.UTC), authority: authority{actor.Role, actor, c.Kept}}}
+	s := &scope{binder: b, source: &source{zone: cmp.Or(c.Zone, time.UTC), authority: authority{actor.Role, actor, c.Kept}}}
+	return s.withGiven()
 }
 
 // finish makes r the result of the statement.

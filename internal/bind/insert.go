@@ -218,6 +218,8 @@ func (c Context) Refill(was, table *catalog.Relation, convert map[int]sql.Expr) 
 				in.values[slot] = assign(e, c, 0)
 			}
 		}
-		return s.returning(in.node(input), nil)
+		node := in.node(input)
+		node.Row.Hooks = nil // they are the same rows
+		return s.returning(node, nil)
 	})
 }

@@ -127,7 +127,18 @@ func (s *scope) assignPart(old, e *expr.Expr, c catalog.Column, target sql.Colum
 // newRow completes the making of a row from a value for each slot. A check is left out if it reads no slot
 // that has changed, as it held before; changed is nil for a row that is all new.
 func (s *scope) newRow(table *catalog.Relation, columns []expr.ColumnID, values []*expr.Expr, changed []bool) plan.NewRow {
-	row := plan.NewRow{Columns: columns, Values: values}
+	row, command := plan.NewRow{Columns: columns, Values: values}, catalog.Insert
+	if changed != nil {
+		command = catalog.Update
+	}
+	if row.Hooks = s.hooks(table, command, changed); slices.ContainsFunc(row.Hooks, func(h catalog.Hook) bool { return !h.After }) {
+		changed = nil // a trigger may set any slot
+		for slot, c := range table.Columns {
+			if c.Generated != nil {
+				values[slot] = null(c.Type)
+			}
+		}
+	}
 	affected := func(d *catalog.Definition) bool {
 		return changed == nil || slices.ContainsFunc(d.Uses[0].Read, func(slot int) bool { return changed[slot] })
 	}

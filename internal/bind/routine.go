@@ -56,17 +56,23 @@ func (s *scope) chooseRoutine(call *sql.Call, own []*catalog.Relation, args []*e
 	if _, overWindow := windowFunctions[call.Name]; own == nil || overWindow && call.Over != nil && call.Schema == "" {
 		return nil, nil
 	}
-	signatures := make([]function.Signature, len(own))
-	for i, r := range own {
-		signatures[i] = function.Signature{Params: r.Routine.Params, Defaults: len(r.Routine.Defaults)}
-	}
-	i, places, err := function.Choose(call.Name, call.Schema == "", signatures, args, call.ArgNames)
-	if check(err, call.Pos); i >= 0 {
+	if i, places := chooseAmong(call, own, args, call.Schema == ""); i >= 0 {
 		return own[i], places
 	} else if call.Schema != "" {
 		panic(undefinedFunction(call, args))
 	}
 	return nil, nil
+}
+
+// chooseAmong is function.Choose for some routines.
+func chooseAmong(call *sql.Call, own []*catalog.Relation, args []*expr.Expr, builtIn bool) (int, []int) {
+	signatures := make([]function.Signature, len(own))
+	for i, r := range own {
+		signatures[i] = function.Signature{Params: r.Routine.Params, Defaults: len(r.Routine.Defaults)}
+	}
+	i, places, err := function.Choose(call.Name, builtIn, signatures, args, call.ArgNames)
+	check(err, call.Pos)
+	return i, places
 }
 
 // routineCall binds a call whose name some of the user's routines have.

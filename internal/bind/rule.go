@@ -24,7 +24,7 @@ func (c Context) DefineRule(r *catalog.Relation, insert *sql.Insert) ([]value.Fi
 	return c.define(r, insert.Source, func(s *scope) result {
 		rows := s.ruleSource(r, insert)
 		node := s.ruleInsertion(insert, rows)
-		if r.Target = node.Table.ID; node.Table.Kind == catalog.Stream {
+		if r.Target = node.Table.ID; !node.Table.NeedsTransaction() {
 			s.sent(node)
 		}
 		return rows
@@ -46,7 +46,7 @@ func (c Context) define(r *catalog.Relation, text string, build func(*scope) res
 }
 
 // Rule binds a derived stream or a rule as a query that gives events. For a stream they have a value for each slot
-// from catalog.FirstEventSlot on. For a table they are the rows that RuleInsert is to be supplied.
+// from catalog.FirstEventSlot on. For a rule with a queue they are the rows that RuleInsert is to be supplied.
 func (c Context) Rule(r *catalog.Relation) (*plan.Statement, error) {
 	c = c.As(r)
 	if c.Kept = true; r.Derived() {
@@ -54,7 +54,7 @@ func (c Context) Rule(r *catalog.Relation) (*plan.Statement, error) {
 	}
 	return c.storedRule(r, func(s *scope, insert *sql.Insert) result {
 		rows := s.ruleSource(r, insert)
-		if c.Catalog.Relation(r.Target).Kind == catalog.Stream {
+		if !r.Received() {
 			return s.sent(s.ruleInsertion(insert, rows))
 		}
 		s.require(catalog.Insert, c.Catalog.Relation(r.Target))

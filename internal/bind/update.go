@@ -43,7 +43,8 @@ func (s *scope) readTarget(scan *plan.Scan, entries ...*entry) bool {
 
 func (s *scope) delete(statement *sql.Delete) result {
 	input, scan := s.targetRows(statement.Table, catalog.Delete, "delete from", statement.Using, statement.Where)
-	rows := s.returning(&plan.Delete{Input: input, Target: s.target(scan)}, statement.Returning)
+	node := &plan.Delete{Input: input, Target: s.target(scan), Hooks: s.hooks(scan.Relation, catalog.Delete, nil)}
+	rows := s.returning(node, statement.Returning)
 	s.readTarget(scan, s.entries[0])
 	return rows
 }

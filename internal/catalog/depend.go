@@ -50,6 +50,9 @@ func (r *Relation) edges() (edges []edge) {
 	for _, column := range r.Columns {
 		add(column.Sequence)
 	}
+	for _, h := range r.hooks() {
+		add(h.Function)
+	}
 	for _, d := range r.definitions() {
 		for _, use := range (*d).Uses {
 			add(use.ID)
@@ -72,6 +75,9 @@ func (r *Relation) definitions() []**Definition {
 	}
 	for i := range r.Security.Policies {
 		places = append(places, &r.Security.Policies[i].Using, &r.Security.Policies[i].Check)
+	}
+	for _, h := range r.hooks() {
+		places = append(places, &h.When)
 	}
 	return slices.DeleteFunc(places, func(d **Definition) bool { return *d == nil })
 }

@@ -53,6 +53,9 @@ type Relation struct {
 	// Remembers is set for a materialized view whose rows cannot be worked out again from its query alone.
 	Remembers bool `json:"remembers,omitempty"`
 
+	Hooks    []Hook `json:"hooks,omitempty"`    // the triggers of a table or a stream, in the order of their names
+	Listener *Hook  `json:"listener,omitempty"` // of a subscription that is one
+
 	Routine *Routine `json:"routine,omitempty"` // of a function, an aggregate or a procedure
 
 	Partitioning *Partitioning `json:"partitioning,omitempty"` // of a table or a stream, if it is not in partition 0
@@ -159,11 +162,14 @@ func (r *Relation) ColumnNames() []string {
 // HasPrimaryKey reports whether the first index is a PRIMARY KEY, and not on a hidden column.
 func (r *Relation) HasPrimaryKey() bool { return len(r.Indexes) > 0 && r.Indexes[0].Constraint }
 
-// Clone returns a copy whose columns, indexes, checks and policies may be replaced, added and removed.
+// Clone returns a copy whose columns, indexes, checks, policies and hooks may be replaced, added and removed.
 func (r *Relation) Clone() *Relation {
 	c := *r
 	c.Columns, c.Indexes, c.Checks = slices.Clone(r.Columns), slices.Clone(r.Indexes), slices.Clone(r.Checks)
 	c.Security.Policies, c.Routine = slices.Clone(r.Security.Policies), r.Routine.clone()
+	if c.Hooks = slices.Clone(r.Hooks); r.Listener != nil {
+		c.Listener = new(*r.Listener)
+	}
 	return &c
 }
 

@@ -11,6 +11,8 @@ const VariableSlot = 0
 func (r *Relation) Noun() Kind {
 	if r.Variable {
 		return Variable
+	} else if r.Listener != nil {
+		return Listener
 	}
 	return r.Kind
 }

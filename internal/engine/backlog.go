@@ -10,7 +10,8 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// A rule into a table needs locks, and so is a durable queue that a transaction empties.
+// A rule into a table needs locks, and so is a durable queue that a transaction empties. So is a listener, and what
+// is said here of such rules holds for listeners too.
 
 // Backlog returns the rules into tables whose queues have events that are not acknowledged, oldest first.
 func (e *Engine) Backlog() (ids []catalog.ID) {
@@ -54,7 +55,7 @@ type tableRule struct {
 func (e *Engine) listTableRules() {
 	var list []tableRule
 	for id, d := range e.durables {
-		if d.relation.Kind == catalog.Rule {
+		if d.relation.Received() {
 			list = append(list, tableRule{id, d.queue})
 		}
 	}
@@ -72,6 +73,7 @@ type Refusal struct {
 func (e *Engine) noteRefusal(rule catalog.ID, r *Refusal) {
 	if d := e.durables[rule]; d != nil {
 		cause := &sqlerr.Error{Code: r.Code, Message: r.Message}
+		d.refused = cause
 		e.recordError(ruleError{of: nameOf(d.relation), cause: cause, source: d.relation, event: r.Event})
 	}
 }

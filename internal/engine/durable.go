@@ -22,6 +22,7 @@ type durable struct {
 	relation *catalog.Relation
 	queue    *feed.Durable
 	sorted   []table.Change
+	refused  *sqlerr.Error // by its reader, since the last acknowledgement; it is not in checkpoints
 }
 
 // keepDurable starts a subscription that is new or has just been loaded, or notes its new definition.
@@ -64,11 +65,13 @@ func (d *durable) step(changes []table.Change, failure error) feed.Step {
 	return feed.Step{Position: d.engine.position, Time: now, Shape: d.shape, Changes: changes, Failure: failure}
 }
 
-// begin makes a whole result the only thing in the queue.
+// begin makes a whole result the only thing in the queue. A listener is told only of changes.
 func (d *durable) begin(result *flow.Result, reset bool) {
 	var rows []table.Change
-	for row := range rowsOf(result) {
-		rows = append(rows, table.Change{Row: row, Weight: 1})
+	if d.relation.Listener == nil {
+		for row := range rowsOf(result) {
+			rows = append(rows, table.Change{Row: row, Weight: 1})
+		}
 	}
 	if !result.Ordered() { // it would depend on how the query is kept
 		slices.SortFunc(rows, compareChanges)
@@ -105,6 +108,7 @@ func (d *durable) Skip(cause error) {
 
 func (d *durable) acknowledge(position uint64) error {
 	defer d.schedule() // without the reset at its head, the queue may be over its size
+	d.refused = nil
 	return d.queue.Acknowledge(position)
 }
 
@@ -129,6 +133,8 @@ var errExpired = sqlerr.New(sqlerr.ProgramLimitExceeded, "the queue has passed i
 
 var errUnwritten = sqlerr.New(sqlerr.ObjectInUse, "the rule was dropped or replaced, and the events in its queue are lost")
 
+var errUnheard = sqlerr.New(sqlerr.ObjectInUse, "the listener was dropped or its rights changed, and the changes in its queue are lost")
+
 // expire cuts back each queue that is past its limits.
 func (e *Engine) expire() error {
 	if e.clock <= e.deadline {
@@ -150,7 +156,7 @@ func (e *Engine) expire() error {
 // expire replaces the queue with a reset and a fresh result. No result stands in for events, so those within max_lag
 // stay if they fit.
 func (d *durable) expire() (err error) {
-	lost := d.feed.Events()
+	lost := d.feed.Events() || d.relation.Listener != nil
 	if lost && d.expiry() != math.MinInt64 {
 		s := d.step(nil, nil)
 		lost, err = d.queue.Lapse(s.Time.Add(-d.relation.Queue.MaxLag), s)

@@ -116,7 +116,7 @@ func (e *Engine) keepOne(r *catalog.Relation) error {
 		return nil
 	case r.Kind == catalog.MaterializedView:
 		return e.keepView(r)
-	case e.streams[r.Feeds()] != nil:
+	case e.streams[r.Feeds()] != nil && !r.Received():
 		return e.keepRule(r)
 	}
 	return e.keepDurable(r)

@@ -194,6 +194,7 @@ func (e *Engine) revive(s *subscription) {
 	s.shape = s.shape.Merge(shape)
 	switch {
 	case lapsed && !q.Events(): // its queue has rows that it may no longer see
+		d.mourn()
 		d.begin(result, true)
 		d.schedule()
 	case d != nil:
@@ -236,6 +237,7 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 		if acknowledged, last := d.queue.Progress(); d.relation.Kind == catalog.Rule && acknowledged < last {
 			d.Skip(errUnwritten)
 		}
+		d.mourn()
 		return nil, errEnded("%q was dropped", d.relation.Name)
 	}
 	if d := s.durable(); d != nil && d.relation.Kind == catalog.Rule {

@@ -32,6 +32,7 @@ var systemViews = []systemView{
 	{windowsID, catalog.HeddleSchema, "window_contents", windowColumns, (*Engine).windowRows},
 	{matchesID, catalog.HeddleSchema, "partial_matches", matchColumns, (*Engine).matchRows},
 	{150, catalog.HeddleSchema, "variables", variableColumns, (*Engine).variableRows},
+	{160, catalog.HeddleSchema, "listeners", listenerColumns, (*Engine).listenerRows},
 	{nodesID, catalog.HeddleSchema, "nodes", nodeColumns, (*Engine).nodeRows},
 	{partitionsID, catalog.HeddleSchema, "partitions", partitionColumns, (*Engine).partitionRows},
 	{204, catalog.HeddleSchema, "writers", writerColumns, (*Engine).writerRows},

@@ -26,6 +26,8 @@ var sessionFunctions = []overload{
 	def("current_setting(text, bool = false) text", overHost(currentSetting).stable()),
 	def("set_config(text, text, bool) text", overHost(setConfig).volatile()),
 	def("pg_sleep(float8) void", overHost(sleep).volatile()),
+	def("reject(text) void", lax(reject).volatile()),
+	def("reject(text, text) void", lax(reject).volatile()),
 	def("nextval(text) int8", overHost(nextValue).volatile()),
 	def("currval(text) int8", overHost(currentValue).volatile()),
 	def("lastval() int8", overHost(lastValue).volatile()),

@@ -20,7 +20,7 @@ func Arguments(dst []value.Value, args []any, types []value.Type, zone *time.Loc
 			"wrong number of arguments: the statement takes %d, but was given %d", len(types), len(args))
 	}
 	for i, arg := range args {
-		v, err := encode(arg, types[i], zone)
+		v, err := Encode(arg, types[i], zone)
 		if err != nil {
 			return nil, within("argument $"+strconv.Itoa(i+1), err)
 		}
@@ -29,7 +29,8 @@ func Arguments(dst []value.Value, args []any, types []value.Type, zone *time.Loc
 	return dst, nil
 }
 
-func encode(arg any, to value.Type, zone *time.Location) (value.Value, error) {
+// Encode returns a Go value as one of a type. Text is read in the given zone.
+func Encode(arg any, to value.Type, zone *time.Location) (value.Value, error) {
 	from := reflect.ValueOf(arg)
 	kind := from.Kind()
 	if arg == nil || (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map) && from.IsNil() {
@@ -42,7 +43,7 @@ func encode(arg any, to value.Type, zone *time.Location) (value.Value, error) {
 			return value.Null, err
 		}
 		if _, again := plain.(driver.Valuer); !again { // one that gives itself would never end
-			return encode(plain, to, zone)
+			return Encode(plain, to, zone)
 		}
 	case time.Time:
 		if isMoment(to) || to.Is(value.Time) {
@@ -60,7 +61,7 @@ func encode(arg any, to value.Type, zone *time.Location) (value.Value, error) {
 	marshaler, marshals := arg.(encoding.TextMarshaler)
 	switch {
 	case kind == reflect.Pointer && (!marshals || from.Type().Elem().Implements(marshalerType)):
-		return encode(from.Elem().Interface(), to, zone)
+		return Encode(from.Elem().Interface(), to, zone)
 	case isJSON(to) && kind != reflect.String && !isBytes(from.Type()):
 		return parseMarshaled(to, zone)(json.Marshal(arg))
 	case isNumberKind(kind) && (isNumber(to) || isText(to) && !marshals):
@@ -100,7 +101,7 @@ func encodePlain(from reflect.Value, to value.Type, zone *time.Location) (value.
 		elements := make([]value.Value, from.Len())
 		for i := range elements {
 			var err error
-			if elements[i], err = encode(from.Index(i).Interface(), to.Element(), zone); err != nil {
+			if elements[i], err = Encode(from.Index(i).Interface(), to.Element(), zone); err != nil {
 				return value.Null, err
 			}
 		}

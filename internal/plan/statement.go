@@ -21,6 +21,7 @@ type Statement struct {
 	catalog.Grounds
 	Discreet bool // an error must not show a row that it writes, of which its user may not read all
 	Counts   bool // it calls nextval or setval
+	Fires    bool // it has triggers, whose functions may read and write anything
 }
 
 // NewColumn adds a column to the plan.

@@ -170,7 +170,7 @@ func (c WindowCall) clone() WindowCall {
 func (a Arm) clone() Arm { return Arm{a.Input, slices.Clone(a.Columns)} }
 
 func (r NewRow) clone() NewRow {
-	return NewRow{r.Columns, slices.Clone(r.Values), slices.Clone(r.Generated), r.Guard, slices.Clone(r.Checks)}
+	return NewRow{r.Columns, slices.Clone(r.Values), slices.Clone(r.Generated), r.Guard, slices.Clone(r.Checks), r.Hooks}
 }
 
 func copyOf[T any](p *T) *T {

@@ -20,6 +20,7 @@ type NewRow struct {
 	Generated []Computed      // over Columns, and setting some of them, once all Values are in place
 	Guard     *expr.Expr      // over Columns, and fails for a row that policies refuse; may be nil
 	Checks    []*expr.Expr    // over Columns, as in the table's Checks
+	Hooks     []catalog.Hook  // the triggers that it fires; those before the write come after Values and before all else
 }
 
 // OnConflict says what an Insert does with a row whose key is taken.
@@ -52,6 +53,7 @@ type Update struct {
 type Delete struct {
 	Input  Node
 	Target Target
+	Hooks  []catalog.Hook
 }
 
 // Wait is what to do about a row that another transaction has locked.

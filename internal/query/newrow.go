@@ -16,7 +16,7 @@ const maxShownBytes = 64
 // rowMaker makes the rows of a plan.NewRow, and enforces NOT NULL and CHECK on them.
 type rowMaker struct {
 	layout
-	table    *catalog.Relation
+	*hooks
 	evals    []expr.Eval
 	complete step      // sets the generated columns, and validates
 	guard    expr.Eval // may be nil
@@ -24,7 +24,7 @@ type rowMaker struct {
 }
 
 func (c compiler) rowMaker(t *catalog.Relation, row *plan.NewRow) *rowMaker {
-	m := &rowMaker{layout: c.layout(row.Columns), table: t, guard: c.expr(row.Guard), checks: c.exprs(row.Checks)}
+	m := &rowMaker{layout: c.layout(row.Columns), hooks: newHooks(t, row.Hooks), guard: c.expr(row.Guard), checks: c.exprs(row.Checks)}
 	m.evals, m.complete = make([]expr.Eval, len(row.Values)), c.computed(row.Generated, m.validate)
 	for slot, e := range row.Values {
 		if m.evals[slot] = c.expr(e); e == nil {
@@ -37,10 +37,16 @@ func (c compiler) rowMaker(t *catalog.Relation, row *plan.NewRow) *rowMaker {
 	return m
 }
 
-// make sets the row's columns, and returns it.
-func (m *rowMaker) make() (value.Row, error) {
+// make sets the columns of the row that is to replace an old one, if any, and returns it. It returns none if a trigger
+// leaves the write out.
+func (m *rowMaker) make(old value.Row) (value.Row, error) {
 	if err := m.evaluate(m.evals, m.values); err != nil {
 		return "", err
+	}
+	if m.before != nil {
+		if ahead, err := m.fireBefore(m.hooks, old, m.values); !ahead {
+			return "", err
+		}
 	}
 	m.set(m.columns, m.values)
 	if err := m.complete(); err != nil {

@@ -16,6 +16,8 @@ type Input struct {
 	Source Source
 	Store  Store // nil if the statement only reads
 
+	Triggers Triggers // needed only if the statement fires any
+
 	// Supply fills in the next row of a plan.Supplied, or returns io.EOF.
 	Supply func(row []value.Value) error
 }
@@ -33,6 +35,8 @@ type Program struct {
 	work     int // since the last Source.Check
 	returned int64
 	written  int64
+
+	aftermath []aftermath
 }
 
 const (
@@ -71,7 +75,10 @@ func (p *Program) Run(in Input, yield func(row []value.Value) error) (count int6
 	p.in, p.yield, p.returned, p.written = in, yield, 0, 0
 	p.env.Params, p.env.Zone, p.env.Host = in.Params, in.Zone, in.Host
 	defer p.release()
-	if err = p.root(); p.writes {
+	if err = p.root(); err == nil && p.aftermath != nil {
+		err = p.fireAfter()
+	}
+	if p.writes {
 		return p.written, err
 	}
 	return p.returned, err
@@ -88,6 +95,7 @@ func (p *Program) release() {
 		f()
 	}
 	clear(p.env.Columns)
+	p.aftermath = nil
 	p.in, p.yield, p.env = Input{}, nil, expr.Env{Columns: p.env.Columns}
 }
 

@@ -9,12 +9,15 @@ import (
 )
 
 // writer returns a function that replaces a row of a table, counts that, and calls next.
-func (c compiler) writer(t *catalog.Relation, next step) func(before, after value.Row) error {
+func (c compiler) writer(h *hooks, next step) func(before, after value.Row) error {
 	p, counted := c.Program, !c.aside
 	p.writes = p.writes || counted
 	return func(before, after value.Row) error {
-		if err := p.in.Store.Write(t.ID, before, after); err != nil {
+		if err := p.in.Store.Write(h.table.ID, before, after); err != nil {
 			return err
+		}
+		if h.after != nil {
+			p.aftermath = append(p.aftermath, aftermath{h, before, after})
 		}
 		if counted {
 			p.written++
@@ -28,10 +31,11 @@ func (c compiler) writer(t *catalog.Relation, next step) func(before, after valu
 
 // replacer returns a function that makes a new row, and writes it in place of an old one.
 func (c compiler) replacer(t *catalog.Relation, row *plan.NewRow, next step) func(before value.Row) error {
-	maker, write := c.rowMaker(t, row), c.writer(t, next)
+	maker := c.rowMaker(t, row)
+	write := c.writer(maker.hooks, next)
 	return func(before value.Row) error {
-		after, err := maker.make()
-		if err != nil {
+		after, err := maker.make(before)
+		if after == "" {
 			return err
 		}
 		return write(before, after)
@@ -39,7 +43,8 @@ func (c compiler) replacer(t *catalog.Relation, row *plan.NewRow, next step) fun
 }
 
 func (c compiler) insert(n *plan.Insert, next step) step {
-	maker, write := c.rowMaker(n.Table, &n.Row), c.writer(n.Table, next)
+	maker := c.rowMaker(n.Table, &n.Row)
+	write := c.writer(maker.hooks, next)
 	var arbiters []int
 	var resolve func(existing value.Row, own bool) error
 	if n.OnConflict != nil {
@@ -47,8 +52,8 @@ func (c compiler) insert(n *plan.Insert, next step) step {
 	}
 	p := c.Program
 	return c.node(n.Input, plan.Reads(n), func() error {
-		row, err := maker.make()
-		if err != nil {
+		row, err := maker.make("")
+		if row == "" {
 			return err
 		}
 		for _, index := range arbiters {
@@ -87,6 +92,14 @@ func (c compiler) update(n *plan.Update, need expr.ColumnSet, next step) step {
 }
 
 func (c compiler) delete(n *plan.Delete, need expr.ColumnSet, next step) step {
-	write := c.writer(n.Target.Table, next)
-	return c.locked(n.Input, n.Target, plan.Block, need, func(row value.Row) error { return write(row, "") })
+	p, h := c.Program, newHooks(n.Target.Table, n.Hooks)
+	write := c.writer(h, next)
+	return c.locked(n.Input, n.Target, plan.Block, need, func(row value.Row) error {
+		if h.before != nil {
+			if ahead, err := p.fireBefore(h, row, nil); !ahead {
+				return err
+			}
+		}
+		return write(row, "")
+	})
 }

@@ -145,6 +145,10 @@ func (d *draft) dropColumn(a *sql.DropColumn) error {
 		return err
 	}
 
+	if err := d.dropTriggers(what, func(h catalog.Hook) bool { return h.Reads(d.ID, slot) }, a.Cascade); err != nil {
+		return err
+	}
+
 	sequence, wasKey := d.Columns[slot].Sequence, d.Indexes[0].Reads(d.ID, slot)
 	d.hide(slot)
 	d.Checks = slices.DeleteFunc(d.Checks, func(c catalog.Check) bool { return c.Test.Reads(d.ID, slot) })

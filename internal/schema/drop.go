@@ -78,7 +78,7 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 			case user == nil || doomed[user.ID]:
 			case !cascade:
 				return stillNeeded(describe(r), describe(user))
-			case !user.Needs(r.ID):
+			case !user.Needs(r.ID) && user.Listener == nil:
 				if err := e.draft(user).doWithout(r); err != nil {
 					return err
 				}
@@ -109,6 +109,9 @@ func (d *draft) doWithout(gone *catalog.Relation) error {
 		return d.editor.draft(d.editor.catalog().Relation(d.ID)).doWithout(gone)
 	}
 	if err := d.dropPolicies("", func(p catalog.Policy) bool { return p.Names(gone.ID) }, true); err != nil {
+		return err
+	}
+	if err := d.dropTriggers("", func(h catalog.Hook) bool { return h.Function == gone.ID || h.When.Names(gone.ID) }, true); err != nil {
 		return err
 	}
 	for i := range d.Columns {

@@ -31,6 +31,8 @@ type Editor struct {
 	*catalog.Actor // nil is the administrator
 	// Setting checks a run-time parameter, and returns its value as text.
 	Setting func(sql.Setting) (string, error)
+	// CheckBody finds the faults in a procedure, or in the function of a trigger.
+	CheckBody func(*catalog.Relation) error
 	// Run plans and runs a statement in the transaction, and returns its count. Supply and yield may be nil.
 	Run func(bindWith func(bind.Context) (*plan.Statement, error), supply, yield func([]value.Value) error) (int64, error)
 	// StartPartitions has the cluster make the partitions, if it has not yet, and returns how many there are.
@@ -61,6 +63,12 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "ALTER " + string(s.Kind), e.alterRoutine(s)
 	case *sql.DropRoutine:
 		return "DROP " + string(s.Kind), e.dropRoutines(s)
+	case *sql.CreateTrigger:
+		return "CREATE TRIGGER", e.createTrigger(s)
+	case *sql.DropTrigger:
+		return "DROP TRIGGER", e.dropTrigger(s)
+	case *sql.CreateListener:
+		return "CREATE LISTENER", e.createListener(s)
 	case *sql.CreateIndex:
 		return "CREATE INDEX", e.createIndex(s)
 	case *sql.CreateSequence:

@@ -49,6 +49,9 @@ func (d *draft) checkRetyped(slot int, was value.Type, a *sql.SetType) error {
 		return sqlerr.Unsupported("changing the type of a column that a policy uses").
 			WithDetail("A policy on %s depends on column %q.", describe(readers[0]), column.Name)
 	}
+	if slices.ContainsFunc(d.Hooks, func(h catalog.Hook) bool { return h.Reads(d.ID, slot) }) {
+		return sqlerr.Unsupported("changing the type of a column that a trigger's definition uses")
+	}
 	if slices.ContainsFunc(d.Columns, func(c catalog.Column) bool { return c.Generated.Reads(d.ID, slot) }) {
 		return sqlerr.Unsupported("changing the type of a column that a generated column uses")
 	}

@@ -144,7 +144,7 @@ func (e *Editor) defineBody(r *catalog.Relation, s *sql.CreateRoutine) (err erro
 		return err
 	}
 	if r.Kind == catalog.Procedure || routine.Trigger {
-		return nil
+		return e.CheckBody(r)
 	}
 	if routine.Result.Is(value.Void) {
 		return sqlerr.Unsupported("a function that returns void").WithHint("A function cannot write. Use CREATE PROCEDURE.")

@@ -8,6 +8,7 @@ import (
 	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
 )
 
 func (e *Editor) createDerivedStream(s *sql.CreateStream) error {
@@ -80,12 +81,10 @@ func (e *Editor) createRule(s *sql.CreateRule) error {
 		return err
 	}
 	d.Columns = nil
-	if e.catalog().Relation(d.Target).Kind == catalog.Table {
-		for _, field := range fields {
-			d.Columns = append(d.Columns, catalog.Column{Name: field.Name, Type: field.Type})
-		}
+	if e.catalog().Relation(d.Target).NeedsTransaction() {
+		d.setEventColumns(fields)
 	} else if at := max(options.Position("max_lag"), options.Position("max_queue")); at != 0 {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "only a rule into a table has a queue").At(at)
+		return sqlerr.New(sqlerr.InvalidParameterValue, "only a rule into a table, or into a stream with triggers, has a queue").At(at)
 	} else {
 		d.Queue = catalog.Queue{}
 	}
@@ -93,6 +92,13 @@ func (e *Editor) createRule(s *sql.CreateRule) error {
 		return d.saveQuery(was, discard)
 	}
 	return d.succeed(was, discard)
+}
+
+// setEventColumns describes the events in a rule's queue.
+func (d *draft) setEventColumns(fields []value.Field) {
+	for _, field := range fields {
+		d.Columns = append(d.Columns, catalog.Column{Name: field.Name, Type: field.Type})
+	}
 }
 
 // succeed saves a rule under a new ID, so that nothing that was queued for the one that it replaces is taken for its own.
@@ -122,7 +128,7 @@ func (d *draft) keepsQueue(was *catalog.Relation) bool {
 	if was.Queue == (catalog.Queue{}) && d.Queue == was.Queue {
 		return true
 	}
-	return d.Target == was.Target && slices.EqualFunc(d.Columns, was.Columns, func(a, b catalog.Column) bool {
+	return d.Received() == was.Received() && d.Target == was.Target && slices.EqualFunc(d.Columns, was.Columns, func(a, b catalog.Column) bool {
 		return a.Name == b.Name && a.Type.OID() == b.Type.OID()
 	})
 }

@@ -121,7 +121,7 @@ func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 }
 
 func (d *draft) sameAs(was *catalog.Relation) bool {
-	return was.Query.Equal(d.Query) && slices.Equal(was.Columns, d.Columns) &&
+	return was.Query.Equal(d.Query) && slices.Equal(was.Columns, d.Columns) && d.Listener == nil &&
 		was.Queue == d.Queue && was.Timing == d.Timing && was.Trigger == d.Trigger && was.Target == d.Target
 }
 
@@ -188,7 +188,7 @@ func (e *Editor) checkRuns(r *catalog.Relation) error {
 	} else if denial := q.Grounds.OrNone().Denial; denial != nil {
 		return denial
 	}
-	if r.Kind == catalog.Rule && e.catalog().Relation(r.Target).Kind == catalog.Table {
+	if r.Kind == catalog.Rule && r.Received() {
 		_, err = bind.Context{Catalog: e.catalog()}.RuleInsert(r)
 	}
 	return err
@@ -196,7 +196,7 @@ func (e *Editor) checkRuns(r *catalog.Relation) error {
 
 // checkKind reports whether a query that is to be kept gives what its kind of relation needs.
 func (e *Editor) checkKind(r *catalog.Relation) error {
-	if r.Kind == catalog.Rule && e.catalog().Relation(r.Target).Kind == catalog.Table {
+	if r.Kind == catalog.Rule && r.Received() {
 		_, err := e.shaper().RuleInsert(r)
 		return err
 	} else if r.Kind != catalog.MaterializedView {

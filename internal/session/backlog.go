@@ -26,7 +26,7 @@ const (
 func (u *upkeep) drain() (wrote bool, wait time.Duration) {
 	met, conflicts := map[catalog.ID]bool{}, map[catalog.ID]int{}
 	for passes := 0; ; {
-		rules := slices.DeleteFunc(u.db.engine.Backlog(), func(rule catalog.ID) bool { return u.stalled[rule] })
+		rules := u.rouse(slices.DeleteFunc(u.db.engine.Backlog(), func(rule catalog.ID) bool { return u.stalled[rule] }))
 		for _, rule := range rules {
 			met[rule] = true
 		}
@@ -85,8 +85,13 @@ func (u *upkeep) persist(rule catalog.ID) {
 			u.poke()
 		}
 	}
+	u.resume(rule)
+}
+
+// resume gives a queue back to whoever has the turn.
+func (u *upkeep) resume(id catalog.ID) {
 	u.turn.Lock()
 	defer u.turn.Unlock()
-	delete(u.stalled, rule)
+	delete(u.stalled, id)
 	u.poke()
 }

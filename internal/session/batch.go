@@ -49,7 +49,7 @@ func (s *Session) Batches(p *Prepared) bool {
 		return false
 	}
 	plan, e := p.planned.statement, s.db.engine
-	return len(plan.Reads) == 0 && plan.Fields == nil && !p.spreads() &&
+	return len(plan.Reads) == 0 && plan.Fields == nil && !plan.Fires && !p.spreads() &&
 		!s.open && !s.settings.early && !s.txn.Early() && s.settings.writer == "" && s.sequence == 0 &&
 		!e.HasTableRules() && (!s.db.config.ManualClock || len(e.Catalog().Expiring()) == 0)
 }

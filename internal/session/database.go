@@ -31,7 +31,8 @@ type Config struct {
 	Logger      *slog.Logger   // nil discards
 	Partitions  int            // how many to make, if this node comes to make them; 0 is 8
 
-	Natives map[string]catalog.Native // the functions in Go
+	Natives  map[string]catalog.Native // the functions in Go
+	Routines map[string]Native         // the procedures in Go, and the functions of triggers
 
 	Skew  func() time.Duration          // for tests: how far the system's clock is set wrong; nil is not at all
 	Shelf func(shelf.Disk) *shelf.Shelf // for tests: makes one that does not go by MaxMemory

@@ -47,7 +47,7 @@ func (s *Session) acknowledge(statement *sql.Acknowledge, p *Prepared, args []va
 	if err != nil {
 		return err
 	}
-	if r.Kind != catalog.Subscription {
+	if r.Noun() != catalog.Subscription {
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a subscription", r.Name).WithHint("It is a %s.", r.Kind)
 	}
 	options := option.Read(acknowledgeOptions(statement), p.Params, args)

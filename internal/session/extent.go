@@ -17,12 +17,20 @@ type extent struct {
 func extentOf(s *plan.Statement, c *catalog.Catalog) extent {
 	partitioned := func(id catalog.ID) bool { r := c.Relation(id); return r != nil && r.Partitioned() }
 	atHome := func(id catalog.ID) bool { return !partitioned(id) }
+	if s.Fires {
+		return anywhere(c)
+	}
 	writesHome := s.Counts || slices.ContainsFunc(s.Writes, atHome)
 	return extent{
 		spreads:        slices.ContainsFunc(s.Reads, partitioned) || slices.ContainsFunc(s.Writes, partitioned),
 		onlyPartitions: !writesHome && !slices.ContainsFunc(s.Reads, atHome),
 		writesHome:     writesHome,
 	}
+}
+
+// anywhere is the extent of a statement that runs a routine.
+func anywhere(c *catalog.Catalog) extent {
+	return extent{spreads: c.Partitions() > 0, writesHome: true}
 }
 
 // spreads reports whether p is run once, and names a partitioned relation.

@@ -72,7 +72,8 @@ func (in *Inlet) Takes(given []int) bool {
 		}
 	}
 	// A time column is checked against the clock, and its stream keeps count of the sessions that write it.
-	return in.db.replica == nil && !in.stream.Partitioned() && len(in.stream.Checks) == 0 && in.stream.Timing.Slot == 0
+	s := in.stream
+	return in.db.replica == nil && !s.Partitioned() && len(s.Checks)+len(s.Hooks) == 0 && s.Timing.Slot == 0
 }
 
 // maxInletBytes leaves to INSERT what may be too large.

@@ -16,7 +16,7 @@ func (s *Session) perform(p *Prepared, args []value.Value, client Client) (Outco
 }
 
 func (s *Session) performHere(p *Prepared, args []value.Value, client Client) (Outcome, error) {
-	if s.sequence != 0 || s.settings.writer != "" {
+	if s.frame == nil && (s.sequence != 0 || s.settings.writer != "") {
 		if err := s.number(p); err != nil {
 			return Outcome{}, err
 		}
@@ -33,6 +33,8 @@ func (s *Session) performHere(p *Prepared, args []value.Value, client Client) (O
 	case *sql.Copy:
 		count, err := s.copy(statement, p, args, client)
 		return Outcome{Command: "COPY", Counted: true, Rows: count}, err
+	case *sql.CallProcedure:
+		return tag("CALL", s.call(statement, p, args, client))
 	case *sql.Explain:
 		return tag("EXPLAIN", s.explain(statement, p, args, client))
 
@@ -131,6 +133,7 @@ func (s *Session) define(statement sql.Statement, client Client) (Outcome, error
 		Notice:  func(n *sqlerr.Error) { s.notice(client, n) },
 
 		StartPartitions: s.db.startPartitions,
+		CheckBody:       s.checkBody,
 	}
 	return tag(editor.Execute(statement))
 }

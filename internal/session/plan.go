@@ -27,6 +27,7 @@ type planned struct {
 	definition *catalog.Definition // if it is
 	durable    *catalog.Relation   // if it is that of a durable subscription
 	supplied   []value.Field       // of COPY FROM
+	call       *calling            // of CALL
 	fed        []catalog.ID        // the streams with event time that it writes
 	extent     extent
 }
@@ -53,6 +54,8 @@ func (s *Session) newPlan(statement sql.Statement, params []value.Type) (*planne
 	switch statement := core(statement).(type) {
 	case *sql.Subscribe:
 		return s.planSubscription(statement, params)
+	case *sql.CallProcedure:
+		return s.planCall(statement, params)
 	case *sql.Copy:
 		return s.planOnce(func(binder bind.Context, p *planned) (bound *plan.Statement, err error) {
 			if !statement.From {
@@ -63,7 +66,7 @@ func (s *Session) newPlan(statement sql.Statement, params []value.Type) (*planne
 		})
 	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete, *sql.SetVariable:
 		return s.planOnce(func(binder bind.Context, _ *planned) (*plan.Statement, error) {
-			binder.Params = params
+			binder.Params, binder.Given = params, s.frame.parameters()
 			return binder.Statement(statement)
 		})
 	}
@@ -115,7 +118,7 @@ func (s *Session) replan(p *Prepared) error {
 	if err != nil {
 		return err
 	}
-	if !value.SameTypes(next.statement.Fields, p.planned.statement.Fields) {
+	if !value.SameTypes(next.fields(), p.planned.fields()) {
 		return errResultChanged
 	}
 	p.planned = next
@@ -163,7 +166,7 @@ func (s *Session) ready(p *Prepared) error {
 }
 
 func (s *Session) input(statement *txn.Statement, args []value.Value) query.Input {
-	return query.Input{Params: args, Zone: s.Zone(), Host: (*host)(s), Source: statement, Store: statement}
+	return query.Input{Params: args, Zone: s.Zone(), Host: (*host)(s), Source: statement, Store: statement, Triggers: (*host)(s)}
 }
 
 // finishRun runs a plan that has been entered in s.statement.

@@ -73,8 +73,8 @@ func core(statement sql.Statement) sql.Statement {
 // Fields returns the columns of a statement's result, or nil if it gives no rows.
 func (s *Session) Fields(p *Prepared) []value.Field {
 	switch statement := p.statement.(type) {
-	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete:
-		return p.planned.statement.Fields
+	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete, *sql.CallProcedure:
+		return p.planned.fields()
 	case *sql.Subscribe:
 		return subscriptionFields(p.planned.statement.Fields)
 	case *sql.Explain:

@@ -24,9 +24,15 @@ type receiver struct {
 
 // batch is the events of some whole commits, from the head of a queue.
 type batch struct {
-	events   []value.Row
+	changes  []change
 	position uint64 // of the last of the commits
 	full     bool   // it ends at its limit, and there may be more
+}
+
+// change is an event, or in a listener's queue the write of a row.
+type change struct {
+	ordinal
+	old, row value.Row
 }
 
 func (t *tenure) newReceiver(lockTimeout time.Duration) *receiver {
@@ -40,12 +46,12 @@ func (r *receiver) receive(rule catalog.ID, limit int) (full bool, err error) {
 		return false, err
 	}
 	start := r.txn.Savepoint()
-	for i := 0; i < len(b.events) && err == nil; i++ {
-		err = r.insert(rule, b.events[i])
+	for i := 0; i < len(b.changes) && err == nil; i++ {
+		err = r.insert(rule, b.changes[i].row)
 	}
 	if err != nil && !passing(err) { // only now is a savepoint for each event worth its cost
 		r.txn.RollbackTo(start)
-		err = r.insertOrSkip(rule, b.events)
+		err = r.insertOrSkip(rule, b.changes)
 	}
 	if err != nil {
 		r.txn.RollbackTo(start)
@@ -66,28 +72,34 @@ func (r *receiver) read(rule catalog.ID, limit int) (b batch, err error) {
 		return b, err
 	}
 	defer reader.Close(false)
-	var last string
+	var pending []change // of the commit at hand
 	err = reader.Read(time.Now(), func(item feed.Item) bool {
 		switch item.Op {
 		case feed.Insert:
-			b.events = append(b.events, item.Row)
+			pending = append(pending, change{row: item.Row})
+		case feed.Delete, feed.Before:
+			pending = append(pending, change{old: item.Row})
+		case feed.Update:
+			pending[len(pending)-1].row = item.Row
 		case feed.Commit:
-			last, b.full = item.Position, len(b.events) >= limit
+			position, _ := feed.ParsePosition(item.Position) // it is the reader's own
+			for i, c := range pending {
+				b.changes = append(b.changes, change{ordinal{position.Commit, i}, c.old, c.row})
+			}
+			pending, b.position, b.full = pending[:0], position.Commit, len(b.changes) >= limit
 		default:
 		}
 		return !b.full
 	})
-	if last == "" {
+	if b.position == 0 {
 		return batch{}, err
 	}
-	position, err := feed.ParsePosition(last)
-	b.position = position.Commit
-	return b, err
+	return b, nil
 }
 
-func (r *receiver) insertOrSkip(rule catalog.ID, events []value.Row) error {
-	for _, event := range events {
-		before := r.txn.Savepoint()
+func (r *receiver) insertOrSkip(rule catalog.ID, events []change) error {
+	for _, queued := range events {
+		event, before := queued.row, r.txn.Savepoint()
 		if err := r.insert(rule, event); err != nil && passing(err) {
 			return err
 		} else if err != nil {

@@ -146,7 +146,7 @@ func (s *Session) needToEvaluate(statement *sql.Execute) need {
 }
 
 func (p *Prepared) writes() bool {
-	return p.planned == nil || len(p.planned.statement.Writes) > 0 || p.planned.statement.Counts
+	return p.planned == nil || p.planned.call != nil || len(p.planned.statement.Writes) > 0 || p.planned.statement.Counts
 }
 
 // ofCluster reports whether p reads only the views of the cluster, which are wanted most when it has no owner.
@@ -202,7 +202,7 @@ func (s *Session) showsPlan(p *Prepared) bool {
 	if p.planned == nil || s.deputy != nil || p.ofCluster() || s.settings.localReads && !p.writes() {
 		return false
 	}
-	return len(p.planned.statement.Params)+len(p.planned.statement.Fields) > 0
+	return len(p.planned.statement.Params)+len(p.planned.fields()) > 0
 }
 
 type performer func(*Prepared, []value.Value, Client) (Outcome, error)

@@ -37,6 +37,8 @@ type Session struct {
 	txn       *txn.Txn
 	statement txn.Statement // reused by all but cursors
 	router    router
+	frame     *Frame // of the innermost routine that is running, if any
+	bodies    bodies
 
 	preferences
 	stood    standing

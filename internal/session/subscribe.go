@@ -48,7 +48,9 @@ func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type
 		if missing != nil {
 			return nil, s.explainUncommitted(missing.At(statement.Name.Pos))
 		}
-		if r.Kind == catalog.Subscription {
+		if r.Listener != nil {
+			return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is a listener, whose changes only its function is given", r.Name).At(statement.Name.Pos)
+		} else if r.Kind == catalog.Subscription {
 			p.durable, p.definition = r, r.Query
 			if p.statement, err = binder.Durable(r); err == nil {
 				p.statement.Params = params // its query has none, but the options may

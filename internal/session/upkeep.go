@@ -17,22 +17,26 @@ const (
 )
 
 // upkeep does the writing that commits and the clock call for, in ordinary transactions: it deletes rows that have
-// expired, and stores the events of rules into tables. What is due is read from the engine each time and never
-// remembered, so a restart loses none of it.
+// expired, stores the events of rules into tables, and starts listeners. What is due is read from the engine each time
+// and never remembered, so a restart loses none of it.
 //
 // A session sees to what its own commit calls for before it replies. The rest is left to the background.
 type upkeep struct {
 	*tenure
 	wake chan struct{}
 
-	turn     baton.Mutex // held by whoever does the work, and guards what follows
-	receiver *receiver
-	stalled  map[catalog.ID]bool // the rules that persist has taken over
+	since uint64 // the position at which the tenure began
+
+	turn      baton.Mutex // held by whoever does the work, and guards what follows
+	receiver  *receiver
+	listeners map[catalog.ID]*listener
+	stalled   map[catalog.ID]bool // the rules that persist has taken over, and the listeners that are at work
 }
 
 func newUpkeep(t *tenure) *upkeep {
 	return &upkeep{
 		tenure: t, wake: make(chan struct{}, 1), receiver: t.newReceiver(patience), stalled: map[catalog.ID]bool{},
+		listeners: map[catalog.ID]*listener{}, since: t.db.engine.Position(),
 	}
 }
 

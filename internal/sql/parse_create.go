@@ -4,7 +4,7 @@ import "strings"
 
 var objectWords = []string{
 	"table", "index", "view", "materialized", "sequence", "schema", "subscription", "stream", "rule", "variable",
-	"function", "aggregate", "procedure", "routine",
+	"function", "aggregate", "procedure", "routine", "listener",
 }
 
 // lackingObjects names the kinds of object that Heddle lacks, by their first word.
@@ -56,6 +56,9 @@ func (p *parser) create() Statement {
 		return p.policy(false)
 	}
 	replace, at := p.acceptPhrase("or", "replace"), p.here()
+	if p.accept("trigger") {
+		return p.createTrigger(replace)
+	}
 	kind := p.objectKind("CREATE")
 	switch {
 	case kind == ViewObject, kind == MaterializedViewObject:
@@ -66,12 +69,14 @@ func (p *parser) create() Statement {
 		return p.createStream(replace)
 	case kind == RuleObject:
 		return p.createRule(replace)
+	case kind == ListenerObject:
+		return p.createListener(replace)
 	case kind == RoutineObject:
 		panic(invalid(at, "a routine is created as a FUNCTION, an AGGREGATE or a PROCEDURE"))
 	case kind.IsRoutine():
 		return p.createRoutine(kind, replace)
 	case replace:
-		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams, rules and routines"))
+		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams, rules, routines, triggers and listeners"))
 	case kind == TableObject:
 		return p.createTable()
 	case kind == VariableObject:
@@ -263,6 +268,8 @@ func (p *parser) drop() Statement {
 		return p.dropRole()
 	case p.accept("policy"):
 		return p.dropPolicy()
+	case p.accept("trigger"):
+		return p.dropTrigger()
 	case p.acceptPhrase("owned", "by"):
 		return p.dropOwned()
 	}

@@ -20,6 +20,7 @@ func init() {
 		"analyze":     (*parser).analyze,
 		"backup":      func(p *parser) Statement { p.expect("to", "stdout"); return &Backup{} },
 		"begin":       (*parser).begin,
+		"call":        (*parser).callProcedure,
 		"checkpoint":  func(*parser) Statement { return &Checkpoint{} },
 		"close":       func(p *parser) Statement { return &Close{Cursor: p.nameOrAll()} },
 		"commit":      (*parser).commit,
@@ -58,7 +59,7 @@ var dataWords = []string{"select", "insert", "update", "delete", "with", "values
 
 // lackingStatements names the statements of PostgreSQL that Heddle lacks, by their first word.
 var lackingStatements = map[string]string{
-	"call": "CALL", "cluster": "CLUSTER", "comment": "COMMENT ON", "do": "DO",
+	"cluster": "CLUSTER", "comment": "COMMENT ON", "do": "DO",
 	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD", "merge": "MERGE", "notify": "NOTIFY",
 	"reindex": "REINDEX", "security": "SECURITY LABEL",
 	"unlisten": "UNLISTEN",

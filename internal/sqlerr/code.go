@@ -53,6 +53,7 @@ const (
 	InvalidSQLStatementName             Code = "26000"
 	InvalidAuthorizationSpecification   Code = "28000"
 	InvalidPassword                     Code = "28P01"
+	TriggeredDataChangeViolation        Code = "27000"
 	DependentObjectsStillExist          Code = "2BP01"
 	InvalidCursorName                   Code = "34000"
 	InvalidSavepointSpecification       Code = "3B001"

@@ -31,11 +31,14 @@ type trio struct {
 	nodes  []*embedded
 }
 
-func newTrio(t *testing.T, manualClock bool) *trio {
+func newTrio(t *testing.T, manualClock bool, adjust ...func(*session.Config)) *trio {
 	c, names := &trio{t: t, fabric: peer.NewFabric()}, []string{"a", "b", "c"}
 	for _, name := range names {
 		n := newNode(t, c.fabric, name, names...)
 		n.config.ManualClock = manualClock
+		for _, f := range adjust {
+			f(&n.config)
+		}
 		n.open()
 		t.Cleanup(n.close)
 		c.nodes = append(c.nodes, n)

@@ -156,7 +156,10 @@ func (s *Statement) writeSpread(r *catalog.Relation, before, after value.Row) er
 	return s.flush(false)
 }
 
-// flush makes the writes that are waiting.
+// Flush makes the writes that are waiting, for a statement within this one to see.
+func (s *Statement) Flush() error { return s.flush(false) }
+
+// flush is Flush, and may end the statement in the partitions that it calls.
 func (s *Statement) flush(last bool) error {
 	if s.spread.failure != nil {
 		return s.spread.failure

@@ -23,6 +23,11 @@ const (
 var errConcurrentUpdate = sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
 	WithHint("Try the transaction again.")
 
+// errTriggeredChange is for a row that a statement and one of its triggers both write.
+var errTriggeredChange = sqlerr.New(sqlerr.TriggeredDataChangeViolation,
+	"the row to be written was already modified by an operation triggered by the current command").
+	WithHint("Consider using an AFTER trigger instead of a BEFORE trigger to propagate changes to other rows.")
+
 // Lock implements query.Store.
 func (s *Statement) Lock(id catalog.ID, row value.Row, wait plan.Wait) (value.Row, error) {
 	if r := s.spreadRelation(id); r != nil {
@@ -40,6 +45,8 @@ func (s *Statement) Lock(id catalog.ID, row value.Row, wait plan.Wait) (value.Ro
 		return "", nil
 	case err != nil || latest.Statement == s.number:
 		return "", err
+	case latest.Statement > s.number:
+		return "", errTriggeredChange
 	case s.txn.Isolation != ReadCommitted && latest.Row != row:
 		return "", errConcurrentUpdate
 	}
