@@ -8,9 +8,8 @@ import (
 
 const (
 	accountCount = 5
-	bankSchema   = `CREATE TABLE accounts (id int PRIMARY KEY, balance int, moves int);
-		INSERT INTO accounts VALUES (0, 0, 0), (1, 0, 0), (2, 0, 0), (3, 0, 0), (4, 0, 0);
-		CREATE SUBSCRIPTION statements AS TABLE accounts`
+	bankSchema   = `CREATE TABLE accounts (id int PRIMARY KEY, balance int, moves int) %[1]s;
+		INSERT INTO accounts VALUES (0, 0, 0), (1, 0, 0), (2, 0, 0), (3, 0, 0), (4, 0, 0)`
 )
 
 // bank moves money in transaction blocks. Each transfer counts a move on two accounts, so any state of the table tells
@@ -38,14 +37,23 @@ func (b *bank) use(ctx context.Context, c *client) {
 	})
 }
 
+// inspect reads all accounts at once. It must find no transfer half done, and miss none that was acknowledged.
+func (b *bank) inspect(ctx context.Context, c *client) {
+	c.repeat(ctx, func() bool {
+		least := int(b.committed.Load())
+		a := c.run("TABLE accounts")
+		if transfers, whole := parseAccounts(a).audit(); a.ok() && (!whole || transfers < least) {
+			c.violate("%s read %v after %d transfers", c.node.name, a.rows, least)
+		}
+		return a.ok()
+	})
+}
+
 // check returns the accounts, which must be the same on every node.
 func (b *bank) check(c *client) (final accounts) {
 	for _, n := range c.nodes {
 		c.connect(n)
-		got := accounts{}
-		for _, row := range c.insist("TABLE accounts").rows {
-			got[row[0]] = parseAccount(row)
-		}
+		got := parseAccounts(c.insist("TABLE accounts"))
 		if final != nil && !maps.Equal(got, final) {
 			c.violate("%s has %v, and another node %v", n.name, got, final)
 		}
@@ -63,6 +71,14 @@ type account struct{ balance, moves int }
 func parseAccount(row []string) account { return account{number(row[1]), number(row[2])} }
 
 type accounts map[string]account
+
+func parseAccounts(a *answer) accounts {
+	all := accounts{}
+	for _, row := range a.rows {
+		all[row[0]] = parseAccount(row)
+	}
+	return all
+}
 
 func (a accounts) audit() (transfers int, whole bool) {
 	var sum account

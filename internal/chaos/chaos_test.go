@@ -19,8 +19,9 @@ var seeds = flag.Int("seeds", 0, "run the seeds from 1 to this; 0 is a few")
 
 // trial is one run.
 type trial struct {
-	seed     uint64
-	inMemory bool
+	seed        uint64
+	inMemory    bool
+	partitioned bool // the registers and the accounts are
 	// meanwhile is what happens to the cluster while its clients work.
 	meanwhile func(*cluster)
 
@@ -35,18 +36,32 @@ func (r trial) run(t *testing.T) (violations []string) {
 	synctest.Test(t, func(t *testing.T) {
 		// With an even seed the log is trimmed often, so that a node that was away needs a checkpoint.
 		// With an odd one the disks take time, and may stall.
-		c := newCluster(t, rand.New(rand.NewPCG(r.seed, 0)), []int64{4 << 10, 0}[r.seed%2], r.inMemory)
+		checkpointBytes := []int64{4 << 10, 0}[r.seed%2]
+		if r.partitioned && checkpointBytes == 0 {
+			checkpointBytes = 1 << 20 // to drop a copy is also to trim, which slow disks do not allow
+		}
+		c := newCluster(t, rand.New(rand.NewPCG(r.seed, 0)), checkpointBytes, r.inMemory)
 		defer func() { violations = c.violations }()
 		judge := c.newClient()
 		defer judge.close()
 		judge.move()
-		judge.insist("%s; %s; %s; %s", registerSchema, bankSchema, alertSchema, journalSchema)
+		spread := ""
+		if r.partitioned {
+			spread = "PARTITION BY HASH (id)"
+		}
+		judge.insist(registerSchema+"; "+bankSchema+"; %s; %s", spread, alertSchema, journalSchema)
+		if !r.partitioned {
+			judge.insist("CREATE SUBSCRIPTION statements AS TABLE accounts")
+		}
 
 		registers, bank, pager := &registers{history: map[int][]porcupine.Operation{}}, new(bank), newPager(c.newClient())
 		mirrors := []*mirror{
 			newMirror(c.newClient(), "statements", true),
 			newMirror(c.newClient(), "accounts", false),
 			newMirror(c.newClient(), "(SELECT id, sum(balance), sum(moves) FROM accounts GROUP BY id)", false),
+		}
+		if r.partitioned {
+			mirrors = mirrors[1:]
 		}
 		feeds := []*feed{newFeed(c.newClient(), "careful", false), newFeed(c.newClient(), "hasty", true)}
 		if r.dropsACommit {
@@ -70,6 +85,8 @@ func (r trial) run(t *testing.T) (violations []string) {
 		for _, client := range []*client{c.newClient(), c.newClient()} {
 			clients.Go(func() { bank.use(ctx, client) })
 		}
+		inspector := c.newClient()
+		clients.Go(func() { bank.inspect(ctx, inspector) })
 		for _, m := range mirrors {
 			clients.Go(func() { m.follow(ctx) })
 		}
@@ -113,16 +130,19 @@ func tamper(take func([]change), times int) func([]change) {
 	}
 }
 
-func TestFaults(t *testing.T) {
-	count := *seeds
-	if count == 0 {
-		if count = 3; testing.Short() {
-			count = 1
-		}
+func TestFaults(t *testing.T) { runTrials(t, 3, false) }
+
+func TestFaultsOnPartitions(t *testing.T) { runTrials(t, 2, true) }
+
+func runTrials(t *testing.T, count int, partitioned bool) {
+	if *seeds > 0 {
+		count = *seeds
+	} else if testing.Short() {
+		count = 1
 	}
 	for seed := range uint64(count) {
 		t.Run(fmt.Sprint(seed+1), func(t *testing.T) {
-			violations := trial{seed: seed + 1, inMemory: seed%3 == 2, meanwhile: (*cluster).torment}.run(t)
+			violations := trial{seed: seed + 1, inMemory: seed%3 == 2, partitioned: partitioned, meanwhile: (*cluster).torment}.run(t)
 			for _, v := range violations[:min(len(violations), 10)] {
 				t.Error(v)
 			}

@@ -157,7 +157,9 @@ func (c *cluster) wipe(n *node) {
 func (c *cluster) remove(n *node) {
 	n.process.Load().removed.Store(true)
 	operator := replica.Cluster{Join: addresses, Secret: secret, Network: c.fabric.Host("operator")}
-	if err := operator.Remove(c.t.Context(), n.name); err != nil {
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	if err := operator.Remove(ctx, n.name); err != nil {
 		c.violate("%s cannot be removed: %v", n.name, err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	registerCount  = 4
-	registerSchema = `CREATE TABLE registers (id int PRIMARY KEY, n int); INSERT INTO registers VALUES (0, 0), (1, 0), (2, 0), (3, 0)`
+	registerSchema = `CREATE TABLE registers (id int PRIMARY KEY, n int) %[1]s; INSERT INTO registers VALUES (0, 0), (1, 0), (2, 0), (3, 0)`
 )
 
 // registers are rows that are read, written, and compared and set. Their history must be linearizable.
