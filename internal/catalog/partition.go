@@ -79,3 +79,11 @@ func (r *Relation) Locate(partitions, index int, key string, whole bool) (partit
 	}
 	return partitionOfKey(partitions, bytes), used
 }
+
+// OnlyMerged reports whether r is Merged and cannot be worked out again from its query, so that others read it from its merge.
+func (r *Relation) OnlyMerged() bool { return r.Merged && (r.Remembers || r.Derived()) }
+
+// Spans reports whether a query depends on what is in the partitions.
+func (c *Catalog) Spans(query *Definition) bool {
+	return c.partitions > 0 && slices.ContainsFunc(c.Under(query), func(r *Relation) bool { return r.Partitioned() || r.Merged })
+}

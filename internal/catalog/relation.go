@@ -52,6 +52,9 @@ type Relation struct {
 	Succeeds ID `json:"succeeds,omitempty"`
 	// Remembers is set for a materialized view whose rows cannot be worked out again from its query alone.
 	Remembers bool `json:"remembers,omitempty"`
+	// Merged is set, for life, for a named query that was made over partitioned relations. Its shares run in the
+	// partitions, and its merge in partition 0.
+	Merged bool `json:"merged,omitempty"`
 
 	Hooks    []Hook `json:"hooks,omitempty"`    // the triggers of a table or a stream, in the order of their names
 	Listener *Hook  `json:"listener,omitempty"` // of a subscription that is one

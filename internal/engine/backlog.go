@@ -55,7 +55,7 @@ type tableRule struct {
 func (e *Engine) listTableRules() {
 	var list []tableRule
 	for id, d := range e.durables {
-		if d.relation.Received() {
+		if d.relation.Received() && e.Catalog().Relation(id) != nil {
 			list = append(list, tableRule{id, d.queue})
 		}
 	}

@@ -28,6 +28,7 @@ type checkpoint struct {
 	*Snapshot
 	head   Commit // all but the rows and the queues
 	queues map[catalog.ID]savedQueue
+	merges []saving
 	events []saving
 }
 
@@ -55,7 +56,9 @@ func (e *Engine) Checkpoint() (io.WriterTo, error) {
 	}
 	c.head.Steps = append(c.head.Steps, e.pacts.save()...)
 	c.head.Steps = append(c.head.Steps, Step{Placement: e.placement})
-	return c, e.broken
+	var err error
+	c.merges, err = e.saveMerges()
+	return c, cmp.Or(e.broken, err)
 }
 
 func (c *checkpoint) WriteTo(w io.Writer) (_ int64, err error) {
@@ -63,11 +66,16 @@ func (c *checkpoint) WriteTo(w io.Writer) (_ int64, err error) {
 	out := chunkWriter{w: w}
 	out.write(binary.LittleEndian.AppendUint64(nil, c.Position))
 	out.commit(&c.head)
-	for _, r := range c.head.Steps[0].Catalog.Put {
-		if r.Stored() {
-			out.rows(r.ID, c.tables[r.ID].rows)
-		} else if q, ok := c.queues[r.ID]; ok {
-			out.queue(r.ID, q)
+	for _, saved := range c.merges {
+		out.saved(saved)
+	}
+	ids := slices.AppendSeq(slices.Collect(maps.Keys(c.tables)), maps.Keys(c.queues))
+	slices.Sort(ids)
+	for _, id := range ids {
+		if q, ok := c.queues[id]; ok {
+			out.queue(id, q)
+		} else if t := c.tables[id]; t.relation.Stored() {
+			out.rows(id, t.rows)
 		}
 	}
 	for _, saved := range c.events {

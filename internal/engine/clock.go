@@ -50,6 +50,7 @@ func (e *Engine) occur(events []Event) {
 		if event.Stream == 0 {
 			e.advance(event.Clock)
 		} else if s := e.streams[event.Stream]; s != nil { // its own transaction may have dropped it
+			e.dispatches.number = event.Number
 			e.send(s, event.Row, 0)
 			e.relay()
 			e.settle()

@@ -23,6 +23,7 @@ type Commit struct {
 // Event is a row sent to a stream or, with no stream, a move of the manual clock between two such.
 type Event struct {
 	Stream catalog.ID
+	Number uint32 // its place from 1 among those of its transaction in all partitions, or 0 if there are none
 	Row    value.Row
 	Clock  int64
 }
@@ -38,6 +39,7 @@ type Step struct {
 	Writer      *Writer       // whose commit it is
 	Pact        *Pact         // of a transaction across partitions
 	Placement   string        // of the partitions, in partition 0
+	Collection  *Collection   // in partition 0, in a commit of its own
 	Refusal     *Refusal      // by the table of a rule
 	Queued      *Queued       // only in a checkpoint
 	Saved       *Saved        // likewise
@@ -77,6 +79,8 @@ const (
 	tagQueued      = 'Q' // subscription, acknowledged, last, records
 	tagCount       = 'N' // sequence, last, given
 	tagEvent       = 'V' // stream, row
+	tagNumbered    = 'U' // stream, number, row
+	tagCollection  = 'G' // count and positions, twice; count, dispatches
 	tagClock       = 'T' // clock
 	tagConnected   = 'K' // stream
 	tagCutOff      = 'D' // stream
@@ -124,6 +128,8 @@ func (c *Commit) Encode() ([]byte, error) {
 			}
 		case step.Placement != "":
 			b = appendString(append(b, tagPlacement), step.Placement)
+		case step.Collection != nil:
+			b = appendCollection(append(b, tagCollection), step.Collection)
 		case step.Refusal != nil:
 			r := step.Refusal
 			b = appendString(appendNumbers(b, tagRefusal, uint64(step.Table)), string(r.Event))
@@ -147,9 +153,12 @@ func (c *Commit) Encode() ([]byte, error) {
 		}
 	}
 	for _, event := range c.Events {
-		if event.Stream == 0 {
+		switch {
+		case event.Stream == 0:
 			b = binary.AppendVarint(append(b, tagClock), event.Clock)
-		} else {
+		case event.Number != 0:
+			b = appendString(appendNumbers(b, tagNumbered, uint64(event.Stream), uint64(event.Number)), string(event.Row))
+		default:
 			b = appendString(appendNumbers(b, tagEvent, uint64(event.Stream)), string(event.Row))
 		}
 	}
@@ -217,6 +226,10 @@ func Decode(b []byte) (*Commit, error) {
 			c.Steps = append(c.Steps, Step{Table: id, Queued: &Queued{d.unsigned(), d.unsigned(), d.bytes()}})
 		case tagEvent:
 			c.Events = append(c.Events, Event{Stream: catalog.ID(d.unsigned()), Row: value.Row(d.bytes())})
+		case tagNumbered:
+			c.Events = append(c.Events, Event{Stream: catalog.ID(d.unsigned()), Number: uint32(d.unsigned()), Row: value.Row(d.bytes())})
+		case tagCollection:
+			c.Steps = append(c.Steps, Step{Collection: d.collection()})
 		case tagClock:
 			c.Events = append(c.Events, Event{Clock: d.signed()})
 		case tagConnected:

@@ -36,7 +36,7 @@ func (e *Engine) keepDurable(r *catalog.Relation) error {
 	if d.shape != nil {
 		return nil
 	}
-	q, fields, err := PrepareNamed(e.Catalog(), r)
+	q, fields, err := e.prepareKept(r)
 	if err != nil {
 		return err
 	}

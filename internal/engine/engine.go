@@ -30,6 +30,7 @@ type Config struct {
 	Shelf       *shelf.Shelf     // for relations that overflow; may be nil, and may be shared
 	Room        func() error     // fails while kept queries have no memory to grow into; may be nil
 	Alarm       func()           // is told, under the lock, that Wake has become earlier; may be nil
+	Dispatched  func()           // is told, under the lock, that there is something to collect; may be nil
 	Nodes       func() []Node    // of the cluster, in order of name; may be nil
 
 	Partitions func() []PartitionStatus // from partition 1; may be nil
@@ -55,6 +56,7 @@ type Engine struct {
 	broken   error
 	barred   int // see Bar
 	pacts
+	merges
 	placement string
 
 	graph   *flow.Graph
@@ -178,6 +180,7 @@ func (e *Engine) apply(c *Commit) error {
 	}
 	e.position, e.stepped = e.position+1, time.Time{}
 	e.graph.NextEpoch()
+	e.dispatches.txn, e.dispatches.number = c.pactTxn(), 0
 	e.noteOutages(c)
 	e.phase = beforeWrites
 	e.advance(c.Clock)
@@ -194,15 +197,22 @@ func (e *Engine) apply(c *Commit) error {
 	if e.phase = afterWrites; after != before {
 		suspended = append(suspended, e.suspendWidened(before, after)...)
 		e.outdateShares(after, after)
+		e.dispatch()
 		e.catalog.Store(after)
-		if err := e.keepNamed(before); err != nil {
+		if err := e.keepChanged(before); err != nil {
 			return err
 		}
 		e.reviveSome(suspended)
 		e.finishKeeping()
+		e.dispatch()
 	}
 	e.relay()
 	e.advance(e.clock) // what has just started may have something to say
+	for i := range c.Steps {
+		if err := e.takeIn(c.Steps[i].Collection); err != nil {
+			return err
+		}
+	}
 	return e.finish(c.Events)
 }
 
@@ -214,6 +224,7 @@ func (e *Engine) finish(events []Event) error {
 	}
 	e.shed()
 	e.rest()
+	e.dispatch()
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -40,22 +41,31 @@ func (q *Query) bind(c *catalog.Catalog) (*plan.Statement, error) {
 // PrepareNamed makes a view, a subscription, a derived stream or a rule ready to be kept, as its owner. If privileges or
 // policies are what stands in the way, the query is one that gives nothing, and has that as the Denial of its Grounds.
 func PrepareNamed(c *catalog.Catalog, r *catalog.Relation) (*flow.Query, []value.Field, error) {
-	q, fields, denial := prepareNamed(c, r, bind.Enforced)
+	statement, q, err := bindNamed(c, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	return q, statement.Fields, nil
+}
+
+// bindNamed is PrepareNamed for those who want the statement too.
+func bindNamed(c *catalog.Catalog, r *catalog.Relation) (*plan.Statement, *flow.Query, error) {
+	statement, q, denial := prepareNamed(c, r, bind.Enforced)
 	if denial == nil {
-		return q, fields, nil
+		return statement, q, nil
 	}
 	if _, _, err := prepareNamed(c, r, bind.Unchecked); err != nil {
 		return nil, nil, err
 	}
-	q, fields, err := prepareNamed(c, r, bind.Blind)
+	statement, q, err := prepareNamed(c, r, bind.Blind)
 	if err != nil {
 		return nil, nil, err
 	}
 	q.Grounds = &catalog.Grounds{Denial: denial, Facts: denial.Error()}
-	return q, fields, nil
+	return statement, q, nil
 }
 
-func prepareNamed(c *catalog.Catalog, r *catalog.Relation, scrutiny bind.Scrutiny) (*flow.Query, []value.Field, error) {
+func prepareNamed(c *catalog.Catalog, r *catalog.Relation, scrutiny bind.Scrutiny) (*plan.Statement, *flow.Query, error) {
 	binder := Binder(c).As(r)
 	binder.Scrutiny = scrutiny
 	statement, err := (*plan.Statement)(nil), error(nil)
@@ -67,7 +77,8 @@ func prepareNamed(c *catalog.Catalog, r *catalog.Relation, scrutiny bind.Scrutin
 	if err != nil {
 		return nil, nil, err
 	}
-	return prepare(statement, nil, r.Query.Zone)
+	q, _, err := prepare(statement, nil, r.Query.Zone)
+	return statement, q, err
 }
 
 func prepare(statement *plan.Statement, params []value.Value, zoneName string) (*flow.Query, []value.Field, error) {
@@ -79,9 +90,25 @@ func prepare(statement *plan.Statement, params []value.Value, zoneName string) (
 	return q, statement.Fields, err
 }
 
-// keepNamed brings the named queries into line with a new catalog, each after those that it reads. They were
-// checked when they were defined.
-func (e *Engine) keepNamed(before *catalog.Catalog) error {
+// keepChanged follows a change of the catalog, but for the merges, which it leaves to adoptChange.
+func (e *Engine) keepChanged(before *catalog.Catalog) error {
+	if err := e.keepNamed(before, e.Catalog(), false); err != nil {
+		return err
+	} else if err := e.keepPortions(false); err != nil {
+		return err
+	}
+	if e.config.Partition == 0 && len(e.portions)+len(e.junctions) > 0 {
+		if e.adopted.Swap(before) != nil {
+			return errors.New("the catalog has changed twice between two collections")
+		}
+		e.ringCollector()
+	}
+	return nil
+}
+
+// keepNamed brings the named queries that are Merged, or the others, into line with a catalog, each after those that it
+// reads. They were checked when they were defined.
+func (e *Engine) keepNamed(before, after *catalog.Catalog, merged bool) error {
 	if e.config.Partition != 0 {
 		return nil
 	}
@@ -93,16 +120,18 @@ func (e *Engine) keepNamed(before *catalog.Catalog) error {
 		}
 		kept[r.ID] = true
 		for _, use := range r.Query.Uses {
-			if err := keep(e.Catalog().Relation(use.ID)); err != nil {
+			if err := keep(after.Relation(use.ID)); err != nil {
 				return err
 			}
 		}
-		if err := e.keepOne(r); err != nil {
+		if r.Merged != merged {
+			return nil
+		} else if err := e.keepOne(r); err != nil {
 			return fmt.Errorf("cannot keep %s %q: %w", r.Kind, r.Name, err)
 		}
 		return nil
 	}
-	for _, r := range e.Catalog().Relations() {
+	for _, r := range after.Relations() {
 		if err := keep(r); err != nil {
 			return err
 		}
@@ -116,7 +145,7 @@ func (e *Engine) keepOne(r *catalog.Relation) error {
 		return nil
 	case r.Kind == catalog.MaterializedView:
 		return e.keepView(r)
-	case e.streams[r.Feeds()] != nil && !r.Received():
+	case r.Feeds() != 0 && !r.Received():
 		return e.keepRule(r)
 	}
 	return e.keepDurable(r)

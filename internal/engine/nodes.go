@@ -103,7 +103,7 @@ func (e *Engine) Rows() (rows int64) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for _, t := range e.tables {
-		if t.relation.Kind == catalog.Table {
+		if t.relation.Kind == catalog.Table && t.relation.ID < firstIntakeID {
 			rows += int64(t.rows.Len())
 		}
 	}

@@ -98,6 +98,16 @@ func (e *Engine) withPact(c *Commit) (*Commit, error) {
 	return &Commit{Clock: max(c.Clock, p.Work.Clock), Steps: slices.Concat(c.Steps, p.Work.Steps), Events: p.Work.Events}, nil
 }
 
+// pactTxn returns the transaction that a commit decides or follows, or 0.
+func (c *Commit) pactTxn() uint64 {
+	for i := range c.Steps {
+		if p := c.Steps[i].Pact; p != nil && (p.Stage == Decide || p.Stage == Follow) {
+			return p.Txn
+		}
+	}
+	return 0
+}
+
 func (e *Engine) notePact(p *Pact) {
 	switch p.Stage {
 	case Prepare:
@@ -123,6 +133,13 @@ func (e *Engine) notePact(p *Pact) {
 		}
 	}
 	e.pacts.signal()
+}
+
+func (p *pacts) next() <-chan struct{} {
+	if p.changed == nil {
+		p.changed = make(chan struct{})
+	}
+	return p.changed
 }
 
 func (p *pacts) signal() {
@@ -171,10 +188,7 @@ func (e *Engine) Cut() Cut {
 func (e *Engine) CutChanged() <-chan struct{} {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.pacts.changed == nil {
-		e.pacts.changed = make(chan struct{})
-	}
-	return e.pacts.changed
+	return e.pacts.next()
 }
 
 // Fences returns that of each partition, as partition 0 has them.

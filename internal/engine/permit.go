@@ -63,21 +63,24 @@ func (e *Engine) cutOff(v review) {
 }
 
 // findLapsed notes the named queries that may now see other rows than before, and so must not keep those they hold.
-func (e *Engine) findLapsed(v review) {
+func (e *Engine) findLapsed(v review, merged bool) {
 	for _, was := range v.before.Relations() {
-		kept, is := e.keptOf(was.ID), v.after.Relation(was.ID)
-		if kept == nil || is == nil {
-			continue
+		if kept := e.keptOf(was.ID); kept != nil && was.Merged == merged {
+			e.review(v, was.ID, &kept.Grounds)
 		}
-		had := kept.Grounds.OrNone()
-		if had.Denial == nil && is.Owner == was.Owner && v.lapse(had.Permits) == nil {
-			continue
-		}
-		if q, _, err := PrepareNamed(v.after, is); err == nil && q.Grounds.OrNone().Facts == had.Facts {
-			kept.Grounds = q.Grounds
-		} else {
-			e.lapsed[was.ID] = true
-		}
+	}
+}
+
+// review renews the grounds of a named query, or notes that it has lapsed.
+func (e *Engine) review(v review, id catalog.ID, grounds **catalog.Grounds) {
+	was, is, had := v.before.Relation(id), v.after.Relation(id), (*grounds).OrNone()
+	if is == nil || had.Denial == nil && is.Owner == was.Owner && v.lapse(had.Permits) == nil {
+		return
+	}
+	if q, _, err := PrepareNamed(v.after, is); err == nil && q.Grounds.OrNone().Facts == had.Facts {
+		*grounds = q.Grounds
+	} else {
+		e.lapsed[id] = true
 	}
 }
 

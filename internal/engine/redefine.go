@@ -33,7 +33,8 @@ type suspension struct {
 func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
 	permits := newReview(before, after)
 	e.cutOff(permits)
-	e.findLapsed(permits)
+	e.findLapsed(permits, false)
+	e.suspendPortions(permits)
 	suspended := e.upsetSubscriptions(before, after)
 	for _, s := range suspended {
 		s.suspend(before, true)
@@ -42,7 +43,7 @@ func (e *Engine) suspend(before, after *catalog.Catalog) []*subscription {
 		}
 	}
 	for _, was := range before.Relations() {
-		if e.keptOf(was.ID) != nil && e.redefined(was, before, after) {
+		if e.keptOf(was.ID) != nil && !was.Merged && e.redefined(was, before, after) {
 			e.bequeath(was.ID, true)
 		}
 	}
@@ -58,7 +59,7 @@ func (e *Engine) suspendWidened(before, after *catalog.Catalog) (suspended []*su
 		return nil
 	}
 	for _, s := range e.subscriptions {
-		if s.kept != nil && slices.ContainsFunc(before.Under(s.Definition), widened) {
+		if d := s.durable(); s.kept != nil && (d == nil || !d.relation.Merged) && slices.ContainsFunc(before.Under(s.Definition), widened) {
 			suspended = append(suspended, s)
 		}
 	}
@@ -67,7 +68,7 @@ func (e *Engine) suspendWidened(before, after *catalog.Catalog) (suspended []*su
 		s.suspend(before, false)
 	}
 	for _, was := range before.Relations() {
-		if e.keptOf(was.ID) != nil && slices.ContainsFunc(before.Under(was.Query), widened) {
+		if e.keptOf(was.ID) != nil && !was.Merged && slices.ContainsFunc(before.Under(was.Query), widened) {
 			e.bequeath(was.ID, false)
 		}
 	}
@@ -97,7 +98,7 @@ func compareAges(a, b *subscription) int { return cmp.Compare(a.number, b.number
 // not look at those whose relations are left alone or only added to, however many there are.
 func (e *Engine) upsetSubscriptions(before, after *catalog.Catalog) (found []*subscription) {
 	for _, d := range e.durables {
-		if e.redefined(d.relation, before, after) {
+		if !d.relation.Merged && e.redefined(d.relation, before, after) {
 			found = append(found, &d.subscription)
 		}
 	}
@@ -163,7 +164,7 @@ func (e *Engine) reviveNow(s *subscription) {
 // revive starts a subscription anew, if it is still suspended.
 func (e *Engine) revive(s *subscription) {
 	was := s.suspension.Load()
-	if was == nil {
+	if was == nil || s.durable() == nil && e.awaitsAdoption(s.Definition) {
 		return
 	}
 	q, err := e.prepareAgain(s, was.catalog)
@@ -241,7 +242,7 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 		return nil, errEnded("%q was dropped", d.relation.Name)
 	}
 	if d := s.durable(); d != nil && d.relation.Kind == catalog.Rule {
-		q, fields, err := PrepareNamed(e.Catalog(), d.relation)
+		q, fields, err := e.prepareKept(d.relation)
 		s.Fields = fields
 		return q, err
 	}
@@ -259,7 +260,7 @@ func (e *Engine) prepareAgain(s *subscription, before *catalog.Catalog) (*flow.Q
 	}
 	prepare := s.prepare
 	if d := s.durable(); d != nil {
-		prepare = func(c *catalog.Catalog) (*flow.Query, []value.Field, error) { return PrepareNamed(c, d.relation) }
+		prepare = func(*catalog.Catalog) (*flow.Query, []value.Field, error) { return e.prepareKept(d.relation) }
 	} else if s.gathering != nil {
 		prepare = s.regather
 	}

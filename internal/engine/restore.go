@@ -36,13 +36,18 @@ func (e *Engine) Restore(checkpoint io.Reader) error {
 			e.succeed(was, e.durables[id])
 		}
 		e.graph.Advance(e.graph.Clock, e.clock)
-		if err := e.keepNamed(e.blank); err != nil {
+		if err := e.keepNamed(e.blank, e.Catalog(), false); err != nil {
+			return err
+		} else if err := e.keepPortions(true); err != nil {
+			return err
+		} else if err := e.keepNamed(e.blank, e.mergeCatalog(), true); err != nil {
 			return err
 		}
 		e.reviveSome(suspended)
 		e.finishKeeping()
 		e.advance(e.clock)
 		e.rest()
+		clear(e.dispatches.open[:]) // whatever the shares have to say, they said before the checkpoint
 		return nil
 	})
 }
@@ -66,6 +71,7 @@ func (e *Engine) forget() {
 	e.views, e.durables = map[catalog.ID]*view{}, map[catalog.ID]*durable{}
 	e.writers, e.timelines, e.stepped = map[catalog.RoleID]map[string]Writer{}, nil, time.Time{}
 	e.pacts.forget()
+	e.merges.forget()
 	e.graph = flow.NewGraph((*liveTables)(e))
 	e.graph.Room, e.graph.Shelf = e.config.Room, e.config.Shelf
 }
@@ -100,7 +106,7 @@ func (e *Engine) loadAll(r io.Reader) error {
 
 func (e *Engine) load(id catalog.ID, q *Queued) {
 	if e.durables[id] == nil {
-		e.newDurable(e.Catalog().Relation(id), q.Acknowledged)
+		e.newDurable(e.named(id), q.Acknowledged)
 	}
 	e.durables[id].queue.Load(q.Last, q.Records)
 }

@@ -34,7 +34,7 @@ func (e *Engine) keepRule(r *catalog.Relation) error {
 		running.relation = r
 		return nil
 	}
-	q, fields, err := PrepareNamed(e.Catalog(), r)
+	q, fields, err := e.prepareKept(r)
 	if err != nil {
 		return err
 	}

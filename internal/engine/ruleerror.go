@@ -24,8 +24,12 @@ type ruleError struct {
 // noteError records an error of the present step.
 func (e *Engine) noteError(of ruleName, cause error) {
 	failure := ruleError{of: of, cause: cause}
-	if stream, event := e.graph.Sending(); stream != 0 {
-		failure.source, failure.event = e.streams[stream].relation, event
+	stream, event := e.graph.Sending()
+	if e.blamed != nil {
+		stream, event = e.blamed.Stream, e.blamed.Row
+	}
+	if s := e.streams[stream]; s != nil {
+		failure.source, failure.event = s.relation, event
 	}
 	e.recordError(failure)
 }

@@ -81,6 +81,9 @@ func (e *Engine) streamRows() (rows []value.Row) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
+		if id >= firstIntakeID {
+			break
+		}
 		s, state := e.streams[id], "active"
 		watermark, quiet := s.progress(e.clock)
 		if u := e.rules[id]; u != nil && u.failure != nil {

@@ -52,15 +52,34 @@ func (e *Engine) saveEvents() (all []saving) {
 			all = append(all, t.save())
 		}
 	}
-	for _, r := range e.Catalog().Relations() {
-		if kept := e.keptOf(r.ID); kept != nil {
-			for _, state := range kept.Save() {
-				head := append(packInts(int64(r.ID), int64(state.Place), state.Now), value.String(string(state.Halt)))
-				all = append(all, saving{savedMachine, value.Pack(head...), state.Rows})
-			}
+	named := slices.AppendSeq(slices.AppendSeq(slices.Collect(maps.Keys(e.views)), maps.Keys(e.durables)), maps.Keys(e.rules))
+	slices.Sort(named)
+	for _, id := range named {
+		if kept := e.keptOf(id); kept != nil {
+			all = appendMachines(all, savedMachine, id, kept.Save())
 		}
 	}
 	return all
+}
+
+func appendMachines(all []saving, kind byte, id catalog.ID, states []flow.State) []saving {
+	for _, state := range states {
+		head := append(packInts(int64(id), int64(state.Place), state.Now), value.String(string(state.Halt)))
+		all = append(all, saving{kind, value.Pack(head...), state.Rows})
+	}
+	return all
+}
+
+func (e *Engine) loadMachine(bequests map[catalog.ID]bequest, saved *Saved) {
+	id, place := catalog.ID(saved.Head.Get(0).Int()), int(saved.Head.Get(1).Int())
+	b := bequests[id]
+	if n := len(b.states); n == 0 || b.states[n-1].Place != place {
+		b.loading = &pile{shelf: e.shelfUnder(e.named(id))}
+		halt := value.Row(saved.Head.Get(3).Str())
+		b.states = append(b.states, flow.State{Place: place, Now: saved.Head.Get(2).Int(), Halt: halt, Rows: b.loading.all})
+	}
+	b.loading.add(saved.Rows)
+	bequests[id] = b
 }
 
 func (t *timeline) save() saving {
@@ -98,15 +117,11 @@ func (e *Engine) loadEvents(saved *Saved) error {
 			e.timelines[len(e.timelines)-1].put(event)
 		}
 	case savedMachine:
-		id, place := catalog.ID(number(0)), int(number(1))
-		b := e.bequests[id]
-		if n := len(b.states); n == 0 || b.states[n-1].Place != place {
-			b.loading = &pile{shelf: e.shelfUnder(e.Catalog().Relation(id))}
-			halt := value.Row(saved.Head.Get(3).Str())
-			b.states = append(b.states, flow.State{Place: place, Now: number(2), Halt: halt, Rows: b.loading.all})
-		}
-		b.loading.add(saved.Rows)
-		e.bequests[id] = b
+		e.loadMachine(e.bequests, saved)
+	case savedPortion:
+		e.loadMachine(e.legacies, saved)
+	case savedCollected, savedAdopted, savedJunction, savedQueued:
+		return e.loadMerges(saved)
 	default:
 		return fmt.Errorf("unknown kind of saved state %q", saved.Kind)
 	}
@@ -182,5 +197,5 @@ func (e *Engine) Halted(id catalog.ID) bool {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	kept := e.keptOf(id)
-	return kept != nil && kept.Halted()
+	return kept != nil && kept.Halted() || e.junctions[id].halted()
 }

@@ -13,12 +13,12 @@ import (
 // false to give nothing after all.
 type Slip func(clock int64) (to int64, events []Event, ok bool)
 
-// Slip applies a slip if the definitions are still those given and nobody is changing them. It returns the engine's
-// position, and whether it did.
+// Slip applies a slip if the definitions are still those given and nobody is changing them. No query may be Merged,
+// as a dispatch needs a position of its own. It returns the engine's position, and whether it did.
 func (e *Engine) Slip(under *catalog.Catalog, slip Slip) (position uint64, done bool, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.barred > 0 || e.ended != nil || e.Catalog() != under {
+	if e.barred > 0 || e.ended != nil || e.Catalog() != under || len(e.portions) > 0 {
 		return 0, false, nil
 	}
 	to, events, ok := slip(e.clock)

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -57,20 +59,22 @@ func (e *Engine) spreadCutOffs() {
 // rankStreams notes which streams feed which, and puts them and the timelines after those that they depend on.
 func (e *Engine) rankStreams() {
 	e.ranked = nil
-	var rules []*rule
-	for _, r := range e.Catalog().Relations() {
-		if s := e.streams[r.ID]; s != nil {
-			s.feeders, s.depth, e.ranked = nil, 0, append(e.ranked, s)
-		}
-		if u := e.rules[r.ID]; u != nil {
-			rules = append(rules, u)
+	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
+		s := e.streams[id]
+		s.feeders, s.depth, e.ranked = nil, 0, append(e.ranked, s)
+	}
+	feed := func(id catalog.ID, sources []flow.Source) {
+		for _, source := range sources {
+			if target, feeder := e.streams[id], e.streams[source.Stream]; target != nil && feeder != nil { // see adoptChange
+				target.feeders = append(target.feeders, feeder)
+			}
 		}
 	}
-	for _, u := range rules {
-		target := e.streams[u.relation.Feeds()]
-		for _, source := range u.sources {
-			target.feeders = append(target.feeders, e.streams[source.Stream])
-		}
+	for _, id := range slices.Sorted(maps.Keys(e.rules)) {
+		feed(e.rules[id].relation.Feeds(), e.rules[id].sources)
+	}
+	for _, in := range e.intakes() {
+		feed(in.relation.ID, in.share.Query.Sources())
 	}
 	slices.SortStableFunc(e.ranked, func(a, b *stream) int { return cmp.Compare(a.rank(), b.rank()) })
 	slices.SortStableFunc(e.timelines, func(a, b *timeline) int { return cmp.Compare(depthOf(a.streams), depthOf(b.streams)) })

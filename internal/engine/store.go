@@ -63,9 +63,9 @@ func (e *Engine) store(c *Commit) error {
 
 func (e *Engine) define(change *catalog.Change, after *catalog.Catalog) error {
 	for _, id := range change.Drop {
-		delete(e.tables, id)
-		delete(e.counts, id)
-		delete(e.streams, id)
+		if e.junctions[id] == nil { // else it lasts until the merges adopt the change
+			e.drop(id)
+		}
 	}
 	for _, role := range change.DropRoles {
 		delete(e.writers, role)
@@ -100,6 +100,12 @@ func (e *Engine) define(change *catalog.Change, after *catalog.Catalog) error {
 		}
 	}
 	return nil
+}
+
+func (e *Engine) drop(id catalog.ID) {
+	delete(e.tables, id)
+	delete(e.counts, id)
+	delete(e.streams, id)
 }
 
 func (e *Engine) empty(t *stored) {

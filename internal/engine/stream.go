@@ -26,6 +26,7 @@ type stream struct {
 	depth    int         // greater than theirs
 	producer *timeline   // of a derived stream whose query runs on event time
 	readers  []*timeline // besides the clock's
+	outlets  []*outlet   // that pass its events on as they arrive
 
 	arrivals []*publication // that pass its events on as they come
 }
@@ -97,7 +98,9 @@ const dusk = 253_402_300_800 * value.MicrosPerSecond
 // deliver sends an event that a rule has given. No transaction has checked it.
 func (e *Engine) deliver(event emission) {
 	s := e.streams[event.rule.relation.Feeds()]
-	if s.relation.Timing.Slot != 0 {
+	if s == nil { // it has been dropped, and the rule is a merge that has yet to adopt that
+		return
+	} else if s.relation.Timing.Slot != 0 {
 		if err := CheckTime(s.relation, event.row, max(e.graph.Clock.Now(), event.at)); err != nil {
 			event.rule.Skip(err)
 			return
@@ -118,6 +121,9 @@ func (e *Engine) send(s *stream, event value.Row, at int64) {
 		from.Late, s.watermark = at < s.watermark, max(s.watermark, at-timing.Lateness.Microseconds())
 	}
 	e.retain(s, event, at)
+	for _, o := range s.outlets {
+		o.arrive(event)
+	}
 	for _, p := range s.arrivals {
 		p.arrive(event)
 	}

@@ -86,7 +86,7 @@ func (e *Engine) Subscribe(r *Request, check func() error) (*Reader, error) {
 	if e.ended != nil {
 		return nil, e.ended
 	}
-	if e.Catalog() != r.Catalog {
+	if e.Catalog() != r.Catalog || e.awaitsAdoption(r.Definition) {
 		return nil, catalog.ErrStale
 	}
 	if reader := e.resume(r); reader != nil {

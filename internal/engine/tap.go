@@ -58,6 +58,7 @@ func (t *Tap) Close(cause error) {
 }
 
 func (t *Tap) end(cause error) {
+	t.engine.pacts.signal() // see publish
 	if t.shares == nil {
 		return
 	}
@@ -194,6 +195,9 @@ func (t *Tap) publish(o *Order, check func() error) (err error) {
 		return nil
 	} else if e.Catalog() != under {
 		return errAgain
+	} else if e.awaitsAdoption(&catalog.Definition{Uses: p.uses}) {
+		adopted := e.pacts.next()
+		return e.unlocked(func() error { <-adopted; return errAgain })
 	}
 	if share.Arrivals != nil {
 		p.startArrivals(e.streams[share.Arrivals.ID])

@@ -28,7 +28,7 @@ func (e *Engine) keepView(r *catalog.Relation) error {
 		v.relation = r
 		return v.rows.Reshape(layout)
 	}
-	q, _, err := PrepareNamed(e.Catalog(), r)
+	q, _, err := e.prepareKept(r)
 	if err != nil {
 		return err
 	}

@@ -69,6 +69,7 @@ type heir struct {
 	place int
 	kin   digest
 	types string // of its slots, if it widens
+	title string
 }
 
 func (r *running) heir(kin digest) heir {
@@ -76,7 +77,7 @@ func (r *running) heir(kin digest) heir {
 	for _, field := range r.fields[:r.traits.Widens] {
 		types = appendText(types, field.Type.String())
 	}
-	return heir{r.place, kin, string(types)}
+	return heir{r.place, kin, string(types), r.definition.String()}
 }
 
 // takes reports whether h can load the state of another.
@@ -106,6 +107,18 @@ func (k *Kept) Discards(q *Query) (lost []Holding) {
 			heirs = slices.Delete(heirs, i, i+1)
 		} else if h := m.holding(); h.Pending > 0 && m.traits.Kin != "" && m.halt == "" {
 			lost = append(lost, h)
+		}
+	}
+	return lost
+}
+
+// Forsaken returns the machines of q whose state none of some others could take over, whatever they hold.
+func (q *Query) Forsaken(others []*Query) (lost []Holding) {
+	for _, m := range q.machines {
+		if !slices.ContainsFunc(others, func(other *Query) bool {
+			return slices.ContainsFunc(other.machines, func(h heir) bool { return h.takes(m) })
+		}) {
+			lost = append(lost, Holding{Place: m.place, Machine: m.title})
 		}
 	}
 	return lost

@@ -31,9 +31,9 @@ func (e *Editor) checkDiscards(is *catalog.Relation, discard bool) error {
 		if r.Derived() && hasEventTime(committed.Catalog(), old, timedBefore) != hasEventTime(e.catalog(), r, timed) {
 			return unchangeable(r, "follows event time or the clock") // its history and its readers' windows are in one
 		}
-		var lost []string
-		for _, h := range committed.Discards(old.ID, q) {
-			lost = append(lost, fmt.Sprintf("%s holds %d", h.Machine, h.Pending))
+		lost, err := e.discards(old, r, q)
+		if err != nil {
+			return err
 		}
 		if len(lost) > 0 && !discard {
 			return sqlerr.New(sqlerr.ObjectInUse, "the new definition cannot take over all that %s is holding", describe(r)).
@@ -42,6 +42,24 @@ func (e *Editor) checkDiscards(is *catalog.Relation, discard bool) error {
 		}
 	}
 	return nil
+}
+
+// discards says what a committed query holds that its heir, prepared as q, could not take over.
+func (e *Editor) discards(old, heir *catalog.Relation, q *flow.Query) (lost []string, err error) {
+	var holdings []flow.Holding
+	if old.Merged {
+		holdings, err = e.Txn.Engine().DiscardsMerged(old.ID, e.catalog(), heir)
+	} else {
+		holdings = e.Txn.Engine().Discards(old.ID, q)
+	}
+	for _, h := range holdings {
+		if h.Pending == 0 {
+			lost = append(lost, h.Machine+" runs in the partitions, and may hold something there")
+		} else {
+			lost = append(lost, fmt.Sprintf("%s holds %d", h.Machine, h.Pending))
+		}
+	}
+	return lost, err
 }
 
 func unchangeable(r *catalog.Relation, what string) error {

@@ -67,7 +67,10 @@ func (e *Editor) definePolicy(s *sql.Policy) error {
 	if err := d.setPolicy(&d.Security.Policies[i], s); err != nil {
 		return err
 	}
-	return d.save()
+	if err := d.save(); err != nil {
+		return err
+	}
+	return e.checkUnmerged()
 }
 
 // setPolicy changes what a statement gives of a policy.

@@ -88,11 +88,19 @@ func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 			return nil
 		}
 	}
+	if was == nil && d.Succeeds == 0 && d.Kind != catalog.View {
+		d.Merged = e.catalog().Spans(d.Query)
+	}
 	if err := d.save(); err != nil {
 		return err
 	}
 	if err := e.catalog().CheckAcyclic(d.Relation); err != nil {
 		return err
+	}
+	if was != nil || d.Succeeds != 0 {
+		if err := e.checkUnmerged(); err != nil {
+			return err
+		}
 	}
 	if was != nil {
 		if err := d.checkReplaces(was); err != nil {
@@ -172,6 +180,9 @@ func (e *Editor) checkQuery(r *catalog.Relation) error {
 	}
 	if err := e.checkKind(r); err != nil {
 		return err
+	}
+	if r.Merged {
+		return e.checkMerged(r)
 	}
 	_, _, err := engine.PrepareNamed(e.catalog(), r)
 	return err

@@ -128,6 +128,7 @@ func (s *Session) commit() error {
 	}
 	s.bound = slices.DeleteFunc(s.bound, func(p *Portal) bool { return p.hold })
 	s.finish(s.kept)
+	s.seeThrough(before, txn.Through)
 	if position := s.txn.Logged(); position != before {
 		if s.tenure.upkeep.follow(position); !s.Delivers {
 			s.db.announce()

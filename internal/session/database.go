@@ -40,18 +40,19 @@ type Config struct {
 
 // Database is an engine, its log and its transactions. It is safe for concurrent use.
 type Database struct {
-	config   Config
-	engine   *engine.Engine
-	replica  *replica.Replica // nil in memory
-	spill    *spill.File      // likewise
-	memory   *memory.Gauge
-	overflow *overflow.Store // nil but in partition 0
-	shelf    *shelf.Shelf    // on that, for every engine; nil if memory has no limit
-	tenure   atomic.Pointer[tenure]
-	cluster  *cluster     // nil on a lone node
-	sessions atomic.Int32 // so far
-	alarm    chan struct{}
-	reminder chan struct{}
+	config     Config
+	engine     *engine.Engine
+	replica    *replica.Replica // nil in memory
+	spill      *spill.File      // likewise
+	memory     *memory.Gauge
+	overflow   *overflow.Store // nil but in partition 0
+	shelf      *shelf.Shelf    // on that, for every engine; nil if memory has no limit
+	tenure     atomic.Pointer[tenure]
+	cluster    *cluster     // nil on a lone node
+	sessions   atomic.Int32 // so far
+	alarm      chan struct{}
+	reminder   chan struct{}
+	dispatched chan struct{} // rings when there is something to collect
 
 	root       *Database   // partition 0's, or nil if this is it
 	number     int         // of the partition
@@ -60,6 +61,7 @@ type Database struct {
 
 	// In each partition, the latest position that a client of this node has been told is committed.
 	acknowledged [catalog.MaxPartitions + 1]highest
+	collected    highest // see stirred: as much of that as has been merged
 
 	connections quota
 
@@ -127,6 +129,8 @@ func newDatabase(config Config, root *Database, number int) *Database {
 	}
 	world.Spill, world.Shelf, world.Room = db.spill, db.shelf, db.memory.Work
 	world.Natives = config.Natives
+	db.dispatched = make(chan struct{}, 1)
+	world.Dispatched = func() { ring(db.dispatched) }
 	db.engine = engine.New(world)
 	return db
 }
@@ -176,6 +180,7 @@ func (db *Database) doChores() {
 		select {
 		case <-ticker.C:
 			db.engine.Sweep()
+			db.trim()
 			db.announce()
 			if t := db.tenure.Load(); t.owned && !db.config.ManualClock && db.engine.Overdue(t.wall.now()) {
 				_ = t.record(engine.Step{}) // it carries the time; if it fails, the next one will

@@ -12,6 +12,7 @@ type extent struct {
 	spreads        bool // some are partitioned
 	onlyPartitions bool // all are
 	writesHome     bool // it changes something in partition 0
+	merged         bool // it reads what collections keep current
 }
 
 func extentOf(s *plan.Statement, c *catalog.Catalog) extent {
@@ -25,12 +26,24 @@ func extentOf(s *plan.Statement, c *catalog.Catalog) extent {
 		spreads:        slices.ContainsFunc(s.Reads, partitioned) || slices.ContainsFunc(s.Writes, partitioned),
 		onlyPartitions: !writesHome && !slices.ContainsFunc(s.Reads, atHome),
 		writesHome:     writesHome,
+		merged:         slices.ContainsFunc(s.Reads, func(id catalog.ID) bool { r := c.Relation(id); return r != nil && r.Merged }),
 	}
 }
 
 // anywhere is the extent of a statement that runs a routine.
 func anywhere(c *catalog.Catalog) extent {
 	return extent{spreads: c.Partitions() > 0, writesHome: true}
+}
+
+// mixesMoments reports whether a statement reads a table, and a view that may be behind that and need not be.
+func mixesMoments(s *plan.Statement, c *catalog.Catalog) bool {
+	var lagging, current bool
+	for _, id := range s.Reads {
+		if r := c.Relation(id); r != nil && r.Kind != catalog.SystemView {
+			lagging, current = lagging || r.Merged && !r.OnlyMerged(), current || !r.Merged
+		}
+	}
+	return lagging && current
 }
 
 // spreads reports whether p is run once, and names a partitioned relation.

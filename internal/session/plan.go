@@ -17,11 +17,12 @@ import (
 
 // planned is a plan, with all that it depends on.
 type planned struct {
-	statement *plan.Statement
-	catalog   *catalog.Catalog
-	settings  *settings
-	views     []viewChoice
-	prelude   bool // see txn.Needs
+	statement  *plan.Statement
+	catalog    *catalog.Catalog
+	settings   *settings
+	views      []viewChoice
+	prelude    bool // see txn.Needs
+	recomputes bool // it reads no Merged view but as its query
 
 	program    *query.Program      // unless it is to be kept
 	definition *catalog.Definition // if it is
@@ -44,7 +45,7 @@ func (s *Session) binder(p *planned) bind.Context {
 	inline := func(view *catalog.Relation) bool {
 		choice := viewChoice{view, s.txn.Disturbs(view)}
 		p.views = append(p.views, choice)
-		return choice.inline
+		return choice.inline || view.Merged && p.recomputes
 	}
 	return bind.Context{Catalog: p.catalog, Path: s.searchPath(), Zone: s.Zone(), Inline: inline, Actor: s.standing().actor}
 }
@@ -77,6 +78,10 @@ func (s *Session) newPlan(statement sql.Statement, params []value.Type) (*planne
 func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statement, error)) (*planned, error) {
 	p := new(planned)
 	bound, err := bindWith(s.binder(p), p)
+	if err == nil && mixesMoments(bound, p.catalog) {
+		p = &planned{recomputes: true}
+		bound, err = bindWith(s.binder(p), p)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +158,9 @@ func (s *Session) enter(statement *txn.Statement, p *planned, single bool) error
 		if id < catalog.FirstUserID {
 			s.db.engine.Refresh(id)
 		}
+	}
+	if err := s.collectFor(p); err != nil {
+		return err
 	}
 	return s.txn.Begin(s.ctx, statement, txn.Needs{
 		Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single, Prelude: p.prelude,

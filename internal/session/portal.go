@@ -219,6 +219,9 @@ func (s *Session) fetch(f *sql.Fetch, p *Prepared, args []value.Value, client Cl
 				return Outcome{}, err
 			}
 		}
+		if err := s.collectAcknowledged(live); err != nil {
+			return Outcome{}, err
+		}
 		if err := live.CatchUp(s.ctx); err != nil {
 			return Outcome{}, err
 		}

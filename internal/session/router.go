@@ -11,8 +11,9 @@ import (
 // router is a session's txn.Router. It has an agent on this node, and a link to one on each other that it has called.
 type router struct {
 	*Session
-	agent *txn.Agent
-	links map[string]*link
+	agent  *txn.Agent
+	links  map[string]*link
+	urgent bool // an answer has said so
 }
 
 const (
@@ -37,7 +38,7 @@ func (r *router) Ask(ctx context.Context, calls []txn.Call) []txn.Answer {
 	for pause := time.Millisecond; ; pause = min(2*pause, retryPause) {
 		var again parcel
 		for i := range calls {
-			if answers[i].Moved && calls[i].Node == "" {
+			if r.urgent = r.urgent || answers[i].Urgent; answers[i].Moved && calls[i].Node == "" {
 				again.calls, again.places = append(again.calls, calls[i]), append(again.places, i)
 			} else if position := answers[i].Position; position != 0 {
 				r.db.acknowledge(calls[i].Partition, position)

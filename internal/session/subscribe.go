@@ -26,6 +26,7 @@ type Subscription struct {
 	reader    *engine.Reader
 	gatherer  *gatherer
 	resumable bool
+	merged    bool   // see readsMerge
 	client    Client // that is fetching, and is warned of the events that are left out
 }
 
@@ -103,6 +104,11 @@ func (s *Session) subscribe(
 			return err
 		}
 		live = &Subscription{Fields: plan.statement.Fields, gatherer: s.db.gatherer, resumable: request.Options.Markers}
+		if live.merged = plan.readsMerge(); live.merged {
+			if err := s.freshenMerges(); err != nil {
+				return err
+			}
+		}
 		if plan.durable != nil {
 			if live.reader, err = s.readDurable(plan.durable, request); err == nil {
 				s.db.engine.Guard(live.reader, plan.catalog, plan.statement.Permits)

@@ -14,15 +14,16 @@ import (
 // tenure is a stretch of time in which this node owns the log, or in which it does not. It holds all that an owner
 // knows and the log does not, so a change of owner throws that away whole. A lone node has one, and owns the log.
 type tenure struct {
-	db      *Database
-	owned   bool
-	manager *txn.Manager // retired, unless it is owned
-	wall    *wallClock
-	upkeep  *upkeep
-	sources sources
-	untold  untold
-	began   time.Time
-	placing placing // in partition 0
+	db        *Database
+	owned     bool
+	manager   *txn.Manager // retired, unless it is owned
+	wall      *wallClock
+	upkeep    *upkeep
+	collector *collector
+	sources   sources
+	untold    untold
+	began     time.Time
+	placing   placing // in partition 0
 
 	// In another partition: the transactions since the last report, and the version for placement.Report.Settled.
 	entered, settled atomic.Uint64
@@ -50,7 +51,7 @@ func (db *Database) turn(owned bool) {
 	t.life, t.end = context.WithCancelCause(db.life)
 	t.manager = txn.NewManager(db.engine, t, db.memory)
 	t.wall = newWallClock(db.systemTime(), db.engine.Clock(), func() { t.untold.add(engine.Step{Outage: true}) })
-	t.upkeep = newUpkeep(t)
+	t.upkeep, t.collector = newUpkeep(t), newCollector(t)
 	ps := cmp.Or(db.root, db).partitions
 	defer ps.signal()
 	defer db.tenure.Store(t)
@@ -62,6 +63,9 @@ func (db *Database) turn(owned bool) {
 	db.chore.Go(t.upkeep.run)
 	if db.root != nil {
 		db.chore.Go(t.followDecisions)
+		db.chore.Go(t.offer)
+	} else {
+		db.chore.Go(t.collector.run)
 	}
 	if !db.config.ManualClock {
 		db.chore.Go(t.fireTimers)

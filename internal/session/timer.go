@@ -19,13 +19,17 @@ const (
 	ownerGrace = 10 * time.Millisecond
 )
 
-// ring has fireTimers and remindOwner look again. It never waits.
+// ring has fireTimers and remindOwner look again.
 func (db *Database) ring() {
-	for _, alarm := range [...]chan struct{}{db.alarm, db.reminder} {
-		select {
-		case alarm <- struct{}{}:
-		default:
-		}
+	ring(db.alarm)
+	ring(db.reminder)
+}
+
+// ring has whoever waits for a bell, which holds one signal, look again. It never waits.
+func ring(bell chan struct{}) {
+	select {
+	case bell <- struct{}{}:
+	default:
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/baton"
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/txn"
 )
 
 const (
@@ -58,12 +59,7 @@ func (u *upkeep) follow(position uint64) {
 }
 
 // poke makes the background look at what is due.
-func (u *upkeep) poke() {
-	select {
-	case u.wake <- struct{}{}:
-	default:
-	}
-}
+func (u *upkeep) poke() { ring(u.wake) }
 
 // run is the background. It ends with the tenure, but not before whoever has the turn, who may start a chore.
 func (u *upkeep) run() {
@@ -118,5 +114,9 @@ func (s *Session) transact(work func() error) (err error) {
 	if err := work(); err != nil {
 		return err
 	}
-	return s.txn.Commit()
+	before := s.txn.Logged()
+	if err = s.txn.Commit(); err == nil {
+		s.seeThrough(before, txn.AtOnce) // whoever is here has the turn, and so sees to any rules
+	}
+	return err
 }

@@ -119,6 +119,21 @@ func (s *Share) Writes(dst []table.Write, partition int, changes []table.Change,
 	return dst
 }
 
+// Clear returns the writes that take a partition's rows out of the inlet.
+func (s *Share) Clear(partition int, inlet table.Reader) (writes []table.Write) {
+	inlet.Scan(0, table.Span{}, false, func(row value.Row) bool {
+		if row.Get(s.PartitionSlot()).Int() == int64(partition) {
+			var key []byte
+			for _, part := range s.Inlet.Indexes[0].Parts {
+				key = value.AppendKey(key, row.Get(part.Slot))
+			}
+			writes = append(writes, table.Write{Key: string(key)})
+		}
+		return true
+	})
+	return writes
+}
+
 func (s *Share) key(partition int, row value.Row) string {
 	key := make([]byte, 0, 64)
 	for _, slot := range s.Query.Key() {

@@ -56,11 +56,21 @@ func Kept(s *plan.Statement, params []value.Value, zone *time.Location, name fun
 	if _, err := flow.Prepare(s, params, zone); err != nil {
 		return nil, err
 	}
+	return (&keeper{params: params, zone: zone}).keep(s, name)
+}
+
+// Named is Kept for a query that flow.Prepare has taken, and whose merge runs beside those of the Merged relations. It
+// reads them there, and not by way of shares.
+func Named(s *plan.Statement, zone *time.Location, name func(int, *Share) catalog.ID) (*Plan, error) {
+	return (&keeper{zone: zone, beside: true}).keep(s, name)
+}
+
+func (k *keeper) keep(s *plan.Statement, name func(int, *Share) catalog.ID) (*Plan, error) {
+	params, zone := k.params, k.zone
 	s, err := rewrite.Divisible(s, zone)
 	if err != nil {
 		return nil, err
 	}
-	k := &keeper{params: params, zone: zone}
 	bare := onEventTime(s.Root)
 	merge := k.cutAll(s, bare, bare != nil)
 	for stream := k.readTwice(); stream != 0; stream = k.readTwice() {
@@ -84,6 +94,7 @@ type keeper struct {
 	cutter
 	params []value.Value
 	zone   *time.Location
+	beside bool
 	shares []*Share
 	err    error // the first; cutting goes on, and its result is thrown away
 }
@@ -100,7 +111,7 @@ func onEventTime(root plan.Node) (streams []catalog.ID) {
 
 func (k *keeper) cutAll(s *plan.Statement, bare []catalog.ID, timeless bool) plan.Node {
 	own, a := *s, newAnalysis(true)
-	own.Columns, a.bare, a.timeless = slices.Clip(s.Columns), bare, timeless
+	own.Columns, a.bare, a.timeless, a.beside = slices.Clip(s.Columns), bare, timeless, k.beside
 	k.cutter, k.shares = cutter{analysis: a, statement: &own, take: k.share}, nil
 	return k.cut(s.Root, demand{need: expr.SetOf(s.Output...), last: true})
 }

@@ -37,6 +37,7 @@ type keyPart struct {
 type analysis struct {
 	// A kept share has only its partition's rows. One that is run once also has those of unpartitioned relations.
 	kept     bool
+	beside   bool         // Merged relations are at the merge
 	timeless bool         // machines and the clock belong in the merge
 	bare     []catalog.ID // streams whose scans are to be shares, with nothing above them
 

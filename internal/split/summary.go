@@ -53,9 +53,10 @@ func (a *analysis) summary(n plan.Node) summary {
 	case *plan.Scan:
 		r := n.Relation
 		s.partitioned, s.unpartitioned, s.stream = r.Partitioned(), !r.Partitioned(), r.Kind == catalog.Stream
-		s.bound = !a.kept && r.Kind == catalog.SystemView
+		s.bound = !a.kept && r.Kind == catalog.SystemView || a.beside && r.Merged
 	case *plan.Follow:
-		s.unpartitioned = true
+		s.unpartitioned, s.bound = true, a.beside && n.View.Merged
+		s.stream = s.bound // it may take any number of steps in a commit
 	case *plan.Temporal:
 		s.machine, s.clock = s.machine || !isStamp(n), s.clock || isStamp(n)
 		s.bound = s.bound || !a.kept || len(n.Inputs) == 0

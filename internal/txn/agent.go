@@ -32,6 +32,8 @@ type Site interface {
 	Confirm(ctx context.Context) error
 	// Committed does the upkeep that the commits from a position on call for.
 	Committed(position uint64)
+	// Collect is for partition 0. It returns once a collection that begins after the call has been applied.
+	Collect(ctx context.Context, haste Haste) error
 	Leave()
 }
 
@@ -129,7 +131,7 @@ func (c *Call) needsSite() bool {
 	switch c.Op {
 	case OpNone, OpGet, OpScan:
 		return c.Start != nil || len(c.Writes) > 0
-	case OpRollback, OpAbandon, OpDoubt, OpMark:
+	case OpRollback, OpAbandon, OpDoubt, OpMark, OpTake, OpCollect:
 		return false
 	}
 	return true
@@ -188,6 +190,8 @@ func (b *branch) serve(ctx context.Context, call *Call, answer *Answer) (err err
 		b.prepared.give(doubted)
 	case OpMark:
 		return b.mark(ctx, call, answer)
+	case OpTake, OpCollect:
+		return b.collect(ctx, call, answer)
 	case OpCatchUp:
 		if err = b.catchUp(ctx); err == nil {
 			b.site.Committed(b.txn.Engine().Position())
@@ -319,6 +323,7 @@ func (b *branch) commit(ctx context.Context, answer *Answer) error {
 		return ErrMoved
 	} else if err == nil {
 		answer.Position = b.txn.Logged()
+		answer.Urgent = b.txn.Engine().Urgent(answer.Position)
 		b.site.Committed(answer.Position)
 	}
 	return err
@@ -333,7 +338,7 @@ func (b *branch) prepare(ctx context.Context, id uint64, answer *Answer) error {
 	if sqlerr.Is(err, sqlerr.CannotConnectNow) || sqlerr.Is(err, sqlerr.StatementCompletionUnknown) {
 		return ErrMoved // whether or not it is in the log, it will not be decided
 	} else if err == nil {
-		b.prepared, b.txn = p, nil
+		b.prepared, b.txn, answer.Urgent = p, nil, p.presses
 	}
 	return err
 }

@@ -49,6 +49,9 @@ const (
 
 	OpRecord Op = 40
 	OpDraw   Op = 41
+
+	OpTake    Op = 50 // what the partition has dispatched
+	OpCollect Op = 51
 )
 
 // Call is one thing to be done in a partition.
@@ -66,20 +69,22 @@ type Call struct {
 	Writes    []Write
 	Last      bool
 
-	Table     catalog.ID
-	Index     int
-	Key       string
-	Span      table.Span
-	Reverse   bool
-	Limit     int // of rows to scan or numbers to draw
-	Row       value.Row
-	Wait      plan.Wait
-	Exclusive bool
-	Version   uint64 // of the catalog that it was bound under
-	Change    []byte // in JSON
-	Clock     int64
-	Pact      *engine.Pact
-	Final     bool // it commits, so to lose its answer leaves an outcome unknown
+	Table           catalog.ID
+	Index           int
+	Key             string
+	Span            table.Span
+	Reverse         bool
+	Limit           int // of rows to scan or numbers to draw
+	Row             value.Row
+	Wait            plan.Wait
+	Exclusive       bool
+	Version         uint64 // of the catalog that it was bound under
+	Change          []byte // in JSON
+	Clock           int64
+	Pact            *engine.Pact
+	Haste           Haste
+	After, Followed uint64 // the position and the cut between which to take
+	Final           bool   // it commits, so to lose its answer leaves an outcome unknown
 }
 
 // Terms is what a branch must know of its transaction.
@@ -106,6 +111,7 @@ type Start struct {
 type Write struct {
 	Table         catalog.ID
 	Before, After value.Row
+	Number        uint32 // of an event, in its transaction
 }
 
 // Answer is the outcome of a call.
@@ -124,6 +130,8 @@ type Answer struct {
 	Numbers  []int64
 	Vote     engine.Vote
 	Position uint64 // of a commit
+	Urgent   bool   // it is to wait for a collection
+	Haul     *engine.Haul
 }
 
 // Standing is what a branch has that lasts until its transaction ends.

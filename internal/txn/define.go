@@ -75,6 +75,9 @@ func (t *Txn) lockTable(ctx context.Context, id catalog.ID, m mode, wait plan.Wa
 // Define changes the catalog, which must be locked. It builds any new index, and fails if the rows do
 // not fit it.
 func (t *Txn) Define(ctx context.Context, change *catalog.Change) error {
+	if err := t.awaitAdoption(ctx); err != nil {
+		return err
+	}
 	first := t.catalog.Partitions() == 0
 	change.Version = t.catalog.Version() + 1
 	if err := t.define(ctx, change); err != nil || t.catalog.Partitions() == 0 {

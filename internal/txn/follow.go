@@ -26,6 +26,7 @@ type prepared struct {
 	since   time.Time
 	tables  []catalog.ID // that it writes
 	defines bool
+	presses bool         // see engine.Presses
 	word    atomic.Int32 // from its coordinator
 }
 
@@ -137,6 +138,7 @@ func (t *Txn) prepare(ctx context.Context, id uint64, vote engine.Vote) (*prepar
 	}
 	p := &prepared{
 		txn: t, id: id, fence: vote.Fence, since: time.Now(), tables: slices.Collect(maps.Keys(t.drafts)), defines: t.Defining(),
+		presses: m.engine.Presses(work),
 	}
 	m.pending.mu.Lock()
 	defer m.pending.mu.Unlock()

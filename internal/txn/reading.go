@@ -40,6 +40,9 @@ func (b *branch) work(ctx context.Context, call *Call, answer *Answer) (err erro
 		if err := r.share(w.Table); err != nil {
 			return err
 		}
+		if w.Number > r.txn.numbered {
+			r.txn.numbered = w.Number - 1
+		}
 		if err := r.Write(w.Table, w.Before, w.After); err != nil {
 			return err
 		}

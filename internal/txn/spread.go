@@ -149,7 +149,11 @@ func (s *Statement) writeSpread(r *catalog.Relation, before, after value.Row) er
 	if from != to {
 		legs[from].writes, before = append(legs[from].writes, Write{Table: r.ID, Before: before}), ""
 	}
-	legs[to].writes = append(legs[to].writes, Write{r.ID, before, after})
+	write := Write{Table: r.ID, Before: before, After: after}
+	if r.Kind == catalog.Stream {
+		write.Number = s.txn.numberEvent()
+	}
+	legs[to].writes = append(legs[to].writes, write)
 	if s.spread.waiting += len(before) + len(after); s.spread.waiting < pageBytes*partitions/2 {
 		return nil
 	}

@@ -53,12 +53,13 @@ type Txn struct {
 
 // work is what a transaction has done that can be undone.
 type work struct {
-	steps   []engine.Step    // in order, all before the drafts' buffered writes
-	catalog *catalog.Catalog // nil until it locks the catalog
-	remote  *catalog.Catalog // see Delegated
-	drafts  map[catalog.ID]*draft
-	events  []engine.Event
-	writer  *engine.Writer // see Number
+	steps    []engine.Step    // in order, all before the drafts' buffered writes
+	catalog  *catalog.Catalog // nil until it locks the catalog
+	remote   *catalog.Catalog // see Delegated
+	drafts   map[catalog.ID]*draft
+	events   []engine.Event
+	numbered uint32         // see numberEvent
+	writer   *engine.Writer // see Number
 
 	displaced int // see displace
 
@@ -119,9 +120,10 @@ func (t *Txn) Binding() bool {
 }
 
 // Disturbs reports whether a view's committed rows cannot stand in for its query: the transaction has
-// changed the view or something under it, or must account for all that it reads.
+// changed the view or something under it, or must account for all that it reads, or needs a snapshot and the view
+// may lag behind that.
 func (t *Txn) Disturbs(view *catalog.Relation) bool {
-	if t.Isolation == Serializable {
+	if t.Isolation == Serializable || t.Isolation != ReadCommitted && view.Merged {
 		return true
 	}
 	if len(t.drafts) == 0 && t.catalog == nil && !t.spans() {

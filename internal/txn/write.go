@@ -116,7 +116,7 @@ func (s *Statement) Write(id catalog.ID, before, after value.Row) error {
 		return err
 	}
 	if d.relation.Kind == catalog.Stream {
-		s.txn.events = append(s.txn.events, engine.Event{Stream: id, Row: after})
+		s.txn.events = append(s.txn.events, engine.Event{Stream: id, Number: s.txn.numberEvent(), Row: after})
 		return nil
 	}
 	var oldPrimary, newPrimary string
