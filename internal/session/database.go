@@ -86,6 +86,12 @@ func Open(config Config) (*Database, error) {
 	if config.Partitions < 0 || config.Partitions > catalog.MaxPartitions {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the number of partitions must be from 1 to %d", catalog.MaxPartitions)
 	}
+	if c := config.Storage.Cluster; c != nil {
+		config.Storage.Cluster = new(*c)
+		if config.Storage.Cluster.Clock = "wall"; config.ManualClock {
+			config.Storage.Cluster.Clock = "manual"
+		}
+	}
 	db := newDatabase(config, nil, 0)
 	ps := db.partitions
 	if config.Storage.Release = ps.release; config.Storage.Dir != "" || config.Storage.Cluster != nil {

@@ -171,6 +171,21 @@ func TestSubscriptionsEndOnARemovedNode(t *testing.T) {
 	})
 }
 
+func TestANodeWithAnotherClockIsKeptOut(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c := newTrio(t, false)
+		n := newNode(t, c.fabric, "d", "a") // its clock is manual
+		n.open()
+		defer n.close()
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		if n.db.Ready(ctx) == nil {
+			t.Error("it became ready")
+		}
+		c.nodes[0].answers("", "SELECT count(*) FROM heddle.nodes", "3")
+	})
+}
+
 func TestPreparingCanBeCancelled(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		c := newTrio(t, true)
