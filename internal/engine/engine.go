@@ -104,7 +104,8 @@ type Engine struct {
 type stored struct {
 	relation *catalog.Relation
 	rows     *table.Table
-	failure  error // of a view's query
+	failure  error  // of a view's query
+	changed  uint64 // a position since which a table has not
 }
 
 // New returns an engine with no data.

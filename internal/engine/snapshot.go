@@ -44,7 +44,17 @@ func (e *Engine) snapshotAll() *Snapshot {
 	return s
 }
 
-func (t *stored) snapshot() stored { return stored{t.relation, t.rows.Snapshot(), t.failure} }
+func (t *stored) snapshot() stored {
+	return stored{t.relation, t.rows.Snapshot(), t.failure, t.changed}
+}
+
+// AsAt reports whether some relations are tables that are known to have had the same rows at a position.
+func (s *Snapshot) AsAt(position uint64, ids []catalog.ID) bool {
+	return position <= s.Position && !slices.ContainsFunc(ids, func(id catalog.ID) bool {
+		t, ok := s.tables[id]
+		return !ok || t.relation.Kind != catalog.Table || t.changed > position
+	})
+}
 
 // Table returns a relation's rows, or the error of a view whose query is failing. It returns
 // catalog.ErrStale if the snapshot is from before the relation took its present shape.

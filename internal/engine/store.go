@@ -82,6 +82,7 @@ func (e *Engine) define(change *catalog.Change, after *catalog.Catalog) error {
 			e.tables[r.ID] = &stored{rows: table.New(layout)}
 		}
 		t := e.tables[r.ID]
+		t.changed = e.position
 		if err := t.rows.Reshape(layout); err != nil {
 			return err
 		}
@@ -109,6 +110,7 @@ func (e *Engine) drop(id catalog.ID) {
 }
 
 func (e *Engine) empty(t *stored) {
+	t.changed = e.position
 	if changes := e.collect(t); changes != nil {
 		t.rows.Scan(0, table.Span{}, false, func(row value.Row) bool {
 			*changes = append(*changes, table.Change{Row: row, Weight: -1})
@@ -120,6 +122,7 @@ func (e *Engine) empty(t *stored) {
 
 func (e *Engine) write(t *stored, writes []table.Write) error {
 	changes := e.collect(t)
+	t.changed = e.position
 	for _, w := range writes {
 		replaced, err := t.rows.Apply(w)
 		if err != nil {

@@ -77,6 +77,8 @@ func (v visitor) visit(n Node) {
 		v.inputs(&n.Input)
 	case *Occur:
 		v.inputs(&n.Input)
+	case *Gather:
+		v.inputs(&n.Input)
 	case *Follow:
 		v.defines(n.Columns...)
 	default:

@@ -140,6 +140,8 @@ func clone(n Node) Node {
 		return copyOf(n)
 	case *Occur:
 		return copyOf(n)
+	case *Gather:
+		return copyOf(n)
 	case *Insert:
 		c := *n
 		c.Row = n.Row.clone()

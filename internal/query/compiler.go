@@ -74,6 +74,8 @@ func (c compiler) node(n plan.Node, need expr.ColumnSet, next step) step {
 		return c.temporal(n, next)
 	case *plan.Instant, *plan.Occur:
 		return onlyKept("a result that is given as events occur")
+	case *plan.Gather:
+		return c.gather(n, need, next)
 	case *plan.Insert:
 		return c.insert(n, next)
 	case *plan.Update:

@@ -59,6 +59,8 @@ func (x *explainer) describe(n plan.Node) string {
 		return "Instant"
 	case *plan.Occur:
 		return "Occur"
+	case *plan.Gather:
+		return x.gather(n)
 	case *plan.Insert:
 		return "Insert on " + n.Table.Name + conflictAction(n.OnConflict)
 	case *plan.Update:
@@ -103,6 +105,35 @@ func (x *explainer) scan(n *plan.Scan) string {
 		index = "expiry order"
 	}
 	return method + " using " + index + target + list(": ", keys, func(key string) string { return key })
+}
+
+func (x *explainer) gather(n *plan.Gather) string {
+	text := "Gather from " + cmp.Or(list("the partitions of ", n.Keys, x.expr), "all partitions")
+	if n.Sorted {
+		text += x.arrangement(nil, n.Order)
+	}
+	return text
+}
+
+// whereabouts says what it means for a node that it is not in a share.
+func whereabouts(n plan.Node) string {
+	switch n := n.(type) {
+	case *plan.Scan:
+		switch {
+		case !n.Relation.Partitioned():
+		case n.Access != nil && n.Access.In == nil && givesUniqueKey(n):
+			return "  (asks one partition)"
+		default:
+			return "  (asks the partitions)"
+		}
+	case *plan.Join:
+		if left, right := plan.Partitioned(n.Left), plan.Partitioned(n.Right); left && right {
+			return "  (at the merge: not colocated)"
+		} else if left || right {
+			return "  (at the merge)"
+		}
+	}
+	return ""
 }
 
 func (x *explainer) computed(c plan.Computed) string { return x.name(c.Column) + x.clause("=", c.Expr) }

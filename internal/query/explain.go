@@ -31,6 +31,7 @@ type explainer struct {
 	names  []string // by column
 	counts map[plan.Node]*int64
 	lines  []string
+	shared bool // it is beneath a Gather
 }
 
 func explain(s *plan.Statement, counts map[plan.Node]*int64) []string {
@@ -65,6 +66,13 @@ func columnNames(s *plan.Statement) []string {
 
 func (x *explainer) tree(n plan.Node, indent, label string) {
 	line := indent + label + x.describe(n)
+	if !x.shared {
+		line += whereabouts(n)
+	}
+	if _, ok := n.(*plan.Gather); ok {
+		x.shared = true
+		defer func() { x.shared = false }()
+	}
 	if count := x.counts[n]; count != nil {
 		line += fmt.Sprintf("  (rows=%d)", *count)
 	}

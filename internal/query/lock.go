@@ -38,6 +38,16 @@ type pin struct {
 
 func (p *pin) holds(n *plan.Scan) bool { return p != nil && n.Whole == p.whole }
 
+func (p *pin) within(n plan.Node) (found bool) {
+	if p != nil {
+		plan.Walk(n, func(n plan.Node) {
+			scan, ok := n.(*plan.Scan)
+			found = found || ok && p.holds(scan)
+		})
+	}
+	return found
+}
+
 // recheck is a second copy of a locking node's input, which runs in the middle of the first to find out
 // whether a row that has changed still qualifies.
 type recheck struct {

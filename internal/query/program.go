@@ -16,7 +16,8 @@ type Input struct {
 	Source Source
 	Store  Store // nil if the statement only reads
 
-	Triggers Triggers // needed only if the statement fires any
+	Triggers  Triggers  // needed only if the statement fires any
+	Scatterer Scatterer // needed only if the plan has a Gather
 
 	// Supply fills in the next row of a plan.Supplied, or returns io.EOF.
 	Supply func(row []value.Value) error

@@ -41,7 +41,7 @@ func (r *rewriter) chooseJoinMethods(root plan.Node) plan.Node {
 // asLookup returns j with its condition in its right side, or nil if no index there makes that pay.
 func (r *rewriter) asLookup(j *plan.Join, equalities int) *plan.Join {
 	p := probe{r, plan.Produces(j.Left), r.estimate(j.Left), isSorted(j.Left), equalities}
-	if right := push(j.Right, expr.Conjuncts(j.On)); p.seeks(right) {
+	if right := push(r.probed(j.Right, p.rows), expr.Conjuncts(j.On)); p.seeks(right) {
 		return &plan.Join{Kind: j.Kind, Left: j.Left, Right: right}
 	}
 	return nil

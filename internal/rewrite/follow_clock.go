@@ -166,7 +166,7 @@ func (s *sampling) readParts(e *expr.Expr) *expr.Expr {
 
 // over returns the needed columns of an input, in its order, with the readings.
 func (s *sampling) over(input plan.Node, need expr.ColumnSet) plan.Node {
-	order := orderOf(input)
+	order := plan.OrderOf(input)
 	for _, key := range order {
 		need = need.With(key.Column)
 	}

@@ -102,23 +102,7 @@ func (r *rewriter) connect(joined *candidate, candidates []*candidate) {
 }
 
 // isSorted reports whether n's rows come in an order that was asked for.
-func isSorted(n plan.Node) bool { return len(orderOf(n)) > 0 }
-
-// orderOf returns the order that was asked for, if n's rows come in one.
-func orderOf(n plan.Node) []plan.SortKey {
-	switch n := n.(type) {
-	case *plan.Sort:
-		return n.Order
-	case *plan.Limit:
-		if len(n.Order) > 0 {
-			return n.Order
-		}
-		return orderOf(n.Input)
-	case *plan.Filter, *plan.Barrier, *plan.Compute, *plan.Lock, *plan.Join:
-		return orderOf(plan.Inputs(n)[0])
-	}
-	return nil
-}
+func isSorted(n plan.Node) bool { return len(plan.OrderOf(n)) > 0 }
 
 // varies reports whether n may give other rows when it is started again in the same run.
 func varies(n plan.Node) bool {

@@ -27,6 +27,7 @@ var logical = []rewrite{
 }
 
 var physical = []rewrite{
+	(*rewriter).seekAcrossPartitions,
 	(*rewriter).invertSemiJoins,
 	(*rewriter).sortBeforeJoining,
 	(*rewriter).orderJoins,

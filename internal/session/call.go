@@ -11,6 +11,7 @@ import (
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/starlet"
+	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -59,7 +60,7 @@ func (p *planned) fields() []value.Field {
 
 // call finds all the calls to make before it makes any, and makes them all before it gives any result.
 func (s *Session) call(statement *sql.CallProcedure, p *Prepared, args []value.Value, client Client) error {
-	if err := s.ready(p); err != nil {
+	if err := s.ready(p, args); err != nil {
 		return err
 	}
 	c := p.planned.call
@@ -124,7 +125,7 @@ func (s *Session) invokeEach(procedure *catalog.Relation, calls []value.Row, cli
 }
 
 func (s *Session) reduce(reduction *planned, results []value.Value, client Client) error {
-	input := s.input(nil, nil)
+	input := s.input(new(txn.Statement), nil)
 	input.Source, input.Supply = noTables{}, func(row []value.Value) error {
 		if len(results) == 0 {
 			return io.EOF

@@ -8,7 +8,6 @@ import (
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
-	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/query"
@@ -213,21 +212,22 @@ func (s *Session) describe(p *Prepared, args []value.Value, analyze bool) ([]str
 	case kept && analyze:
 		return nil, sqlerr.Unsupported("EXPLAIN ANALYZE of SUBSCRIBE")
 	case kept:
-		q, err := flow.Prepare(p.planned.statement, args, s.Zone())
-		if err != nil {
-			return nil, err
-		}
-		return s.db.engine.Explain(q), nil
+		return s.explainKept(p.planned, args)
 	case !analyze:
-		return query.Explain(p.planned.statement), nil
+		return p.planned.scatter.Explain(query.Explain(p.planned.statement)), nil
 	}
-	if err := s.ready(p); err != nil {
+	if err := s.ready(p, args); err != nil {
 		return nil, err
 	}
 	counting, start := *p.planned, time.Now()
 	program, explain := query.Analyze(counting.statement)
 	counting.program = program
+	s.statement.Stranded = 0
 	count, err := s.finishRun(&counting, args, nil, nil)
 	millis := time.Since(start).Seconds() * 1000
-	return append(explain(), fmt.Sprint("Rows: ", count), fmt.Sprintf("Execution Time: %.3f ms", millis)), err
+	lines := counting.scatter.Explain(explain())
+	if s.statement.Stranded > 0 {
+		lines = append(lines, fmt.Sprint("Shares run at the merge: ", s.statement.Stranded))
+	}
+	return append(lines, fmt.Sprint("Rows: ", count), fmt.Sprintf("Execution Time: %.3f ms", millis)), err
 }

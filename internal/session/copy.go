@@ -34,7 +34,7 @@ func (s *Session) copy(c *sql.Copy, p *Prepared, args []value.Value, client Clie
 	if p.planned.statement.Fields == nil {
 		return 0, sqlerr.New(sqlerr.FeatureNotSupported, "COPY query must have a RETURNING clause")
 	}
-	if err := s.ready(p); err != nil {
+	if err := s.ready(p, args); err != nil {
 		return 0, err
 	}
 	defer s.statement.End()
@@ -50,7 +50,7 @@ func (s *Session) copy(c *sql.Copy, p *Prepared, args []value.Value, client Clie
 }
 
 func (s *Session) copyIn(c *sql.Copy, options copydata.Options, p *Prepared, client Client) (int64, error) {
-	if err := s.ready(p); err != nil {
+	if err := s.ready(p, nil); err != nil {
 		return 0, err
 	}
 	defer s.statement.End()

@@ -71,8 +71,13 @@ type runningQuery struct {
 var errCursorClosed = errors.New("the cursor was closed")
 
 func (s *Session) openQuery(p *Prepared, args []value.Value) (cursor, error) {
+	if p.spreads() && p.planned.keyed() { // it starts at partition 0's cut, which a lone call would not have needed
+		if err := s.confirm(); err != nil {
+			return nil, err
+		}
+	}
 	c := new(runningQuery)
-	if err := s.withPlan(p, func(plan *planned) error { return s.enter(&c.statement, plan, false) }); err != nil {
+	if err := s.withPlan(p, func(plan *planned) error { return s.enter(&c.statement, plan, args, false) }); err != nil {
 		return nil, err
 	}
 	program, input := query.Compile(p.planned.statement), s.input(&c.statement, args)

@@ -106,7 +106,7 @@ func orAll(name sql.Name) string {
 }
 
 func (s *Session) run(command string, p *Prepared, args []value.Value, client Client) (Outcome, error) {
-	if err := s.ready(p); err != nil {
+	if err := s.ready(p, args); err != nil {
 		return Outcome{}, err
 	}
 	var yield rowFunc

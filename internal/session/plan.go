@@ -9,6 +9,7 @@ import (
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/query"
 	"github.com/heddledb/heddle/internal/rewrite"
+	"github.com/heddledb/heddle/internal/scatter"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/txn"
@@ -31,6 +32,8 @@ type planned struct {
 	call       *calling            // of CALL
 	fed        []catalog.ID        // the streams with event time that it writes
 	extent     extent
+	recipe     scatter.Recipe // its text and parameters, if it may have shares
+	scatter    *scatter.Plan  // if it has
 }
 
 // viewChoice is whether a materialized view was bound as its query.
@@ -39,13 +42,15 @@ type viewChoice struct {
 	inline bool
 }
 
+func (p *planned) inlines(c viewChoice) bool { return c.inline || c.view.Merged && p.recomputes }
+
 // binder returns the context for a statement that runs once, and notes its choices in p.
 func (s *Session) binder(p *planned) bind.Context {
 	p.catalog, p.settings = s.txn.Catalog(), s.settings
 	inline := func(view *catalog.Relation) bool {
 		choice := viewChoice{view, s.txn.Disturbs(view)}
 		p.views = append(p.views, choice)
-		return choice.inline || view.Merged && p.recomputes
+		return p.inlines(choice)
 	}
 	return bind.Context{Catalog: p.catalog, Path: s.searchPath(), Zone: s.Zone(), Inline: inline, Actor: s.standing().actor}
 }
@@ -66,8 +71,9 @@ func (s *Session) newPlan(statement sql.Statement, params []value.Type) (*planne
 			return bound, err
 		})
 	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete, *sql.SetVariable:
-		return s.planOnce(func(binder bind.Context, _ *planned) (*plan.Statement, error) {
+		return s.planOnce(func(binder bind.Context, p *planned) (*plan.Statement, error) {
 			binder.Params, binder.Given = params, s.frame.parameters()
+			p.recipe = scatter.Recipe{SQL: statement.SQL(), Params: params, Given: binder.Given}
 			return binder.Statement(statement)
 		})
 	}
@@ -91,6 +97,7 @@ func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statemen
 	}
 	p.statement = rewrite.Physical(logical, s.db.size)
 	p.program, p.extent = query.Compile(p.statement), extentOf(p.statement, p.catalog)
+	s.divide(p, logical)
 	for _, id := range p.statement.Writes {
 		if r := p.catalog.Relation(id); r != nil && r.Timing.Slot != 0 {
 			p.fed = append(p.fed, id)
@@ -143,7 +150,7 @@ func (s *Session) withPlan(p *Prepared, try func(*planned) error) error {
 }
 
 // enter takes a plan's locks and snapshots.
-func (s *Session) enter(statement *txn.Statement, p *planned, single bool) error {
+func (s *Session) enter(statement *txn.Statement, p *planned, args []value.Value, single bool) (err error) {
 	if len(p.statement.Writes) > 0 {
 		if err := s.checkWritable("a statement that writes or locks rows"); err != nil {
 			return err
@@ -162,19 +169,28 @@ func (s *Session) enter(statement *txn.Statement, p *planned, single bool) error
 	if err := s.collectFor(p); err != nil {
 		return err
 	}
+	var shares scatter.Run
+	if p.scatter != nil {
+		if shares, err = p.scatter.Start(args, s.Zone(), (*host)(s)); err != nil {
+			return err
+		}
+	}
 	return s.txn.Begin(s.ctx, statement, txn.Needs{
 		Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single, Prelude: p.prelude,
-		Reveals: s.explicit && p.statement.Fields != nil, Local: s.settings.localReads,
+		Reveals: s.explicit && p.statement.Fields != nil, Local: s.settings.localReads, Shares: shares, Cursor: statement != &s.statement,
 	})
 }
 
 // ready makes s.statement the start of a run of p's plan.
-func (s *Session) ready(p *Prepared) error {
-	return s.withPlan(p, func(plan *planned) error { return s.enter(&s.statement, plan, plan.program.Single()) })
+func (s *Session) ready(p *Prepared, args []value.Value) error {
+	return s.withPlan(p, func(plan *planned) error { return s.enter(&s.statement, plan, args, plan.single()) })
 }
 
 func (s *Session) input(statement *txn.Statement, args []value.Value) query.Input {
-	return query.Input{Params: args, Zone: s.Zone(), Host: (*host)(s), Source: statement, Store: statement, Triggers: (*host)(s)}
+	return query.Input{
+		Params: statement.Params(args), Zone: s.Zone(), Host: (*host)(s), Triggers: (*host)(s),
+		Source: statement, Store: statement, Scatterer: statement,
+	}
 }
 
 // finishRun runs a plan that has been entered in s.statement.
@@ -209,7 +225,7 @@ func (s *Session) runPlan(bindWith func(bind.Context) (*plan.Statement, error), 
 			return 0, err
 		}
 		p.prelude = len(p.statement.Reads)+len(p.statement.Writes) == 0
-		if err = s.enter(&s.statement, p, false); err == nil {
+		if err = s.enter(&s.statement, p, nil, false); err == nil {
 			return s.finishRun(p, nil, supply, yield)
 		} else if !errors.Is(err, catalog.ErrStale) {
 			return 0, err

@@ -118,7 +118,7 @@ func (r *receiver) insert(rule catalog.ID, event value.Row) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := r.enter(&r.statement, p, false); err != nil {
+	if err := r.enter(&r.statement, p, nil, false); err != nil {
 		return err
 	}
 	supplied := false

@@ -73,7 +73,7 @@ func (s *Session) need(p *Prepared) need {
 		case p.planned.definition != nil:
 			return nothing
 		case s.needsNoSeat(p.planned):
-			if p.planned.extent.onlyPartitions && (p.planned.program.Single() || len(p.planned.statement.Reads) == 0) {
+			if p.planned.extent.onlyPartitions && (p.planned.keyed() || len(p.planned.statement.Reads) == 0) {
 				return nothing // its partitions see to it that the definitions are current
 			}
 			return freshness

@@ -138,7 +138,7 @@ func (k *keeper) readTwice() catalog.ID {
 func (k *keeper) share(p piece) plan.Node {
 	columns := slices.Collect(p.need.Intersect(plan.Produces(p.root)).All())
 	root, outcomes := p.root, []plan.Computed(nil)
-	share := &Share{Zero: !k.summary(root).partitioned, reach: reachOf(root)}
+	share := &Share{Zero: !k.summary(root).partitioned, reach: k.reachOf(root)}
 	if scan, ok := root.(*plan.Scan); ok && slices.Contains(k.bare, scan.Relation.ID) {
 		arrivals := *scan
 		if scan.Relation.Timing.Slot != 0 {

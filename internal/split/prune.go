@@ -18,33 +18,42 @@ type Reach struct {
 // maxKeys bounds the keys of a scan that are hashed. More would be in every partition anyway.
 const maxKeys = 1024
 
-// reachOf returns the reach of a plan whose filters have been pushed down.
-func reachOf(root plan.Node) (r Reach) {
-	tests := map[*plan.Scan][]*expr.Expr{}
-	plan.Walk(root, func(n plan.Node) {
-		switch n := n.(type) {
-		case *plan.Filter:
-			if scan := filtered(n.Input); scan != nil {
-				tests[scan] = append(tests[scan], expr.Conjuncts(n.Test)...)
-			}
-		case *plan.Scan:
-			if n.Relation.Partitioned() {
-				r.add(n, tests[n])
-			}
+// reachOf returns the reach of a share whose filters have been pushed down. It follows the scans that the share's rows
+// come from, as what is only looked up for those rows is in the same partition.
+func (a *analysis) reachOf(n plan.Node) (r Reach) {
+	if !a.summary(n).partitioned {
+		return r
+	}
+	if scan, tests := filtered(n); scan != nil && scan.Relation.Partitioned() {
+		r.add(scan, tests)
+		return r
+	}
+	if j, ok := n.(*plan.Join); ok && j.Kind != plan.FullJoin {
+		r = a.reachOf(j.Left)
+		if r.Confined() || j.Kind != plan.InnerJoin || a.place(j.Right).site != inPartitions {
+			return r
 		}
-	})
+		return a.reachOf(j.Right)
+	}
+	for _, input := range plan.Inputs(n) {
+		other := a.reachOf(input)
+		r.scans, r.open = append(r.scans, other.scans...), r.open || other.open
+	}
 	return r
 }
 
-// filtered returns the scan that n gives some of the rows of, or nil.
-func filtered(n plan.Node) *plan.Scan {
+// filtered returns the scan that n gives some of the rows of, or nil, and the terms that they pass.
+func filtered(n plan.Node) (scan *plan.Scan, tests []*expr.Expr) {
 	switch n := n.(type) {
 	case *plan.Scan:
-		return n
-	case *plan.Filter, *plan.Barrier:
-		return filtered(plan.Inputs(n)[0])
+		return n, nil
+	case *plan.Barrier:
+		return filtered(n.Input)
+	case *plan.Filter:
+		scan, tests = filtered(n.Input)
+		return scan, append(tests, expr.Conjuncts(n.Test)...)
 	}
-	return nil
+	return nil, nil
 }
 
 func (r *Reach) add(scan *plan.Scan, tests []*expr.Expr) {
@@ -78,6 +87,18 @@ func confining(term *expr.Expr, column expr.ColumnID) *expr.Expr {
 
 // Confined reports whether every scan's key is fixed to some values.
 func (r Reach) Confined() bool { return !r.open && r.scans != nil }
+
+// OneKey reports whether one value of the key is all that there can be.
+func (r Reach) OneKey() bool {
+	return r.Confined() && len(r.scans) == 1 && all(r.scans[0], func(term *expr.Expr) bool { return term.Op != expr.OpIn })
+}
+
+func (r Reach) terms() []*expr.Expr {
+	if !r.Confined() {
+		return nil
+	}
+	return slices.Concat(r.scans...)
+}
 
 // Partitions returns, in order, those of so many that can have rows for the plan. There is at least one. Env has the
 // parameters and the time zone.

@@ -4,7 +4,7 @@
 //
 // One analysis (place.go, machine.go) says which subtrees give, in each partition, just that partition's part of their
 // result. One pass (this file, tiers.go) cuts the plan above the highest of those. What stands for a share in the merge
-// is all that differs between a kept query (kept.go, inlet.go) and one that is run once.
+// is all that differs between a kept query (kept.go, inlet.go) and one that is run once (once.go).
 package split
 
 import (
@@ -16,13 +16,7 @@ import (
 )
 
 // Needed reports whether a statement scans a partitioned relation.
-func Needed(s *plan.Statement) (found bool) {
-	plan.Walk(s.Root, func(n plan.Node) {
-		scan, ok := n.(*plan.Scan)
-		found = found || ok && scan.Relation.Partitioned()
-	})
-	return found
-}
+func Needed(s *plan.Statement) bool { return plan.Partitioned(s.Root) }
 
 // cutter turns a plan into its merge.
 type cutter struct {
@@ -52,10 +46,10 @@ type demand struct {
 
 // cut returns n as the merge has it.
 func (c *cutter) cut(n plan.Node, d demand) plan.Node {
-	if _, sorts := n.(*plan.Sort); c.separable(n, d) && !(sorts && c.kept) {
+	if _, sorts := n.(*plan.Sort); c.separable(n, d) && !(sorts && c.kept) || c.writesInPlace(n) {
 		return c.take(piece{root: n, need: d.need, last: d.last})
 	}
-	if !c.summary(n).reads() {
+	if _, replays := n.(*plan.Temporal); !c.summary(n).reads() || replays && !c.kept {
 		return n
 	}
 	below := c.beneath(n, d)

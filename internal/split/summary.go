@@ -71,7 +71,7 @@ func (a *analysis) summary(n plan.Node) summary {
 	case *plan.Insert, *plan.Update, *plan.Delete, *plan.Lock, *plan.Supplied:
 		s.bound = true
 	}
-	s.bound = s.bound || a.timeless && s.timed()
+	s.bound = s.bound || (a.timeless || !a.kept) && s.timed()
 	a.summaries[n] = s
 	return s
 }

@@ -90,7 +90,7 @@ func (s *site) write(t testing.TB, writes map[catalog.ID][]table.Write) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, c := range []table.Change{{Row: old, Weight: -1}, {Row: w.Row, Weight: 1}} {
+			for _, c := range []table.Change{{Row: value.Row(old.Get()), Weight: -1}, {Row: w.Row, Weight: 1}} {
 				if c.Row != "" {
 					net.Add(c)
 				}

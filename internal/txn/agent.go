@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -76,6 +77,9 @@ func (a *Agent) Close() {
 	for _, b := range a.branches {
 		b.leave()
 		b.prepared.give(doubted)
+		for _, r := range b.readings {
+			r.end()
+		}
 	}
 	clear(a.branches)
 }
@@ -105,7 +109,7 @@ type mark struct {
 func (b *branch) do(ctx context.Context, call *Call, answer *Answer) {
 	err := b.serve(ctx, call, answer)
 	if r := b.readings[call.Statement]; r != nil && call.Last {
-		r.End()
+		r.end()
 		delete(b.readings, call.Statement)
 		b.spare = r
 	}
@@ -129,7 +133,7 @@ func (b *branch) do(ctx context.Context, call *Call, answer *Answer) {
 // needsSite reports whether a call does more than read from a statement that has begun, or let go of something.
 func (c *Call) needsSite() bool {
 	switch c.Op {
-	case OpNone, OpGet, OpScan:
+	case OpNone, OpGet, OpScan, OpPage:
 		return c.Start != nil || len(c.Writes) > 0
 	case OpRollback, OpAbandon, OpDoubt, OpMark, OpTake, OpCollect:
 		return false
@@ -157,13 +161,14 @@ func (b *branch) serve(ctx context.Context, call *Call, answer *Answer) (err err
 			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", bug).WithDetail("%s", debug.Stack())
 		}
 	}()
+	defer shelf.Catch(&err)
 	if call.needsSite() {
 		if err := b.enter(ctx, call); err != nil {
 			return err
 		}
 	}
 	switch call.Op {
-	case OpNone, OpGet, OpScan, OpLock, OpConflict:
+	case OpNone, OpGet, OpScan, OpLock, OpConflict, OpPage, OpApply:
 		return b.work(ctx, call, answer)
 	case OpLockTable, OpDefine, OpEmpty, OpSetClock:
 		b.held = true
@@ -242,6 +247,7 @@ func (b *branch) leave() {
 	b.site.Leave()
 	for id, r := range b.readings {
 		if r.bound {
+			r.pagers.close()
 			delete(b.readings, id)
 		}
 	}

@@ -33,6 +33,8 @@ const (
 	OpScan     Op = 2
 	OpLock     Op = 3
 	OpConflict Op = 4
+	OpPage     Op = 10 // of a share, which the first starts
+	OpApply    Op = 11 // the first, if the share writes
 
 	OpLockTable Op = 20
 	OpDefine    Op = 21
@@ -68,6 +70,8 @@ type Call struct {
 	Start     *Start // in its first call
 	Writes    []Write
 	Last      bool
+	Share     *Share
+	Run       int // tells it from the statement's other runs of shares
 
 	Table           catalog.ID
 	Index           int
@@ -127,6 +131,8 @@ type Answer struct {
 	Keys     []string // of the rows that were scanned
 	More     bool
 	Own      bool
+	Written  int64
+	Declined bool // the share cannot be run here
 	Numbers  []int64
 	Vote     engine.Vote
 	Position uint64 // of a commit

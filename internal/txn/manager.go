@@ -9,6 +9,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
+	"github.com/heddledb/heddle/internal/scatter"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -27,6 +28,7 @@ type Manager struct {
 	locks    lockTable
 	counters counters
 	leases   leases
+	plans    scatter.Cache
 	pending  pending
 	retired  chan struct{} // closed under order
 

@@ -16,9 +16,17 @@ type reading struct {
 	bound   bool // it ends with its transaction
 	reveals bool
 
+	pagers pagers
+	sole   bool // it ends with the last page of its share
+
 	keyed  *catalog.Relation // that was scanned last
 	layout table.Layout
 	keyer  table.Keyer
+}
+
+func (r *reading) end() {
+	r.pagers.close()
+	r.End()
 }
 
 // pageBytes is about the most that one call writes or scans.
@@ -52,6 +60,8 @@ func (b *branch) work(ctx context.Context, call *Call, answer *Answer) (err erro
 		return r.read(call, answer)
 	case OpLock, OpConflict:
 		return r.lock(call, answer)
+	case OpPage, OpApply:
+		return b.page(r, call, answer)
 	}
 	return nil
 }

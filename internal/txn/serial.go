@@ -28,6 +28,13 @@ func (s *readSet) has(r *catalog.Relation, index int, key string) bool {
 	return ok || s.scanned[r.ID]
 }
 
+func (s *readSet) scan(id catalog.ID) {
+	if s.scanned == nil {
+		s.scanned = map[catalog.ID]bool{}
+	}
+	s.scanned[id] = true
+}
+
 // validate checks the reads. The caller holds the manager's order.
 func (t *Txn) validate() error {
 	if t.snapshot == nil {
@@ -70,9 +77,6 @@ func (w *watchedTable) Get(index int, key []byte) value.Row {
 }
 
 func (w *watchedTable) Scan(index int, span table.Span, reverse bool, yield func(value.Row) bool) {
-	if w.reads.scanned == nil {
-		w.reads.scanned = map[catalog.ID]bool{}
-	}
-	w.reads.scanned[w.relation.ID] = true
+	w.reads.scan(w.relation.ID)
 	w.Reader.Scan(index, span, reverse, yield)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/scatter"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -20,6 +21,8 @@ type spread struct {
 	legs    []leg // by partition, from 1
 	waiting int   // the bytes of all writes
 	failure error // of a read
+
+	scattering scattering
 }
 
 type leg struct {
@@ -53,12 +56,12 @@ func (s *Statement) beginSpread(partitions int, start Start) {
 	s.spread.legs = slices.Grow(s.spread.legs[:0], partitions+1)[:partitions+1]
 }
 
-// planSpread prepares s for the partitioned relations that it names. It reports whether it must start in all partitions
-// at once, to see them at one cut.
-func (s *Statement) planSpread(needs *Needs) (aligned bool) {
+// planSpread prepares s for the partitioned relations that it names. It returns the partitions in which it must start at
+// once, to see them at one cut.
+func (s *Statement) planSpread(needs *Needs) (aligned []int) {
 	t := s.txn
 	if t.Router == nil || needs.Catalog.Partitions() == 0 {
-		return false
+		return nil
 	}
 	elsewhere := func(id catalog.ID) bool { return t.spreads(needs.Catalog.Relation(id)) }
 	start := Start{Single: needs.Single, Writes: slices.ContainsFunc(needs.Writes, elsewhere), Reveals: needs.Reveals}
@@ -68,20 +71,30 @@ func (s *Statement) planSpread(needs *Needs) (aligned bool) {
 			start.Reads = append(start.Reads, id)
 		}
 	}
-	aligned = len(start.Reads) > 0 && !needs.Single || t.Isolation != ReadCommitted && t.snapshot == nil && !needs.Prelude
-	if aligned || start.Writes || len(start.Reads) > 0 {
-		s.beginSpread(needs.Catalog.Partitions(), start)
+	partitions, shares := needs.Catalog.Partitions(), needs.Shares
+	switch {
+	case t.Isolation != ReadCommitted && t.snapshot == nil && !needs.Prelude:
+		aligned = scatter.All(partitions)
+	case len(start.Reads) > 0 && !needs.Single:
+		aligned = shares.Reads(partitions)
+		if len(aligned) == 1 && shares.Sole() && len(start.Reads) == len(needs.Reads) && !needs.Cursor {
+			aligned = nil // there is nothing for it to agree with
+		}
+	}
+	if aligned != nil || start.Writes || len(start.Reads) > 0 {
+		s.beginSpread(partitions, start)
+		s.spread.scattering.Run = shares
 	}
 	return aligned
 }
 
-// align starts the statement in every partition, as that was at a cut.
-func (s *Statement) align(cut engine.Cut) error {
-	calls := make([]Call, len(s.spread.legs)-1)
-	for i := range calls {
-		calls[i] = s.call(i+1, OpNone)
+// align starts the statement in some partitions, as they were at a cut.
+func (s *Statement) align(partitions []int, cut engine.Cut) error {
+	calls := make([]Call, len(partitions))
+	for i, partition := range partitions {
+		calls[i] = s.call(partition, OpNone)
 		start := s.spread.start
-		start.Aligned, start.Followed = true, cut.Of(i+1)
+		start.Aligned, start.Followed = true, cut.Of(partition)
 		calls[i].Start = &start
 	}
 	return firstError(s.ask(calls))
@@ -94,7 +107,7 @@ func (s *Statement) call(partition int, op Op) Call {
 	if !l.open {
 		call.Start = &s.spread.start
 	}
-	if op != OpGet && op != OpScan {
+	if op != OpGet && op != OpScan && op != OpPage {
 		call.Writes, l.writes = l.writes, nil
 	}
 	return call
@@ -182,6 +195,7 @@ func (s *Statement) flush(last bool) error {
 }
 
 func (s *Statement) endSpread() {
+	s.spread.scattering.here.close()
 	var calls []Call
 	for partition, l := range s.spread.legs {
 		if l.open {
@@ -214,5 +228,5 @@ func (t *Txn) emptySpread(ctx context.Context, r *catalog.Relation) (table.Reade
 	s.beginSpread(t.catalog.Partitions(), Start{})
 	t.emptied = s
 	err := firstError(s.ask(t.everywhere(Call{Op: OpEmpty, Table: r.ID, Statement: s.spread.id})))
-	return &spreadTable{s, r}, err
+	return &spreadTable{Statement: s, relation: r}, err
 }

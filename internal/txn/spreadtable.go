@@ -13,6 +13,7 @@ import (
 type spreadTable struct {
 	*Statement
 	relation *catalog.Relation
+	only     int // the one partition whose rows it has, or 0
 }
 
 // A scan may be stopped after a row or two, so its pages start small.
@@ -26,6 +27,9 @@ func (*spreadTable) Len() int { return maxPageRows }
 
 // calls returns one for a partition, or for each if that is 0.
 func (t *spreadTable) calls(only int, op Op, index int) (calls []Call) {
+	if only = cmp.Or(only, t.only); only != cmp.Or(t.only, only) {
+		return nil
+	}
 	for partition := cmp.Or(only, 1); partition <= cmp.Or(only, t.catalog.Partitions()); partition++ {
 		call := t.call(partition, op)
 		call.Table, call.Index = t.relation.ID, index
@@ -35,7 +39,7 @@ func (t *spreadTable) calls(only int, op Op, index int) (calls []Call) {
 }
 
 func (t *spreadTable) read(calls []Call) []Answer {
-	if t.spread.failure != nil {
+	if t.spread.failure != nil || calls == nil {
 		return nil
 	}
 	answers := t.ask(calls)

@@ -8,6 +8,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/scatter"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -21,6 +22,9 @@ type Needs struct {
 	Reveals       bool // it tells its client of the rows that it locks, before they are committed
 	Local         bool // any copy of a partition will do, however far behind
 
+	Shares scatter.Run // if its plan has any
+	Cursor bool        // it may be run after later statements
+
 	snapshot *engine.Snapshot // that it is to read, if not the latest
 }
 
@@ -29,6 +33,8 @@ type Needs struct {
 type Statement struct {
 	// Context ends the statement's waits and work. A cursor sets it anew for each fetch.
 	Context context.Context
+	// Stranded counts the runs of shares that partitions could not do, and that it has done for them.
+	Stranded int
 
 	txn     *Txn
 	catalog *catalog.Catalog
@@ -71,14 +77,14 @@ func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
 	if !needs.Prelude {
 		t.statements++
 	}
-	s.number = t.statements
+	s.number, s.spread.scattering.home = t.statements, snapshot
 	for _, id := range needs.Reads {
 		s.tables = append(s.tables, s.open(needs.Catalog.Relation(id), snapshot))
 	}
-	if !aligned {
+	if aligned == nil {
 		return nil
 	}
-	err := s.align(snapshot.Cut)
+	err := s.align(aligned, snapshot.Cut)
 	if err != nil {
 		s.End()
 	}
@@ -112,14 +118,14 @@ func (s *Statement) End() {
 		s.endSpread()
 	}
 	clear(s.tables)
-	s.Context, s.live = nil, liveTable{}
+	s.Context, s.live, s.spread.scattering = nil, liveTable{}, scattering{}
 }
 
 // open lays the transaction's writes over a table as the statement is to see it.
 func (s *Statement) open(r *catalog.Relation, snapshot *engine.Snapshot) source {
 	t := s.txn
 	if t.spreads(r) {
-		return source{reader: &spreadTable{s, r}}
+		return source{reader: &spreadTable{Statement: s, relation: r}}
 	}
 	d := t.drafts[r.ID]
 	var base table.Reader
