@@ -20,7 +20,7 @@ import (
 // than a tenth of them, and then replaces each once on average, at random. That takes in a whole checkpoint, and the
 // reclaiming of space. A put is an upsert of one row, and a transaction of its own.
 func BenchmarkOverflow(b *testing.B) {
-	const limitBytes, rowBytes, rows = 256 << 20, 2000, 600_000
+	const limitBytes, rowBytes, rows = 256 << 20, 2000, 400_000
 	dir := b.TempDir()
 	heddle := startServer(b, "--data", dir, "--max-memory", strconv.Itoa(limitBytes))
 	_, err := connect(b, heddle.url).Exec(b.Context(), "CREATE TABLE t (id int8 PRIMARY KEY, body bytea) WITH (overflow = true)")

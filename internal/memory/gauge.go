@@ -64,7 +64,7 @@ func (g *Gauge) Data() (used, allowed int64) {
 }
 
 func (g *Gauge) within(allowed uint64) error {
-	if read("/memory/classes/heap/objects:bytes")+g.outside() <= allowed {
+	if used := read("/memory/classes/heap/objects:bytes") + g.outside(); used <= allowed || used <= g.limit && g.shedding() {
 		return nil
 	}
 	// Some of that is garbage. Find out how much, but spend no more than half the time on it.

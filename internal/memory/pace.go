@@ -42,6 +42,9 @@ func Pace(ctx context.Context, limit int64) {
 		if linked := read("/gc/scan/heap:bytes"); linked > live/2 {
 			garbage = max(garbage, min(linked*linkedGarbageFactor, maxLinkedGarbageBytes))
 		}
+		if ceiling := uint64(limit) / 16 * 15; live > ceiling/4 { // as when rows overflow: use what room the limit leaves
+			garbage = max(garbage, ceiling-min(ceiling, live+read("/memory/classes/other:bytes")))
+		}
 		if want := int(100 * garbage / live); want != percent {
 			percent = want
 			debug.SetGCPercent(percent)

@@ -33,6 +33,10 @@ func (g *Gauge) Shelve(disk shelf.Disk) *shelf.Shelf {
 	return g.shelf
 }
 
+// shedding reports whether the shelf is keeping the heap near its mark. What lies above that is then garbage, and there is
+// no need for a collection to show it.
+func (g *Gauge) shedding() bool { return g.outside() > 0 && g.live() <= g.limit/16*11 }
+
 // FixedShelf returns a shelf that keeps at most about so many bytes in memory.
 func FixedShelf(disk shelf.Disk, bytes int) *shelf.Shelf {
 	excess := func(gained int) int {

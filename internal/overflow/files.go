@@ -22,7 +22,11 @@ func (fs splitFS) holder(name string) vfs.FS {
 }
 
 func (fs splitFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return fs.holder(name).Create(name, category)
+	file, err := fs.holder(name).Create(name, category)
+	if err != nil {
+		return nil, err
+	}
+	return unsynced{file}, nil
 }
 
 func (fs splitFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
@@ -36,3 +40,10 @@ func (fs splitFS) Stat(name string) (vfs.FileInfo, error) { return fs.holder(nam
 func (fs splitFS) GetDiskUsage(path string) (vfs.DiskUsage, error) { return fs.disk.GetDiskUsage(path) }
 
 func (fs splitFS) Unwrap() vfs.FS { return fs.disk }
+
+// unsynced is a file that need not survive a crash, and so leaves the disk's syncs to the log.
+type unsynced struct{ vfs.File }
+
+func (unsynced) Sync() error                { return nil }
+func (unsynced) SyncData() error            { return nil }
+func (unsynced) SyncTo(int64) (bool, error) { return false, nil }

@@ -14,6 +14,8 @@ import (
 const (
 	// blockBytes is the least that a read fetches.
 	blockBytes = 2 << 10
+	// cacheBuffers leaves room for the keys and the indexes of files, without which a read takes several.
+	cacheBuffers = 8
 	// garbageRatio is the share of the files of values that may be dead before the worst are rewritten.
 	garbageRatio = 0.4
 	// manifestBytes bounds the list of files, which is in memory.
@@ -31,10 +33,11 @@ func (s *Store) options() *pebble.Options {
 		Logger:                      pebbleLogger{s.config.Logger},
 		FormatMajorVersion:          pebble.FormatValueSeparation,
 		DisableWAL:                  true,
-		MemTableSize:                uint64(s.config.BufferBytes) * 5 / 4, // with room for keys
-		CacheSize:                   4 * int64(s.config.BufferBytes),      // of which the memtables take their share
+		MemTableSize:                uint64(s.config.BufferBytes) * 5 / 4,       // with room for keys
+		CacheSize:                   cacheBuffers * int64(s.config.BufferBytes), // of which the memtables take their share
 		MemTableStopWritesThreshold: math.MaxInt32,
 		L0StopWritesThreshold:       math.MaxInt32,
+		FlushSplitBytes:             math.MaxInt64 / 2,
 		MaxManifestFileSize:         manifestBytes,
 		MaxOpenFiles:                openFiles,
 		EventListener: &pebble.EventListener{
@@ -43,6 +46,9 @@ func (s *Store) options() *pebble.Options {
 		},
 	}
 	options.Levels[0].BlockSize, options.Levels[0].FilterPolicy = blockBytes, bloom.FilterPolicy(10)
+	for level := range options.TargetFileSizes { // one file for each flush, so that there are few to keep open
+		options.TargetFileSizes[level] = 2 * int64(s.config.BufferBytes)
+	}
 	options.Experimental.ReadSamplingMultiplier = -1
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{

@@ -26,7 +26,7 @@ type Config struct {
 	Dir    string       // the data directory, within which it makes its own; empty is the system's temporary one
 	FS     vfs.FS       // of Dir; nil is the operating system's
 	Logger *slog.Logger // nil discards
-	// BufferBytes is how much it gathers before it writes a file. It takes four times that in memory.
+	// BufferBytes is how much it gathers before it writes a file. It takes eight times that in memory.
 	BufferBytes int
 }
 
