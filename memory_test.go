@@ -59,32 +59,51 @@ func fill(t *testing.T, db *heddle.DB, relation string, rows int) error {
 
 const intact = `body = repeat(md5(id::text), 64)`
 
+// wholeAndPartitioned runs a test with each end of a CREATE TABLE.
+func wholeAndPartitioned(t *testing.T, test func(t *testing.T, partitioning string)) {
+	t.Run("whole", func(t *testing.T) { test(t, "") })
+	t.Run("partitioned", func(t *testing.T) { test(t, " PARTITION BY HASH (id)") })
+}
+
 func TestAFullDatabaseCanBeReadAndEmptied(t *testing.T) {
-	db := openTight(t)
-	run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text)`)
-	wantCode(t, fill(t, db, "t", 40_000), "53200")
-	want(t, db, 1000, `SELECT count(*) FROM t WHERE id < 1000 AND `+intact)
-	run(t, db, `DELETE FROM t WHERE id >= 1000`)
-	run(t, db, `DELETE FROM t`)
-	must(t, fill(t, db, "t", 1000))
+	wholeAndPartitioned(t, func(t *testing.T, partitioning string) {
+		db := openTight(t)
+		run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text)`+partitioning)
+		wantCode(t, fill(t, db, "t", 40_000), "53200")
+		want(t, db, 1000, `SELECT count(*) FROM t WHERE id < 1000 AND `+intact)
+		run(t, db, `DELETE FROM t WHERE id >= 1000`)
+		run(t, db, `DELETE FROM t`)
+		must(t, fill(t, db, "t", 1000))
+	})
 }
 
 func TestATableOverflowsPastTheLimit(t *testing.T) {
-	db := openTight(t)
-	run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text) WITH (overflow = true)`)
-	run(t, db, `CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t WHERE `+intact)
-	must(t, fill(t, db, "t", 40_000))
-	want(t, db, 40_000, `SELECT count(*) FROM t WHERE `+intact)
-	run(t, db, fillBoth) // other tables still have room
+	wholeAndPartitioned(t, func(t *testing.T, partitioning string) {
+		db := openTight(t)
+		run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text)`+partitioning+` WITH (overflow = true)`)
+		must(t, fill(t, db, "t", 40_000))
+		want(t, db, 40_000, `SELECT count(*) FROM t WHERE `+intact)
+		run(t, db, fillBoth) // other tables still have room
 
-	wantCode(t, errorOf(db.Exec(t.Context(), `ALTER TABLE t RESET (overflow)`)), "53200")
-	wantCode(t, errorOf(db.Exec(t.Context(), `DELETE FROM t`)), "53200")
-	run(t, db, `DELETE FROM t WHERE id < 1000`)
-	want(t, db, 39_000, `TABLE total`)
-	run(t, db, `DROP MATERIALIZED VIEW total`)
-	run(t, db, `DELETE FROM t WHERE id >= 2000`)
-	run(t, db, `ALTER TABLE t RESET (overflow)`)
-	want(t, db, 1000, `SELECT count(*) FROM t WHERE `+intact)
+		wantCode(t, errorOf(db.Exec(t.Context(), `ALTER TABLE t RESET (overflow)`)), "53200")
+		run(t, db, `DELETE FROM t WHERE id >= 1000`)
+		run(t, db, `ALTER TABLE t RESET (overflow)`)
+		want(t, db, 1000, `SELECT count(*) FROM t WHERE `+intact)
+	})
+}
+
+func TestAKeptQueryIsNotGivenMoreRowsFromDiskThanFit(t *testing.T) {
+	wholeAndPartitioned(t, func(t *testing.T, partitioning string) {
+		db := openTight(t)
+		run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text)`+partitioning+` WITH (overflow = true)`)
+		must(t, fill(t, db, "t", 20_000))
+		s := subscribe[pair](t, db, `SELECT 1 AS k, count(*) AS v FROM t WHERE `+intact, heddle.SubscribeOptions{})
+		must(t, errorOf(next(t.Context(), s)))
+		wantCode(t, errorOf(db.Exec(t.Context(), `DELETE FROM t`)), "53200")
+		wantCode(t, errorOf(db.Exec(t.Context(), `TRUNCATE t`)), "53200")
+		run(t, db, `DELETE FROM t WHERE id < 1000`)
+		want(t, db, 19_000, `SELECT count(*) FROM t`)
+	})
 }
 
 func TestAFullTableCanBeMadeToOverflow(t *testing.T) {

@@ -125,6 +125,7 @@ func (e *Engine) newInlet(share *split.Share, key inletKey) *inlet {
 		stored: &stored{relation: r, rows: table.New(table.Layout{layout})}, share: share, key: key,
 		partitions: share.Partitions(e.Catalog().Partitions()), users: map[*Gathering]struct{}{},
 	}
+	_ = in.rows.Shelve(e.shelfOf(r)) // it has no rows to fail on
 	in.awaited, e.inlets[r.ID], e.tables[r.ID] = len(in.partitions), in, in.stored
 	if !share.Query.Holds() {
 		e.shared[key] = in

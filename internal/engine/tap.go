@@ -200,7 +200,7 @@ func (t *Tap) publish(o *Order, check func() error) (err error) {
 		return e.unlocked(func() error { <-adopted; return errAgain })
 	}
 	if share.Arrivals != nil {
-		p.startArrivals(e.streams[share.Arrivals.ID])
+		p.startArrivals(e.streams[share.Arrivals.ID], check)
 	} else if err := p.start(share.Query, o.History, check); err != nil {
 		return err
 	}
@@ -258,16 +258,16 @@ func (p *publication) start(q *flow.Query, history bool, check func() error) (er
 	if p.kept = kept; !q.Events() {
 		t.next.unread, t.next.bag = result.Rows(check), q.Key() == nil
 	} else if history {
-		t.next.unread = timedRows(kept.History())
+		t.next.unread = timedRows(check, kept.History())
 	}
 	p.add(started, nil, result.Failure)
 	return nil
 }
 
-func (p *publication) startArrivals(s *stream) {
+func (p *publication) startArrivals(s *stream, check func() error) {
 	p.stream, s.arrivals = s, append(s.arrivals, p)
 	retained := s.rows.Snapshot()
-	p.tap.next.unread = timedRows(func(yield func(int64, value.Row) bool) {
+	p.tap.next.unread = timedRows(check, func(yield func(int64, value.Row) bool) {
 		retained.Scan(0, table.Span{}, false, func(row value.Row) bool {
 			return yield(row.Get(catalog.EventTimeSlot).Int(), ownSlots(row))
 		})
@@ -275,9 +275,19 @@ func (p *publication) startArrivals(s *stream) {
 	p.add(started, nil, nil).At, _ = s.progress(p.tap.engine.clock)
 }
 
-func timedRows(history iter.Seq2[int64, value.Row]) iter.Seq2[value.Row, error] {
+// eventsPerCheck spaces the checks on a history, which may be more than fits in memory.
+const eventsPerCheck = 256
+
+func timedRows(check func() error, history iter.Seq2[int64, value.Row]) iter.Seq2[value.Row, error] {
 	return func(yield func(value.Row, error) bool) {
-		history(func(at int64, event value.Row) bool { return yield(value.Pack(value.Int(at), value.List(event)), nil) })
+		var err error
+		events := 0
+		history(func(at int64, event value.Row) bool {
+			if events++; events%eventsPerCheck == 0 {
+				err = check()
+			}
+			return yield(value.Pack(value.Int(at), value.List(event)), err) && err == nil
+		})
 	}
 }
 

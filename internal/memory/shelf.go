@@ -54,6 +54,14 @@ func (g *Gauge) outside() uint64 {
 	return uint64(g.shelf.OutsideBytes())
 }
 
+// fixed is the memory in use that the shelf could not give up.
+func (g *Gauge) fixed() int {
+	if g.shelf == nil {
+		return int(g.live())
+	}
+	return max(int(g.live())-g.shelf.WarmBytes(), 0)
+}
+
 // Step reports whether one commit may have so many bytes of rows from disk in memory at once: a quarter of the limit.
 func (g *Gauge) Step(bytes int) error {
 	if g == nil || uint64(bytes) <= g.limit/4 {
@@ -69,7 +77,7 @@ func (g *Gauge) Recall(bytes int) error {
 		return nil
 	}
 	runtime.GC()
-	if need := int(g.live()) - g.shelf.WarmBytes() + bytes; need > int(g.limit/4*3) {
+	if need := g.fixed() + bytes; need > int(g.limit/4*3) {
 		return g.errNeeds(need, g.limit/4*3)
 	}
 	return nil

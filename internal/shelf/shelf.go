@@ -62,6 +62,8 @@ const (
 	warmBytes = 128
 	// cleanupBytes is what the runtime takes outside the heap to watch an item on disk.
 	cleanupBytes = 56
+	// warmSamples is enough for an error of a few percent, in a fraction of a millisecond.
+	warmSamples = 2048
 )
 
 // New returns an empty shelf.
@@ -198,13 +200,14 @@ func (s *Shelf) store(bodies []*body) bool {
 	return true
 }
 
-// WarmBytes is the memory that the shelf could give up. It visits each item that is in memory.
+// WarmBytes estimates the memory that the shelf could give up.
 func (s *Shelf) WarmBytes() (bytes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, p := range s.warm {
-		if b := p.Value(); b != nil {
-			bytes += len(b.data) + warmBytes
+	stride := len(s.warm)/warmSamples + 1
+	for i := 0; i < len(s.warm); i += stride {
+		if b := s.warm[i].Value(); b != nil {
+			bytes += stride * (len(b.data) + warmBytes)
 		}
 	}
 	return bytes

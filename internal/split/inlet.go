@@ -3,6 +3,7 @@ package split
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/plan"
@@ -19,6 +20,7 @@ import (
 // The merge tells rows apart as the share does, so it pairs and orders them as it would those of an unpartitioned table.
 //
 // An event occurs in the merge when it gets there. Its inlet retains as much as the share's streams, for new windows.
+// An inlet overflows if anything that its share reads does.
 
 func (s *Share) newInlet(number int) *catalog.Relation {
 	r := &catalog.Relation{Name: fmt.Sprint("share ", number+1), Kind: catalog.Table}
@@ -26,6 +28,12 @@ func (s *Share) newInlet(number int) *catalog.Relation {
 		r.Columns = append(r.Columns, catalog.Column{Name: name, Type: t})
 		return len(r.Columns) - 1
 	}
+	var retention time.Duration
+	plan.Walk(s.Statement.Root, func(n plan.Node) {
+		if scan, ok := n.(*plan.Scan); ok {
+			retention, r.Overflow = max(retention, scan.Relation.Timing.Retention), r.Overflow || scan.Relation.Overflow
+		}
+	})
 	var key []int
 	if s.Query.Events() {
 		r.Kind, key = catalog.Stream, []int{add("", value.Int8.Type()), add("", value.Int8.Type())}
@@ -37,11 +45,7 @@ func (s *Share) newInlet(number int) *catalog.Relation {
 	case s.Arrivals != nil:
 		r.Timing = s.Arrivals.Timing
 	case s.Query.Events():
-		plan.Walk(s.Statement.Root, func(n plan.Node) {
-			if scan, ok := n.(*plan.Scan); ok {
-				r.Timing.Retention = max(r.Timing.Retention, scan.Relation.Timing.Retention)
-			}
-		})
+		r.Timing.Retention = retention
 	case s.Query.Key() != nil:
 		key = append(slices.Clip(s.Query.Key()), partition)
 	default:

@@ -217,6 +217,41 @@ func TestOverflowChangesNoAnswer(t *testing.T) {
 	}
 }
 
+func TestOverflowChangesNoAnswerInPartitions(t *testing.T) {
+	t.Parallel()
+	c := new(cramp)
+	w := &comparison{openOnMemFS(t, session.Config{}), openCramped(t, c), rand.New(rand.NewPCG(3, 6))}
+	w.do("", `CREATE TABLE t (id int PRIMARY KEY, k int, v int, body text) PARTITION BY HASH (id);
+		CREATE INDEX ON t (k);
+		CREATE TABLE heap (k int, body text) PARTITION BY HASH (k);
+		CREATE STREAM s (id int, k int, body text) PARTITION BY HASH (k) WITH (retention = '20 s')`)
+	const joined = `SELECT id, heap.body, t.body AS other FROM t JOIN heap ON v = heap.k`
+	for range 6 {
+		w.busy()
+		w.do("", comparedRarities[w.random.IntN(len(comparedRarities))])
+		if w.random.IntN(2) == 0 {
+			w.plain.restart()
+			w.cramped.restart()
+		}
+		for _, query := range []string{"TABLE t", "TABLE s", joined} {
+			w.do("", query)
+		}
+		for _, query := range []string{joined, `SELECT k, count(*), max(body) FROM s#time(10 sec) GROUP BY k`} {
+			declare := "DECLARE c CURSOR FOR SUBSCRIBE (" + query + " ORDER BY 1, 2, 3)"
+			w.do("", declare)
+			w.do("", "FETCH ALL FROM c")
+			w.do("", "CLOSE c")
+		}
+	}
+	w.cramped = w.cramped.restoredFromBackup()
+	w.do("", joined)
+	c.mustHaveRead(t, 1000)
+
+	w.do("", "ALTER TABLE t SET (overflow = true)")
+	c.broken.Store(true)
+	w.cramped.answers("", "TABLE t", "58030")
+}
+
 // backupTaker is a client that takes the output of COPY.
 type backupTaker struct {
 	collector

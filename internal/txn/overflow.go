@@ -13,7 +13,7 @@ import (
 // given all of those in one step.
 func (t *Txn) displace(id catalog.ID, bytes int) error {
 	t.displaced += bytes
-	if err := t.manager.memory.Step(t.displaced); err != nil && t.manager.engine.Watches(id) {
+	if err := t.manager.memory.Step(t.inAll(t.displaced)); err != nil && t.manager.engine.Watches(id) {
 		return sqlerr.From(err).
 			WithHint("Views or subscriptions must be given the rows that it changes. Change fewer at once, or drop those first.")
 	}
@@ -25,8 +25,16 @@ func (t *Txn) checkRecall(was, is *catalog.Relation, rows *table.Table) error {
 	if !was.Overflow || is.Overflow {
 		return nil
 	}
-	if err := t.manager.memory.Recall(rows.Bytes() + t.manager.engine.BytesFrom(is.ID)); err != nil {
+	if err := t.manager.memory.Recall(t.inAll(rows.Bytes() + t.manager.engine.BytesFrom(is.ID))); err != nil {
 		return sqlerr.From(err).WithHint("The rows of %q must fit in memory if it is not to overflow.", is.Name)
 	}
 	return nil
+}
+
+// inAll scales what one partition needs to the whole node, since all the others may be asked for as much at once.
+func (t *Txn) inAll(bytes int) int {
+	if t.Engine().Partition() == 0 {
+		return bytes
+	}
+	return bytes * t.Catalog().Partitions()
 }
