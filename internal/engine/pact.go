@@ -158,6 +158,13 @@ func (p *pacts) forgetPast(now time.Time) {
 	p.past = slices.DeleteFunc(p.past, func(s pastState) bool { return now.Sub(s.until) > pastStateLife })
 }
 
+// ForgetPast frees the rows that only past states have. A reader that needed one starts again.
+func (e *Engine) ForgetPast() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.past = nil
+}
+
 // save returns the steps that rebuild the logged part.
 func (p *pacts) save() (steps []Step) {
 	for partition := 1; partition < max(len(p.cut), len(p.fences)); partition++ {

@@ -18,6 +18,10 @@ const sampleBytes = 64 << 10
 
 // Gauge compares the heap with a limit. A nil Gauge has no limit.
 type Gauge struct {
+	// Relieve, if set before the gauge is in use, is called before data is refused, under no lock. It lets go of what is
+	// only being kept in case it is wanted, and reports whether there may have been any.
+	Relieve func() bool
+
 	limit     uint64
 	unsampled atomic.Int64
 	shelf     *shelf.Shelf // may be nil
@@ -40,11 +44,20 @@ func (g *Gauge) Store(bytes int) error {
 	if g == nil || g.unsampled.Add(int64(bytes)) < sampleBytes {
 		return nil
 	}
-	if err := g.within(g.limit / 4 * 3); err != nil {
+	if err := g.insist(func() error { return g.within(g.limit / 4 * 3) }); err != nil {
 		return err
 	}
 	g.unsampled.Store(0)
 	return nil
+}
+
+// insist tries a test again if it fails and there is relief.
+func (g *Gauge) insist(test func() error) error {
+	err := test()
+	if err != nil && g.Relieve != nil && g.Relieve() {
+		return test()
+	}
+	return err
 }
 
 // Work reports whether a running statement may go on.

@@ -76,11 +76,13 @@ func (g *Gauge) Recall(bytes int) error {
 	if g == nil || g.shelf == nil {
 		return nil
 	}
-	runtime.GC()
-	if need := g.fixed() + bytes; need > int(g.limit/4*3) {
-		return g.errNeeds(need, g.limit/4*3)
-	}
-	return nil
+	return g.insist(func() error {
+		runtime.GC()
+		if need := g.fixed() + bytes; need > int(g.limit/4*3) {
+			return g.errNeeds(need, g.limit/4*3)
+		}
+		return nil
+	})
 }
 
 func (g *Gauge) errNeeds(bytes int, allowed uint64) error {

@@ -93,14 +93,22 @@ func (db *Database) captureHere(ctx context.Context, request captureRequest) (io
 	if err := held.confirm(ctx); err != nil {
 		return nil, err
 	}
-	for changed := held.engine.CutChanged(); held.engine.Cut().Of(held.number) < request.Followed; changed = held.engine.CutChanged() {
+	if err := held.awaitFollowed(ctx, request.Followed); err != nil {
+		return nil, err
+	}
+	return held.engine.Checkpoint()
+}
+
+// awaitFollowed returns once a partition has followed so many decisions.
+func (db *Database) awaitFollowed(ctx context.Context, decisions uint64) error {
+	for changed := db.engine.CutChanged(); db.engine.Cut().Of(db.number) < decisions; changed = db.engine.CutChanged() {
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
-	return held.engine.Checkpoint()
+	return nil
 }
 
 // captureAway has a partition's owner capture it before brief ends, and keep it until ctx does.

@@ -129,7 +129,9 @@ func newDatabase(config Config, root *Database, number int) *Database {
 			db.spill = spill.In(config.Storage.Dir)
 		}
 		db.memory, db.partitions = memory.NewGauge(config.MaxMemory), &partitions{db: db}
-		db.openShelf()
+		if db.openShelf(); db.memory != nil {
+			db.memory.Relieve = db.partitions.relieve
+		}
 		db.gatherer = db.newGatherer()
 		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
 	}
