@@ -99,6 +99,9 @@ func (s *scope) read(r *catalog.Relation, alias string, names []string, use *cat
 	if r.Kind != catalog.Rule {
 		s.require(catalog.Select, r)
 	}
+	if r.Partitioned() && (len(s.securing) > 0 || !s.Catalog.Rights(s.Actor.OrAdministrator().Role).Holds(s.source.role)) {
+		s.plan.Entrusted = r
+	}
 	switch {
 	case r.Kind == catalog.Sequence:
 		panic(raise(sqlerr.Unsupported("reading a sequence as a table"), 0))

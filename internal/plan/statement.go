@@ -22,6 +22,9 @@ type Statement struct {
 	Discreet bool // an error must not show a row that it writes, of which its user may not read all
 	Counts   bool // it calls nextval or setval
 	Fires    bool // it has triggers, whose functions may read and write anything
+
+	// Entrusted is a partitioned relation that a policy or another role's view reads, if any. They must see all its rows.
+	Entrusted *catalog.Relation
 }
 
 // NewColumn adds a column to the plan.

@@ -15,12 +15,16 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
+// maxCalls bounds the arguments and results that a statement holds, and sends to a partition in one message.
+const maxCalls = 1_000_000
+
 // calling is the part of a CALL's plan that follows the query for its calls.
 type calling struct {
 	procedure *catalog.Relation
 	table     *catalog.Relation // that it is ON; may be nil
 	reduction *planned          // may be nil
 	fields    []value.Field     // of the result
+	placed    bool              // the calls are made in the partitions
 }
 
 func (s *Session) planCall(statement *sql.CallProcedure, params []value.Type) (*planned, error) {
@@ -33,7 +37,12 @@ func (s *Session) planCall(statement *sql.CallProcedure, params []value.Type) (*
 	if err != nil {
 		return nil, err
 	}
-	p.extent = anywhere(p.catalog)
+	c.placed = statement.On != nil && p.catalog.Partitions() > 0 && (c.table == nil || c.table.Partitioned())
+	if p.extent.spreads = true; !c.placed {
+		p.extent = anywhere(p.catalog)
+	} else if c.table == nil || len(p.statement.Reads) > 0 || !oneKey(statement.On) {
+		p.extent.onlyPartitions = false // it needs partition 0's cut
+	}
 	if result := c.procedure.Routine.Result; !result.Is(value.Void) {
 		c.fields = []value.Field{{Name: c.procedure.Name, Type: result}}
 	}
@@ -48,6 +57,13 @@ func (s *Session) planCall(statement *sql.CallProcedure, params []value.Type) (*
 	}
 	c.fields = c.reduction.statement.Fields
 	return p, nil
+}
+
+func oneKey(on *sql.Placement) bool {
+	if on.Keys == nil || on.Keys.Source != "" {
+		return false
+	}
+	return len(on.Keys.Body.(*sql.Values).Rows) == 1
 }
 
 // fields returns the columns of the statement's result.
@@ -68,7 +84,12 @@ func (s *Session) call(statement *sql.CallProcedure, p *Prepared, args []value.V
 	if err != nil {
 		return err
 	}
-	results, err := s.invokeEach(c.procedure, calls, client)
+	var results []value.Value
+	if c.placed {
+		results, err = s.invokeThere(c, calls, client)
+	} else {
+		results, err = s.invokeEach(c.procedure, calls, client)
+	}
 	if err != nil || c.fields == nil {
 		return err
 	} else if err := s.txn.Settle(s.ctx); err != nil {
@@ -99,6 +120,9 @@ func (s *Session) listCalls(on *sql.Placement, p *planned, args []value.Value) (
 				return nil
 			}
 			seen[string(key)] = true
+		}
+		if len(calls) == maxCalls {
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "one CALL can make at most %d calls", maxCalls)
 		}
 		calls = append(calls, value.Pack(row...))
 		return nil

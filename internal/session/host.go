@@ -9,6 +9,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/txn"
 )
 
 // host is a Session as an expr.Host.
@@ -30,6 +31,9 @@ func (h *host) Setting(name string) (string, error) { return h.session().setting
 func (h *host) Set(name, text string, local bool) error {
 	if h.id == 0 { // the session is the database's own, and serves all rules
 		return sqlerr.Unsupported("changing a setting from a rule")
+	}
+	if h.txn.Visiting() != 0 {
+		return txn.Confined("change a setting")
 	}
 	if h.deputy != nil {
 		h.deputy.reply.Changes = append(h.deputy.reply.Changes, settingChange{name, text, local})

@@ -4,6 +4,7 @@ import (
 	"github.com/heddledb/heddle/internal/schema"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -120,6 +121,9 @@ func (s *Session) run(command string, p *Prepared, args []value.Value, client Cl
 func (s *Session) define(statement sql.Statement, client Client) (Outcome, error) {
 	if err := s.checkWritable("a statement that changes definitions"); err != nil {
 		return Outcome{}, err
+	}
+	if s.txn.Visiting() != 0 {
+		return Outcome{}, txn.Confined("change definitions")
 	}
 	editor := schema.Editor{
 		Context: s.ctx,

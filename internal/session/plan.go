@@ -156,6 +156,11 @@ func (s *Session) enter(statement *txn.Statement, p *planned, args []value.Value
 			return err
 		}
 	}
+	if s.txn.Visiting() != 0 {
+		if err := checkConfined(p); err != nil {
+			return err
+		}
+	}
 	for _, id := range p.fed {
 		if err := s.feed(id); err != nil {
 			return err
@@ -178,6 +183,7 @@ func (s *Session) enter(statement *txn.Statement, p *planned, args []value.Value
 	return s.txn.Begin(s.ctx, statement, txn.Needs{
 		Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single, Prelude: p.prelude,
 		Reveals: s.explicit && p.statement.Fields != nil, Local: s.settings.localReads, Shares: shares, Cursor: statement != &s.statement,
+		Whole: s.frame != nil && s.frame.hooked,
 	})
 }
 

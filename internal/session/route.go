@@ -66,7 +66,7 @@ const (
 
 func (s *Session) need(p *Prepared) need {
 	switch statement := p.statement.(type) {
-	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete, *sql.Copy, *sql.Explain:
+	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete, *sql.Copy, *sql.Explain, *sql.CallProcedure:
 		switch {
 		case p.planned == nil:
 			return ownership

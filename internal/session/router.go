@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -14,6 +15,9 @@ type router struct {
 	agent  *txn.Agent
 	links  map[string]*link
 	urgent bool // an answer has said so
+
+	inviting sync.Mutex
+	guests   map[int]*guest // by partition
 }
 
 const (
@@ -99,7 +103,7 @@ func (r *router) Tell(calls []txn.Call) {
 
 func (r *router) here() *txn.Agent {
 	if r.agent == nil {
-		r.agent = txn.NewAgent(branchHost{r.db})
+		r.agent = txn.NewAgent(branchHost{r.db, r})
 	}
 	return r.agent
 }
@@ -205,6 +209,9 @@ func signed(answers []txn.Answer, node string) []txn.Answer {
 func (r *router) close() {
 	if r.agent != nil {
 		r.agent.Close()
+	}
+	for _, g := range r.guests {
+		g.router.close()
 	}
 	for _, l := range r.links {
 		l.close()

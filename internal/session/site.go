@@ -9,7 +9,10 @@ import (
 )
 
 // branchHost is partition 0's Database as a txn.Host.
-type branchHost struct{ *Database }
+type branchHost struct {
+	*Database
+	router *router // whose agent it is the host of
+}
 
 func (h branchHost) Enter(ctx context.Context, partition int, interactive, anyCopy bool) (txn.Site, error) {
 	if h.life.Err() != nil {
@@ -68,5 +71,5 @@ func (s site) Leave() {
 func (t *tenure) followDecisions() {
 	s := t.db.root.tenure.Load().newSession()
 	defer s.Close()
-	t.manager.Follow(t.life, branchHost{t.db.root}, &s.router, site{tenure: t}.Committed)
+	t.manager.Follow(t.life, branchHost{t.db.root, &s.router}, &s.router, site{tenure: t}.Committed)
 }

@@ -24,6 +24,8 @@ type Host interface {
 	Home() *engine.Engine
 	// ConfirmHome returns once that has all that was acknowledged.
 	ConfirmHome(ctx context.Context) error
+	// Guest returns the one for a partition.
+	Guest(partition int) Guest
 }
 
 // Site is a copy of a partition that a transaction has entered.
@@ -173,6 +175,8 @@ func (b *branch) serve(ctx context.Context, call *Call, answer *Answer) (err err
 	case OpLockTable, OpDefine, OpEmpty, OpSetClock:
 		b.held = true
 		return b.define(ctx, call)
+	case OpInvoke:
+		return b.invoke(ctx, call, answer)
 	case OpUndo:
 		b.undo(call.Mark)
 	case OpRollback:

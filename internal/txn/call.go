@@ -36,6 +36,8 @@ const (
 	OpPage     Op = 10 // of a share, which the first starts
 	OpApply    Op = 11 // the first, if the share writes
 
+	OpInvoke Op = 12
+
 	OpLockTable Op = 20
 	OpDefine    Op = 21
 	OpEmpty     Op = 22 // the Statement is then one that reads the rows that were there
@@ -89,6 +91,8 @@ type Call struct {
 	Haste           Haste
 	After, Followed uint64 // the position and the cut between which to take
 	Final           bool   // it commits, so to lose its answer leaves an outcome unknown
+
+	Invocation *Invocation
 }
 
 // Terms is what a branch must know of its transaction.

@@ -66,27 +66,34 @@ func (b *branch) work(ctx context.Context, call *Call, answer *Answer) (err erro
 	return nil
 }
 
-func (b *branch) start(ctx context.Context, call *Call) error {
+// view returns once the partition is as a statement must find it, with the snapshot to read if that is not the latest.
+func (b *branch) view(ctx context.Context, call *Call) (*engine.Snapshot, error) {
 	t, start := b.txn, call.Start
 	b.held = b.held || start.Writes || t.Isolation != ReadCommitted
-	needs := Needs{Reads: start.Reads, Single: start.Single}
 	if t.snapshot == nil {
 		if err := b.freshen(ctx, start); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if err := b.reach(ctx, call.Version); err != nil {
+	if err := b.reach(ctx, call.Version); err != nil || !start.Aligned || t.snapshot != nil {
+		return nil, err
+	}
+	if err := t.Settle(ctx); err != nil {
+		return nil, err
+	}
+	// The manager knows nothing of the writes before its time, and so could not validate against them.
+	snapshot := t.Engine().SnapshotAt(start.Followed)
+	if snapshot == nil || t.Isolation == Serializable && snapshot.Position < t.manager.firstPosition {
+		return nil, ErrOutdated
+	}
+	return snapshot, nil
+}
+
+func (b *branch) start(ctx context.Context, call *Call) (err error) {
+	t, start := b.txn, call.Start
+	needs := Needs{Reads: start.Reads, Single: start.Single}
+	if needs.snapshot, err = b.view(ctx, call); err != nil {
 		return err
-	}
-	if start.Aligned && t.snapshot == nil {
-		if err := t.Settle(ctx); err != nil {
-			return err
-		}
-		// The manager knows nothing of the writes before its time, and so could not validate against them.
-		needs.snapshot = t.Engine().SnapshotAt(start.Followed)
-		if needs.snapshot == nil || t.Isolation == Serializable && needs.snapshot.Position < t.manager.firstPosition {
-			return ErrOutdated
-		}
 	}
 	r := b.spare
 	if b.spare = nil; r == nil {

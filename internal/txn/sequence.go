@@ -28,6 +28,9 @@ type Drawn struct {
 
 // NextValue advances a sequence.
 func (t *Txn) NextValue(sequence *catalog.Relation) (int64, error) {
+	if t.visit != nil {
+		return t.visit.next(sequence, false)
+	}
 	c, rule := &t.manager.counters, sequence.Counter
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -55,7 +58,9 @@ func (t *Txn) NextValue(sequence *catalog.Relation) (int64, error) {
 
 // SetValue moves a sequence to n, which it gives next unless it counts as given already.
 func (t *Txn) SetValue(ctx context.Context, sequence *catalog.Relation, n int64, given bool) error {
-	if rule := sequence.Counter; n < rule.Min || n > rule.Max {
+	if t.visit != nil {
+		return Confined("call setval()")
+	} else if rule := sequence.Counter; n < rule.Min || n > rule.Max {
 		return sqlerr.New(sqlerr.NumericValueOutOfRange,
 			"setval: value %d is out of bounds for sequence %q (%d..%d)", n, sequence.Name, rule.Min, rule.Max)
 	}

@@ -63,13 +63,18 @@ func (t *spreadTable) Get(index int, key []byte) (row value.Row) {
 	return row
 }
 
+// locateSpan returns the partition that has all the rows in a span of an index, or 0.
+func locateSpan(r *catalog.Relation, partitions, index int, span table.Span) int {
+	only, used := r.Locate(partitions, index, span.From, false)
+	if prefix := []byte(span.From[:used]); span.To == "" || span.To > table.Between(prefix, prefix).To {
+		return 0
+	}
+	return only
+}
+
 // Scan implements table.Reader. It merges a page at a time from each partition that may have rows in the span.
 func (t *spreadTable) Scan(index int, span table.Span, reverse bool, yield func(value.Row) bool) {
-	only, used := t.relation.Locate(t.catalog.Partitions(), index, span.From, false)
-	if prefix := []byte(span.From[:used]); span.To == "" || span.To > table.Between(prefix, prefix).To {
-		only = 0
-	}
-	calls := t.calls(only, OpScan, index)
+	calls := t.calls(locateSpan(t.relation, t.catalog.Partitions(), index, span), OpScan, index)
 	for i := range calls {
 		calls[i].Span, calls[i].Reverse, calls[i].Limit = span, reverse, firstPageRows
 	}

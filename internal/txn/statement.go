@@ -21,6 +21,7 @@ type Needs struct {
 	Prelude       bool // it touches no table and only prepares another, so it does not begin the transaction
 	Reveals       bool // it tells its client of the rows that it locks, before they are committed
 	Local         bool // any copy of a partition will do, however far behind
+	Whole         bool // it must fail rather than find only one partition's share of the rows that it looks for
 
 	Shares scatter.Run // if its plan has any
 	Cursor bool        // it may be run after later statements
@@ -81,6 +82,9 @@ func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
 	for _, id := range needs.Reads {
 		s.tables = append(s.tables, s.open(needs.Catalog.Relation(id), snapshot))
 	}
+	if t.visit != nil && needs.Whole {
+		t.visit.fence(s)
+	}
 	if aligned == nil {
 		return nil
 	}
@@ -93,6 +97,11 @@ func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
 
 // prepareFor locks the tables that a statement writes, and waits for all that it must see.
 func (t *Txn) prepareFor(ctx context.Context, needs *Needs) error {
+	if t.visit != nil {
+		if err := t.visit.admit(ctx, needs); err != nil {
+			return err
+		}
+	}
 	for _, id := range needs.Writes {
 		if t.spreads(needs.Catalog.Relation(id)) {
 			continue // each partition does so at its first write
@@ -126,6 +135,8 @@ func (s *Statement) open(r *catalog.Relation, snapshot *engine.Snapshot) source 
 	t := s.txn
 	if t.spreads(r) {
 		return source{reader: &spreadTable{Statement: s, relation: r}}
+	} else if t.visit != nil && !r.Partitioned() {
+		return t.visit.open(s.Context, r)
 	}
 	d := t.drafts[r.ID]
 	var base table.Reader
@@ -158,7 +169,9 @@ func (s *Statement) Table(id catalog.ID) (table.Reader, error) {
 
 // NextValue implements query.Store.
 func (s *Statement) NextValue(sequence catalog.ID) (int64, error) {
-	if s.spread.start.Writes && !s.txn.Defining() {
+	if v := s.txn.visit; v != nil {
+		return v.next(s.catalog.Relation(sequence), true)
+	} else if s.spread.start.Writes && !s.txn.Defining() {
 		return s.txn.leased(s.Context, s.catalog.Relation(sequence))
 	}
 	return s.txn.NextValue(s.catalog.Relation(sequence))

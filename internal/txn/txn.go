@@ -48,6 +48,7 @@ type Txn struct {
 	reads      readSet          // under Serializable
 	awaited    *ticket          // the latest commit whose rows it has seen ahead of the log
 	emptied    *Statement       // that reads the rows of the last partitioned table that it emptied
+	visit      *visit           // while it is a branch in which a procedure runs
 	keyer      table.Keyer
 }
 
@@ -123,7 +124,7 @@ func (t *Txn) Binding() bool {
 // changed the view or something under it, or must account for all that it reads, or needs a snapshot and the view
 // may lag behind that.
 func (t *Txn) Disturbs(view *catalog.Relation) bool {
-	if t.Isolation == Serializable || t.Isolation != ReadCommitted && view.Merged {
+	if t.Isolation == Serializable || t.visit != nil || t.Isolation != ReadCommitted && view.Merged {
 		return true
 	}
 	if len(t.drafts) == 0 && t.catalog == nil && !t.spans() {

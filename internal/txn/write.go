@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -112,7 +113,7 @@ func (s *Statement) Write(id catalog.ID, before, after value.Row) error {
 			return err
 		}
 	}
-	if err := s.checkTime(d.relation, after); err != nil {
+	if err := cmp.Or(s.checkTime(d.relation, after), s.txn.visit.checkPlace(d.relation, after)); err != nil {
 		return err
 	}
 	if d.relation.Kind == catalog.Stream {
