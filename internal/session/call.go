@@ -39,7 +39,7 @@ func (s *Session) planCall(statement *sql.CallProcedure, params []value.Type) (*
 	}
 	c.placed = statement.On != nil && p.catalog.Partitions() > 0 && (c.table == nil || c.table.Partitioned())
 	if p.extent.spreads = true; !c.placed {
-		p.extent = anywhere(p.catalog)
+		p.extent.widen(p.catalog)
 	} else if c.table == nil || len(p.statement.Reads) > 0 || !oneKey(statement.On) {
 		p.extent.onlyPartitions = false // it needs partition 0's cut
 	}

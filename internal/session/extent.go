@@ -18,21 +18,22 @@ type extent struct {
 func extentOf(s *plan.Statement, c *catalog.Catalog) extent {
 	partitioned := func(id catalog.ID) bool { r := c.Relation(id); return r != nil && r.Partitioned() }
 	atHome := func(id catalog.ID) bool { return !partitioned(id) }
-	if s.Fires {
-		return anywhere(c)
-	}
 	writesHome := s.Counts || slices.ContainsFunc(s.Writes, atHome)
-	return extent{
+	e := extent{
 		spreads:        slices.ContainsFunc(s.Reads, partitioned) || slices.ContainsFunc(s.Writes, partitioned),
 		onlyPartitions: !writesHome && !slices.ContainsFunc(s.Reads, atHome),
 		writesHome:     writesHome,
 		merged:         slices.ContainsFunc(s.Reads, func(id catalog.ID) bool { r := c.Relation(id); return r != nil && r.Merged }),
 	}
+	if s.Fires {
+		e.widen(c)
+	}
+	return e
 }
 
-// anywhere is the extent of a statement that runs a routine.
-func anywhere(c *catalog.Catalog) extent {
-	return extent{spreads: c.Partitions() > 0, writesHome: true}
+// widen is for a statement that runs a routine, which may read and write anything.
+func (e *extent) widen(c *catalog.Catalog) {
+	e.spreads, e.onlyPartitions, e.writesHome = c.Partitions() > 0, false, true
 }
 
 // mixesMoments reports whether a statement reads a table, and a view that may be behind that and need not be.

@@ -9,10 +9,17 @@ import (
 	"github.com/heddledb/heddle/internal/session"
 )
 
-func TestListenerMovesWithTheOwner(t *testing.T) { simulate(t, listenerMovesWithTheOwner) }
+// eachLayout runs a test for a table in partition 0, and for a partitioned one.
+func eachLayout(t *testing.T, test func(t *testing.T, clause string)) {
+	for name, clause := range map[string]string{"whole": "", "partitioned": "PARTITION BY HASH (id)"} {
+		t.Run(name, func(t *testing.T) { simulate(t, func(t *testing.T) { test(t, clause) }) })
+	}
+}
+
+func TestListenerMovesWithTheOwner(t *testing.T) { eachLayout(t, listenerMovesWithTheOwner) }
 
 // The first owner is lost in the middle of its call for row 2.
-func listenerMovesWithTheOwner(t *testing.T) {
+func listenerMovesWithTheOwner(t *testing.T, clause string) {
 	var mu sync.Mutex
 	var calls []string
 	stuck := make(chan struct{})
@@ -26,9 +33,12 @@ func listenerMovesWithTheOwner(t *testing.T) {
 		}
 		return true, nil
 	}
-	c := newTrio(t, false, func(config *session.Config) { config.Routines = map[string]session.Native{"outside": {Trigger: outside}} })
+	c := newTrio(t, false, func(config *session.Config) {
+		config.Partitions, config.Routines = 3, map[string]session.Native{"outside": {Trigger: outside}}
+	})
 	owner, second, third := c.cast()
-	second.answers("", `CREATE TABLE t (id int); CREATE TABLE copied (id int); CREATE TABLE gate (open bool); INSERT INTO gate VALUES (true);
+	second.answers("", `CREATE TABLE t (id int) `+clause+`; CREATE TABLE copied (id int) `+clause+`;
+		CREATE TABLE gate (open bool); INSERT INTO gate VALUES (true);
 		CREATE FUNCTION outside() RETURNS trigger LANGUAGE go AS 'outside';
 		CREATE FUNCTION inside() RETURNS trigger LANGUAGE sql AS 'INSERT INTO copied VALUES (new.id); UPDATE gate SET open = true';
 		CREATE LISTENER outside AFTER INSERT ON t EXECUTE FUNCTION outside();
@@ -43,6 +53,7 @@ func listenerMovesWithTheOwner(t *testing.T) {
 	<-stuck
 	c.isolate(owner)
 	second.comesTo("", "SELECT count(*) FROM copied", "2")
+	second.comesTo("", "SELECT count(*) FROM t", "2") // once every partition has an owner
 	add(3)
 	settle()
 	c.fabric.Heal()
@@ -53,4 +64,33 @@ func listenerMovesWithTheOwner(t *testing.T) {
 	if want := []string{"1 false", "2 false", "2 true", "3 false"}; !slices.Equal(calls, want) {
 		t.Errorf("the calls were %q, want %q", calls, want)
 	}
+}
+
+func TestListenerThatIsBehindHearsEachCommit(t *testing.T) {
+	eachLayout(t, listenerThatIsBehindHearsEachCommit)
+}
+
+func listenerThatIsBehindHearsEachCommit(t *testing.T, clause string) {
+	e := openEmbedded(t, false)
+	e.answers("", `CREATE TABLE t (id int PRIMARY KEY, n int) `+clause+`; CREATE TABLE heard (turn serial, what text, id int, step int);
+		CREATE FUNCTION hear() RETURNS trigger LANGUAGE sql AS
+			'INSERT INTO heard (what, id, step) VALUES (tg.op, coalesce(new.id, old.id), new.n - old.n)';
+		CREATE LISTENER ear AFTER INSERT OR UPDATE OR DELETE ON t EXECUTE FUNCTION hear()`, "CREATE LISTENER")
+	e.answers("gate", "BEGIN; LOCK TABLE heard", "LOCK TABLE")
+	for _, text := range []string{"INSERT INTO t VALUES (1, 0)", "UPDATE t SET n = 1", "UPDATE t SET n = 0", "DELETE FROM t", "INSERT INTO t VALUES (2, 0)"} {
+		e.rows("", text)
+	}
+	var writers sync.WaitGroup
+	for range 4 {
+		w := e.borrow()
+		writers.Go(func() {
+			for range 25 {
+				w.run("", "UPDATE t SET n = n + 1 WHERE id = 2")
+			}
+		})
+	}
+	writers.Wait()
+	e.answers("gate", "COMMIT", "COMMIT")
+	e.comesTo("", "SELECT sum(step), count(step) FROM heard WHERE id = 2", "100 100")
+	e.answers("", "SELECT what, step FROM heard WHERE id = 1 ORDER BY turn", "INSERT NULL, UPDATE 1, UPDATE -1, DELETE NULL")
 }
