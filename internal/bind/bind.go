@@ -45,8 +45,12 @@ type Context struct {
 	Scrutiny Scrutiny
 }
 
-// Statement binds a query, an INSERT, an UPDATE, a DELETE or a SET VARIABLE.
+// Statement binds a query, an INSERT, an UPDATE, a DELETE, a SET VARIABLE, or the Calls of a CALL.
 func (c Context) Statement(statement sql.Statement) (*plan.Statement, error) {
+	if call, ok := statement.(*sql.CallProcedure); ok {
+		bound, _, _, err := c.Calls(call)
+		return bound, err
+	}
 	bound, err := c.bind(func(s *scope) result { return s.statement(statement) })
 	if insert, ok := statement.(*sql.Insert); ok && err != nil {
 		err = c.explainInsert(insert, err)

@@ -27,6 +27,17 @@ func (e *Engine) Backlog() (ids []catalog.ID) {
 	return ids
 }
 
+// Backlogged returns the last position in each of their queues, which may be ahead of the engine's.
+func (e *Engine) Backlogged() map[catalog.ID]uint64 {
+	last := map[catalog.ID]uint64{}
+	if queues := e.tableRules.Load(); queues != nil {
+		for _, rule := range *queues {
+			_, last[rule.id] = rule.queue.Progress()
+		}
+	}
+	return last
+}
+
 // HasTableRules reports whether there is any rule into a table.
 func (e *Engine) HasTableRules() bool {
 	queues := e.tableRules.Load()

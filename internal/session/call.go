@@ -8,6 +8,7 @@ import (
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/plan"
+	"github.com/heddledb/heddle/internal/scatter"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/starlet"
@@ -31,6 +32,7 @@ func (s *Session) planCall(statement *sql.CallProcedure, params []value.Type) (*
 	c := new(calling)
 	p, err := s.planOnce(func(binder bind.Context, p *planned) (bound *plan.Statement, err error) {
 		binder.Params, binder.Given, p.call = params, s.frame.parameters(), c
+		p.recipe = scatter.Recipe{SQL: statement.SQL(), Params: params, Given: binder.Given}
 		bound, c.procedure, c.table, err = binder.Calls(statement)
 		return bound, err
 	})

@@ -49,7 +49,7 @@ func (u *upkeep) rouse(ids []catalog.ID) (rules []catalog.ID) {
 		}
 		if u.listeners[id] == nil {
 			u.forgetListeners(c)
-			u.listeners[id] = &listener{receiver: u.newReceiver(longPatience), id: id, reached: ordinal{commit: u.since + 1, index: -1}}
+			u.listeners[id] = &listener{receiver: u.newReceiver(longPatience), id: id, reached: ordinal{commit: u.inherited[id] + 1, index: -1}}
 		}
 		l := u.listeners[id]
 		u.stalled[id] = true

@@ -26,7 +26,7 @@ type upkeep struct {
 	*tenure
 	wake chan struct{}
 
-	since uint64 // the position at which the tenure began
+	inherited map[catalog.ID]uint64 // the last position in each queue as the tenure began
 
 	turn      baton.Mutex // held by whoever does the work, and guards what follows
 	receiver  *receiver
@@ -37,7 +37,7 @@ type upkeep struct {
 func newUpkeep(t *tenure) *upkeep {
 	return &upkeep{
 		tenure: t, wake: make(chan struct{}, 1), receiver: t.newReceiver(patience), stalled: map[catalog.ID]bool{},
-		listeners: map[catalog.ID]*listener{}, since: t.db.engine.Position(),
+		listeners: map[catalog.ID]*listener{}, inherited: t.db.engine.Backlogged(),
 	}
 }
 

@@ -94,3 +94,15 @@ func listenerThatIsBehindHearsEachCommit(t *testing.T, clause string) {
 	e.comesTo("", "SELECT sum(step), count(step) FROM heard WHERE id = 2", "100 100")
 	e.answers("", "SELECT what, step FROM heard WHERE id = 1 ORDER BY turn", "INSERT NULL, UPDATE 1, UPDATE -1, DELETE NULL")
 }
+
+func TestAllThatWasQueuedMayBeARepeat(t *testing.T) {
+	e := openEmbedded(t, true)
+	e.rows("", `CREATE STREAM s (id int) PARTITION BY HASH (id); CREATE TABLE heard (id int, again bool); CREATE VARIABLE ready bool = false;
+		CREATE FUNCTION hear() RETURNS trigger LANGUAGE sql AS $$
+			SELECT reject('not yet') WHERE NOT ready; INSERT INTO heard VALUES (new.id, tg.repeat) $$;
+		CREATE LISTENER ear AFTER INSERT ON s EXECUTE FUNCTION hear()`)
+	e.rows("", "INSERT INTO s SELECT generate_series(1, 200)")
+	e.restart()
+	e.rows("", "INSERT INTO s VALUES (201); SET VARIABLE ready = true")
+	e.comesTo("", "SELECT count(*), count(*) FILTER (WHERE again AND id <= 200) FROM heard", "201 200")
+}
