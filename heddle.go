@@ -47,7 +47,7 @@ type Config struct {
 	// Partitions is how many are made for the first partitioned table or stream, up to 64. It cannot be changed afterwards.
 	// 0 is 8.
 	Partitions int
-	// Routines are the procedures, triggers and listeners in Go, by the names that LANGUAGE go AS 'name' gives.
+	// Routines are the functions, procedures, triggers and listeners in Go, by the names that LANGUAGE go AS 'name' gives.
 	Routines map[string]Routine
 	// Logger is told of failures that no call returns. If it is nil they are discarded.
 	Logger *slog.Logger
@@ -82,7 +82,7 @@ func Open(config Config) (*DB, error) {
 			Dir: config.Dir, Name: config.Name, SQLAddress: config.SQLAddress, Zone: config.Zone, Cluster: config.Cluster.internal(),
 		},
 		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger, Partitions: config.Partitions,
-		Routines: nativeRoutines(config.Routines),
+		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines),
 	})
 	if err != nil {
 		return nil, public(err)

@@ -12,17 +12,20 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// Routine is Go code that the database calls within a transaction. Make one with [Procedure] or [Trigger], put it in
+// Routine is Go code that the database calls. Make one with [Function], [Procedure] or [Trigger], put it in
 // [Config.Routines], and name it in SQL with LANGUAGE go AS 'name'. Any number of calls may run at once.
 //
-// Its tx runs statements in that transaction until it returns. Once one has failed, so does the call. An [*Error] that
-// it returns keeps its code, and any other error has P0001.
-type Routine struct{ native session.Native }
+// A tx runs statements in the caller's transaction until the routine returns. Once one has failed, so does the call. An
+// [*Error] that it returns keeps its code, and any other error has P0001.
+type Routine struct {
+	native   session.Native
+	function catalog.Native
+}
 
 // Procedure returns the body of a procedure. Args takes its arguments as the T of [Query] takes a row, so a struct has a
 // field for each parameter. The result is ignored unless the procedure RETURNS a type.
 func Procedure[Args, Result any](call func(ctx context.Context, tx Querier, args Args) (Result, error)) Routine {
-	return Routine{session.Native{Procedure: func(f *session.Frame, values []value.Value) (v value.Value, err error) {
+	return Routine{native: session.Native{Procedure: func(f *session.Frame, values []value.Value) (v value.Value, err error) {
 		r := f.Routine()
 		err = callIn(f, r.Params, func(tx Querier, scan govalue.Scanner[Args]) error {
 			var args Args
@@ -78,7 +81,7 @@ var ops = map[catalog.Privilege]Op{catalog.Insert: Insert, catalog.Update: Updat
 // Trigger returns the body of a function that RETURNS trigger, for triggers and listeners. T is as for [Query]. An error
 // rejects the write, or has a listener try again.
 func Trigger[T any](call func(ctx context.Context, tx Querier, w *Write[T]) error) Routine {
-	return Routine{session.Native{Trigger: func(f *session.Frame, c *session.Change) (bool, error) {
+	return Routine{native: session.Native{Trigger: func(f *session.Frame, c *session.Change) (bool, error) {
 		w := &Write[T]{Name: c.Name, Table: c.Table.Name, Args: append([]string(nil), c.Args...), Repeat: c.Repeat, frame: f, change: c}
 		w.Op = ops[c.Command()]
 		err := callIn(f, session.Visible(c.Columns, c.Columns), func(tx Querier, scan govalue.Scanner[T]) (err error) {

@@ -43,8 +43,6 @@ func (s *scope) routineNames() (names []string) {
 
 func isFold(r *catalog.Relation) bool { return r.Kind == catalog.Aggregate }
 
-func isNative(r *catalog.Relation) bool { return r.Routine != nil && r.Routine.Language == catalog.Go }
-
 // isAggregate reports whether a call is of an aggregate, given the user's routine that it is of, if any.
 func isAggregate(call *sql.Call, own *catalog.Relation) bool {
 	return own == nil && function.IsAggregate(call.Name) || own != nil && isFold(own)
@@ -156,7 +154,7 @@ func (s *scope) procedure(r *catalog.Relation) function.Procedure {
 	native := s.Catalog.Native(routine.Body.SQL)
 	if native == nil {
 		panic(raise(sqlerr.New(sqlerr.UndefinedFunction, "function %s needs the Go function %q, which this program lacks",
-			r.Signature(), routine.Body.SQL).WithHint("Add it to Config.Functions."), 0))
+			r.Signature(), routine.Body.SQL).WithHint("An embedding program gives it as a Function in Config.Routines."), 0))
 	}
 	p, err := native(routine.Params, routine.Result)
 	check(err, 0)

@@ -86,10 +86,6 @@ func (c Context) DefineExpr(table *catalog.Relation, kind ExprKind, e sql.Stored
 		fail(position, sqlerr.InvalidObjectDefinition, "functions in %s must be immutable", storedClauses[kind].name)
 	}
 	d = s.source.definition(e.Source)
-	if kind >= IndexExpr && slices.ContainsFunc(c.Catalog.Under(d), isNative) {
-		panic(raise(sqlerr.Unsupported("a function in Go in %s", storedClauses[kind].name).
-			WithDetail("The program could change it under the index.").WithHint("Index a generated column."), position))
-	}
 	if kind == GeneratedExpr {
 		for _, slot := range d.Uses[0].Read {
 			if read := table.Columns[slot]; read.Generated != nil {

@@ -259,6 +259,8 @@ func (e *Engine) stop(bug any, err *error) {
 	} else if bug != nil {
 		stopped = sqlerr.New(sqlerr.InternalError, "the engine has stopped on an internal error: %v", bug).
 			WithDetail("%s", debug.Stack())
+	} else if cause := sqlerr.From(*err); cause.Code == sqlerr.UndefinedFunction { // one in Go, which others may have
+		stopped = sqlerr.New(cause.Code, "the engine has stopped: %s", cause.Message).WithDetail("%v", *err).WithHint("%s", cause.Hint)
 	}
 	e.broken, *err = stopped, stopped
 	e.endSubscriptions(stopped)

@@ -5,6 +5,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
@@ -162,6 +163,9 @@ func (db *Database) close(cause error) (err error) {
 		err = db.partitions.each(func(child *Database) error { return child.close(cause) })
 	}
 	if db.replica != nil {
+		if len(db.config.Natives) > 0 && errors.Is(cause, errClosed) {
+			_ = db.replica.Checkpoint() // so that the next start needs no function that only the past did; the log serves too
+		}
 		err = cmp.Or(db.replica.Close(), err)
 	}
 	if db.cluster != nil {

@@ -30,9 +30,9 @@ type stopped struct {
 const stoppedWarmBytes, stoppedBufferBytes = 32 << 20, 4 << 20
 
 // whileStopped opens partition 0 of a directory for some work.
-func whileStopped(config replica.Config, work func(*stopped) error) (err error) {
+func whileStopped(config replica.Config, natives map[string]catalog.Native, work func(*stopped) error) (err error) {
 	s := &stopped{store: overflow.New(overflow.Config{Dir: config.Dir, BufferBytes: stoppedBufferBytes})}
-	s.world = engine.Config{Now: time.Now, Spill: spill.In(config.Dir), Shelf: memory.FixedShelf(s.store, stoppedWarmBytes)}
+	s.world = engine.Config{Now: time.Now, Spill: spill.In(config.Dir), Shelf: memory.FixedShelf(s.store, stoppedWarmBytes), Natives: natives}
 	if err = s.open(func(m replica.Machine) (*replica.Replica, error) { return replica.Open(config, m) }); err == nil {
 		err = work(s)
 	}
@@ -89,13 +89,16 @@ func (s *stopped) place(layout *placement.Layout) error {
 
 // Restore makes a new directory into that of a lone node which holds a backup. The backup is loaded as it would be at a
 // start, so one that this release cannot run is refused.
-func Restore(dir string, backup io.Reader) error {
+func Restore(dir string, backup io.Reader) error { return RestoreWith(nil, dir, backup) }
+
+// RestoreWith is Restore for a backup that needs functions in Go.
+func RestoreWith(natives map[string]catalog.Native, dir string, backup io.Reader) error {
 	checked, err := archive.NewReader(backup)
 	if err != nil {
 		return err
 	}
 	contents := bufio.NewReader(checked)
-	return whileStopped(replica.Config{Dir: dir}, func(s *stopped) error {
+	return whileStopped(replica.Config{Dir: dir}, natives, func(s *stopped) error {
 		if err := s.engines[0].Restore(contents); err != nil {
 			return err
 		}
@@ -135,7 +138,7 @@ func Recover(config replica.Config) (lost Recovery, err error) {
 	if lost.Nodes, err = replica.Recover(config); err != nil {
 		return lost, err
 	}
-	err = whileStopped(config, func(s *stopped) error {
+	err = whileStopped(config, nil, func(s *stopped) error {
 		layout := s.layout()
 		if layout == nil {
 			return nil

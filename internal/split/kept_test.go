@@ -78,6 +78,12 @@ var listedSchema = []string{
 	"CREATE STREAM p (k int, a int, x float8)",
 	"CREATE STREAM z (k int, a int, x float8)",
 	"CREATE STREAM e (k int, at timestamptz) WITH (time = at)",
+	"CREATE FUNCTION plus(a int, b int) RETURNS int STRICT RETURN a + b",
+	"CREATE FUNCTION minus(a int, b int) RETURNS int STRICT RETURN a - b",
+	"CREATE FUNCTION plus_share(s int, x int) RETURNS int STRICT LANGUAGE starlark AS 'return s + 12 // x'",
+	"CREATE AGGREGATE total(int) (STATE = int, ADD = plus, REMOVE = minus, MERGE = plus, FINAL = to_hex)",
+	"CREATE AGGREGATE shares(int) (STATE = int, INITIAL = 0, ADD = plus_share, MERGE = plus)",
+	"CREATE AGGREGATE unmerged(int) (STATE = int, ADD = plus, REMOVE = minus)",
 }
 
 var listedKeys = map[string][]string{"t": {"id"}, "u": {"id"}, "s": {"k"}, "p": {"k"}, "e": {"k"}}

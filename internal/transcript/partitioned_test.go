@@ -20,7 +20,9 @@ var (
 )
 
 // wholeTables are those that a script later gives another key, or whose first column it drops or retypes.
-var wholeTables = map[string][]string{"constraints.txt": {"members"}, "definitions.txt": {"t", "kept"}, "dependencies.txt": {"lender"}}
+var wholeTables = map[string][]string{
+	"constraints.txt": {"members"}, "definitions.txt": {"t", "kept"}, "dependencies.txt": {"lender"}, "own_functions.txt": {"page"},
+}
 
 func spread(script string, open func(*testing.T, bool) database) func(*testing.T, bool) database {
 	return func(t *testing.T, durable bool) database { return spreading{open(t, durable), wholeTables[script]} }

@@ -42,6 +42,13 @@ SELECT 6 / a FROM t ORDER BY id LIMIT 1; -- Limit [Limit t]
 SELECT a, sum(6 / a) FROM t GROUP BY a HAVING count(*) > 1; -- Aggregate [Aggregate t]
 SELECT 6 / a, count(*) FROM t GROUP BY 1; -- Aggregate [Aggregate t]
 
+-- Users' aggregates.
+SELECT a, total(id), shares(id + 1) FROM t GROUP BY a; -- Aggregate [Aggregate t]
+SELECT total(nullif(a, 1)), shares(a) FROM t; -- Aggregate [Aggregate t]
+SELECT a, unmerged(id) FROM t GROUP BY a; -- Aggregate [t]
+SELECT total(a ORDER BY id) FROM t; -- Aggregate [t]
+SELECT a, total(k), shares(a) FROM s WHERE a > 0 GROUP BY a; -- Aggregate [running s]
+
 -- The clock.
 SELECT id FROM t WHERE to_timestamp(id * 2) > now(); -- [t]
 CREATE STREAM alert AS SELECT id FROM t WHERE to_timestamp(id * 2) > now(); -- [alert t]
