@@ -270,6 +270,18 @@ func TestHandoverOfAllPartitionsFailsNoWrite(t *testing.T) {
 	})
 }
 
+const summary = "CREATE SUBSCRIPTION summary AS SELECT count(*), sum(balance), sum(moves) AS moves FROM accounts"
+
+// summaryIsRight reads the subscription from its start, which must lead to what the accounts now are.
+func (b *branch) summaryIsRight() {
+	b.t.Helper()
+	want := b.insist("SELECT count(*), sum(balance), sum(moves) FROM accounts").rows[0]
+	changes := b.insist("DECLARE c CURSOR FOR SUBSCRIBE summary; FETCH ALL c").rows
+	if b.insist("CLOSE c"); len(changes) == 0 || !slices.Equal(changes[len(changes)-1][2:], want) {
+		b.t.Errorf("the subscription ends with %v, not %v", changes[max(0, len(changes)-2):], want)
+	}
+}
+
 // alone connects to a lone node until the test ends.
 func (b *branch) alone(config replica.Config) *branch {
 	db, err := session.Open(session.Config{Storage: config})
@@ -293,6 +305,7 @@ func TestBackupIsOfOneCut(t *testing.T) {
 			least int64
 		}
 		var backups []backup
+		b.insist("%s", summary)
 		b.whileBanking(func() {
 			for i := range 6 {
 				time.Sleep(between(b.random, 0, time.Second))
@@ -309,6 +322,7 @@ func TestBackupIsOfOneCut(t *testing.T) {
 			}
 			lone := b.alone(replica.Config{Dir: dir})
 			lone.is("SELECT count(*), sum(balance), sum(moves) % 2, sum(moves) >= "+fmt.Sprint(2*backup.least)+" FROM accounts", "[[5 0 0 t]]")
+			lone.summaryIsRight()
 			lone.insist("UPDATE accounts SET moves = 0; CREATE INDEX ON accounts (moves)")
 			lone.is(spread, "[[4 4 4 4]]")
 		}
@@ -316,9 +330,16 @@ func TestBackupIsOfOneCut(t *testing.T) {
 }
 
 func TestRecoveryFromOneSurvivor(t *testing.T) {
+	for _, unheard := range []string{"a", "b", "c"} {
+		t.Run(unheard, func(t *testing.T) { recoverFromOneSurvivor(t, unheard) })
+	}
+}
+
+func recoverFromOneSurvivor(t *testing.T, unheard string) {
 	withPartitions(t, nil, func(b *branch) {
 		d := b.join("d")
 		b.comesTo(spread, "[[1 1 3 3]]")
+		b.insist("%s", summary)
 		lacking := b.insist("SELECT id, rows FROM heddle.partitions WHERE NOT 'd' = ANY (replicas)").rows[0]
 		ctx, stop := context.WithCancel(b.t.Context())
 		var clients sync.WaitGroup
@@ -327,6 +348,9 @@ func TestRecoveryFromOneSurvivor(t *testing.T) {
 			clients.Go(func() { b.use(ctx, client) })
 		}
 		time.Sleep(2 * time.Second)
+		b.fabric.Cut(unheard, "d") // so that some of its logs end well before the others
+		time.Sleep(time.Second / 2)
+		b.run("CREATE INDEX ON accounts (moves)")
 		b.kill(b.nodes...)
 		stop()
 		clients.Wait()
@@ -345,10 +369,12 @@ func TestRecoveryFromOneSurvivor(t *testing.T) {
 		b.awaitReady()
 		b.connect(b.nodes[0])
 		b.is("SELECT count(*) FROM accounts", fmt.Sprintf("[[%d]]", accountCount-number(lacking[1])))
+		b.summaryIsRight()
 		b.insist("TRUNCATE accounts; INSERT INTO accounts SELECT id, 0, 0 FROM generate_series(0, %d) id", accountCount-1)
 		b.committed.Store(0)
 		b.unsure.Store(0)
 		b.whileBanking(func() { b.comesTo(spread, "[[1 1 3 3]]") })
+		b.summaryIsRight()
 	})
 }
 

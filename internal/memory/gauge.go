@@ -69,10 +69,10 @@ func (g *Gauge) Work() error {
 }
 
 // Data returns the size of the heap at the last collection, less what could go to disk, and how much of it Store allows.
-// Both are 0 with no limit.
+// That is 0 with no limit.
 func (g *Gauge) Data() (used, allowed int64) {
 	if g == nil {
-		return 0, 0
+		return int64(read("/gc/heap/live:bytes")), 0
 	}
 	return int64(g.fixed()), int64(g.limit / 4 * 3)
 }

@@ -14,6 +14,15 @@ type Layout struct {
 	Paused     bool        `json:"paused,omitempty"`
 	Asked      bool        `json:"asked,omitempty"` // a rebalance is under way that a pause does not stop
 	Partitions []Partition `json:"partitions"`      // from partition 1
+	Crowded    []Crowding  `json:"crowded,omitempty"`
+}
+
+// Crowding is a node that has had to shed a copy. The size of one can only be estimated, so it is given no more unforced
+// until there is reason to think that they would fit.
+type Crowding struct {
+	Node       string `json:"node"`
+	LimitBytes int64  `json:"limit"`
+	Rows       int64  `json:"rows"` // in all partitions
 }
 
 // Partition is where one is to be. Nodes are given by id.
@@ -42,7 +51,7 @@ func (l *Layout) Of(partition int) *Partition { return &l.Partitions[partition-1
 func (l *Layout) successor() *Layout {
 	next := *l
 	next.Version++
-	next.Partitions = slices.Clone(l.Partitions)
+	next.Partitions, next.Crowded = slices.Clone(l.Partitions), slices.Clone(l.Crowded)
 	for i := range next.Partitions {
 		next.Partitions[i].Copies = slices.Clone(l.Partitions[i].Copies)
 	}

@@ -10,10 +10,10 @@ func (l *Layout) Pause(paused bool) *Layout {
 	return next
 }
 
-// Rebalance returns a layout that forgets what was placed by hand and what was hot, and is balanced even if paused.
+// Rebalance returns a layout that forgets what was placed by hand and what was hot or full, and is balanced even if paused.
 func (l *Layout) Rebalance() *Layout {
 	next := l.successor()
-	next.Asked = l.Paused
+	next.Asked, next.Crowded = l.Paused, nil
 	for i := range next.Partitions {
 		next.Partitions[i].Pinned, next.Partitions[i].Weight = false, usualWeight
 	}

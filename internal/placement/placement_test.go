@@ -17,7 +17,8 @@ type world struct {
 	layout  *Layout
 	groups  [][]Member
 	created int
-	moved   int // copies enrolled so far
+	moved   int  // copies enrolled so far
+	modest  bool // nodes with no limit say that they use no memory
 }
 
 const (
@@ -113,6 +114,9 @@ func (w *world) plan() bool {
 			if p.On(n.ID) != nil {
 				n.UsedBytes, n.Held = n.UsedBytes+rowBytes*w.Reports[i].Rows, n.Held+1
 			}
+		}
+		if w.modest && n.LimitBytes == 0 {
+			n.UsedBytes = 0
 		}
 	}
 	before, _ := json.Marshal(w.layout)
@@ -296,6 +300,7 @@ func TestNodeThatIsDown(t *testing.T) {
 func TestFullNodesShedAndAreNotGivenItBack(t *testing.T) {
 	for seed := range uint64(50) {
 		w := newWorld(t, seed, 8, 2, "", "", "", "", "")
+		w.modest = seed%2 == 0
 		for i := range w.Reports {
 			w.Reports[i].Rows = 1 + w.random.Int64N(1<<w.random.IntN(10))
 		}
@@ -307,6 +312,12 @@ func TestFullNodesShedAndAreNotGivenItBack(t *testing.T) {
 			if !n.fits(0, fullShare) {
 				t.Errorf("seed %d: %+v is still full", seed, n)
 			}
+		}
+		for i := range w.Nodes {
+			w.Nodes[i].LimitBytes = 0
+		}
+		if w.settle(); w.held("n5") < 3 {
+			t.Errorf("seed %d: with its limit lifted a node holds %d", seed, w.held("n5"))
 		}
 	}
 }

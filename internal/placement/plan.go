@@ -9,11 +9,12 @@ import (
 // maxMoves is how many partitions may be on their way at once. Each sends a checkpoint.
 const maxMoves = 4
 
-// A node sheds copies above one share of its memory, and is given them unforced only up to a lower, so that none is
-// given back what it has shed.
+// A node sheds copies above one share of its memory, and is given them unforced only up to a lower. One that is
+// needed may take some of what is kept for queries, as sizes are estimated too high.
 const (
-	fullShare  = 0.85
-	roomyShare = 0.7
+	fullShare   = 0.85
+	roomyShare  = 0.7
+	forcedShare = 1.25
 )
 
 // planner works on the next layout.
@@ -60,6 +61,7 @@ func Plan(layout *Layout, cluster Cluster) *Layout {
 	for i := range pl.Partitions {
 		pl.advance(&pl.Partitions[i], cluster.Reports[i])
 	}
+	pl.Crowded = slices.DeleteFunc(pl.Crowded, pl.eased)
 	pl.startMoves(pl.restore)
 	if pl.active() {
 		pl.startMoves(pl.relieve)
@@ -73,7 +75,7 @@ func Plan(layout *Layout, cluster Cluster) *Layout {
 		pl.weigh()
 		pl.spreadOwnership(Steady)
 	}
-	if !reflect.DeepEqual(pl.Partitions, layout.Partitions) {
+	if !reflect.DeepEqual(pl.Partitions, layout.Partitions) || !slices.Equal(pl.Crowded, layout.Crowded) {
 		return pl.Layout
 	}
 	if pl.Asked && !cluster.warming() && pl.followed() {
@@ -180,7 +182,7 @@ func (pl planner) restore(p *Partition, bytes int64) {
 	case len(holders) == pl.Copies:
 		return
 	}
-	for _, share := range []float64{roomyShare, 1} {
+	for _, share := range []float64{roomyShare, forcedShare} {
 		if n, found := pl.destination(p, replaced, func(n Node) bool { return n.fits(bytes, share) }); found {
 			p.add(pl.Version, n.ID, replaced)
 			return
@@ -193,7 +195,28 @@ func (pl planner) restore(p *Partition, bytes int64) {
 
 // relieve moves a copy off a node that is full.
 func (pl planner) relieve(p *Partition, bytes int64) {
-	pl.improve(p, bytes, func(from, _ Node) bool { return !from.fits(0, fullShare) && !pl.unsettled(from) })
+	from := pl.improve(p, bytes, func(from, _ Node) bool { return !from.fits(0, fullShare) && !pl.unsettled(from) })
+	if from != "" && !pl.crowded(from) {
+		pl.Crowded = append(pl.Crowded, Crowding{from, pl.node(from).LimitBytes, pl.rows()})
+	}
+}
+
+func (l *Layout) crowded(node string) bool {
+	return slices.ContainsFunc(l.Crowded, func(c Crowding) bool { return c.Node == node })
+}
+
+// eased reports whether a node has a higher limit than when it was crowded, or there are far fewer rows.
+func (pl planner) eased(was Crowding) bool {
+	n := pl.node(was.Node)
+	return n.Health == Removed || n.Health == Steady && (n.LimitBytes == 0 || n.LimitBytes > was.LimitBytes) ||
+		pl.rows() < was.Rows/2 && !slices.ContainsFunc(pl.Reports, func(r Report) bool { return r.Owner == "" })
+}
+
+func (c Cluster) rows() (rows int64) {
+	for _, report := range c.Reports {
+		rows += report.Rows
+	}
+	return rows
 }
 
 // separate moves a copy out of a zone that has another.
@@ -208,21 +231,22 @@ func (pl planner) level(p *Partition, bytes int64) {
 	})
 }
 
-// improve makes a move that is not forced, if one is better. It takes the copy from the node that has most.
-func (pl planner) improve(p *Partition, bytes int64, better func(from, to Node) bool) {
+// improve makes a move that is not forced, if one is better. It takes the copy from the node that has most, and returns that.
+func (pl planner) improve(p *Partition, bytes int64, better func(from, to Node) bool) (relieved string) {
 	holders := p.bound()
 	if p.Pinned || slices.ContainsFunc(holders, func(node string) bool { return pl.node(node).Health < Up }) {
-		return
+		return ""
 	}
 	slices.SortStableFunc(holders, func(a, b string) int { return pl.count(b) - pl.count(a) })
 	for _, from := range holders {
 		if to, found := pl.destination(p, from, func(to Node) bool {
-			return to.Health == Steady && to.fits(bytes, roomyShare) && !pl.unsettled(to) && better(pl.node(from), to)
+			return to.Health == Steady && to.fits(bytes, roomyShare) && !pl.crowded(to.ID) && !pl.unsettled(to) && better(pl.node(from), to)
 		}); found {
 			p.add(pl.Version, to.ID, from)
-			return
+			return from
 		}
 	}
+	return ""
 }
 
 // destination chooses among the nodes that would do, for a copy that may take the place of another.

@@ -110,7 +110,11 @@ func (t *transport) awaitBeat(id raft.ServerID) {
 		f.beat = now.Add(wait)
 	}
 	t.mu.Unlock()
-	pause(t.cluster.life, wait)
+	if wait > 0 {
+		pause(t.cluster.life, wait)
+		// This has Raft come back with the next heartbeat at once, and not wake by a timer of its own to do so.
+		go t.cluster.replica.raft.VerifyLeader()
+	}
 }
 
 // InstallSnapshot reports a failure only once the follower answers again, for the same reason.

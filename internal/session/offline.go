@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/archive"
-	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/overflow"
@@ -63,28 +62,22 @@ func (s *stopped) openNext(incarnation uint64) (founded bool, err error) {
 	return founded, s.open(func(m replica.Machine) (*replica.Replica, error) { return root.OpenGroup(n, m) })
 }
 
-func (s *stopped) commit(partition int, commits ...*engine.Commit) error {
-	for _, c := range commits {
-		payload, err := c.Encode()
-		if err != nil {
-			return err
-		}
-		done := make(chan error, 1)
-		s.logs[partition].Propose(payload, func(err error) { done <- err })
-		if err := <-done; err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (s *stopped) layout() (layout *placement.Layout) {
 	_ = json.Unmarshal([]byte(s.engines[0].Placement()), &layout) // it is empty, or was written by Marshal
 	return layout
 }
 
-func (s *stopped) place(layout *placement.Layout) error {
-	return s.commit(0, &engine.Commit{Steps: []engine.Step{placementStep(layout)}})
+// finish stores the engines as they now are, under a layout that may be nil.
+func (s *stopped) finish(layout *placement.Layout) (err error) {
+	if layout != nil {
+		err = s.engines[0].Apply(&engine.Commit{Steps: []engine.Step{placementStep(layout)}})
+	}
+	for _, log := range slices.Backward(s.logs) {
+		if err == nil {
+			err = log.Checkpoint()
+		}
+	}
+	return err
 }
 
 // Restore makes a new directory into that of a lone node which holds a backup. The backup is loaded as it would be at a
@@ -102,28 +95,20 @@ func RestoreWith(natives map[string]catalog.Native, dir string, backup io.Reader
 		if err := s.engines[0].Restore(contents); err != nil {
 			return err
 		}
-		if layout := s.layout(); layout != nil {
-			if err := s.restorePartitions(len(layout.Partitions), contents); err != nil {
+		layout := s.layout()
+		if layout == nil {
+			return s.finish(nil)
+		}
+		for n := 1; n <= len(layout.Partitions); n++ {
+			if _, err := s.openNext(placement.FirstVersion); err != nil {
+				return err
+			}
+			if err := s.engines[n].Restore(contents); err != nil {
 				return err
 			}
 		}
-		return s.logs[0].Checkpoint()
+		return s.finish(placement.Alone(len(layout.Partitions), s.logs[0].Node()))
 	})
-}
-
-func (s *stopped) restorePartitions(count int, contents *bufio.Reader) error {
-	for n := 1; n <= count; n++ {
-		if _, err := s.openNext(placement.FirstVersion); err != nil {
-			return err
-		}
-		if err := s.engines[n].Restore(contents); err != nil {
-			return err
-		}
-		if err := s.logs[n].Checkpoint(); err != nil {
-			return err
-		}
-	}
-	return s.place(placement.Alone(count, s.logs[0].Node()))
 }
 
 // Recovery is what a forced recovery has left behind.
@@ -151,25 +136,10 @@ func Recover(config replica.Config) (lost Recovery, err error) {
 				lost.Partitions = append(lost.Partitions, n)
 			}
 		}
-		if err := s.reconcile(); err != nil {
+		if err := engine.Reconcile(s.engines); err != nil {
 			return err
 		}
-		return s.place(layout.Survive(s.logs[0].Node(), s.logs[0].Incarnation))
+		return s.finish(layout.Survive(s.logs[0].Node(), s.logs[0].Incarnation))
 	})
 	return lost, err
-}
-
-func (s *stopped) reconcile() error {
-	home, version := s.engines[0], s.engines[0].Catalog().Version()
-	for n := 1; n < len(s.engines); n++ {
-		if err := s.commit(n, s.engines[n].Conclusions(home)...); err != nil {
-			return err
-		}
-		version = max(version, s.engines[n].Catalog().Version()) // none can go back
-	}
-	err := s.commit(0, &engine.Commit{Steps: []engine.Step{{Catalog: &catalog.Change{Version: version}}}})
-	for n := 1; n < len(s.engines) && err == nil; n++ {
-		err = s.commit(n, s.engines[n].Alignment(home))
-	}
-	return err
 }

@@ -39,6 +39,7 @@ type parcel struct {
 func (r *router) Ask(ctx context.Context, calls []txn.Call) []txn.Answer {
 	answers := r.round(ctx, calls)
 	var start time.Time
+	var changed <-chan struct{}
 	for pause := time.Millisecond; ; pause = min(2*pause, retryPause) {
 		var again parcel
 		for i := range calls {
@@ -53,10 +54,11 @@ func (r *router) Ask(ctx context.Context, calls []txn.Call) []txn.Answer {
 		} else if start.IsZero() {
 			start = time.Now()
 		}
-		if err := r.db.awaitOwner(ctx, start, pause, nil); err != nil {
+		if err := r.db.awaitOwner(ctx, start, pause, changed); err != nil {
 			again.fail(answers, txn.Answer{Failure: sqlerr.From(err)})
 			return answers
 		}
+		changed = r.db.partitions.next()
 		again.answer(answers, r.round(ctx, again.calls))
 	}
 }
