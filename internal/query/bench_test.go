@@ -45,8 +45,13 @@ func BenchmarkPlanning(b *testing.B) {
 
 // BenchmarkOperators runs one statement of each kind over 200,000 rows.
 func BenchmarkOperators(b *testing.B) {
+	b.Run("whole", func(b *testing.B) { benchmarkOperators(b, "") })
+	b.Run("partitioned", func(b *testing.B) { benchmarkOperators(b, "PARTITION BY HASH (id)") })
+}
+
+func benchmarkOperators(b *testing.B, layout string) {
 	c := connect(b, serve(b))
-	c.expect(`CREATE TABLE t (id int PRIMARY KEY, k int, v numeric(10, 2), s text);
+	c.expect(`CREATE TABLE t (id int PRIMARY KEY, k int, v numeric(10, 2), s text) ` + layout + `;
 		INSERT INTO t SELECT i, i * 7919 % 1000, i % 997 / 7.0, md5(i::text) FROM generate_series(1, 200000) i`)
 	for _, test := range [][2]string{
 		{"scan", `SELECT sum(v) FROM t WHERE k < 500`},
@@ -57,6 +62,7 @@ func BenchmarkOperators(b *testing.B) {
 		{"lookup join", `SELECT count(*) FROM t a JOIN t b ON a.id = b.id`},
 		{"window", `SELECT max(r) FROM (SELECT rank() OVER (PARTITION BY k ORDER BY v) r FROM t) ranks`},
 		{"update", `UPDATE t SET k = k + 1`},
+		{"keyed update", `UPDATE t SET k = k + 1 WHERE id = 7`},
 	} {
 		b.Run(test[0], func(b *testing.B) {
 			for b.Loop() {

@@ -15,7 +15,7 @@ import (
 
 // Share is the input of a plan.Gather, as a statement of its own.
 type Share struct {
-	Writes        catalog.ID   // the table that it updates or deletes from, or 0
+	Writes        bool
 	Unpartitioned []catalog.ID // what it reads of partition 0
 	Sole          bool         // the statement does nothing else in a partition
 
@@ -25,23 +25,16 @@ type Share struct {
 }
 
 func newShare(whole *plan.Statement, gather *plan.Gather, reach split.Reach) *Share {
-	s := &Share{statement: *whole, reach: reach}
+	s := &Share{Writes: plan.Writes(gather), statement: *whole, reach: reach}
 	s.statement.Root, s.statement.Output, s.statement.Reads = gather.Input, gather.Columns, nil
 	if whole.Root != gather || whole.Fields != nil { // or else only a count is wanted
 		s.statement.Fields = make([]value.Field, len(gather.Columns))
 	}
 	plan.Walk(gather.Input, func(n plan.Node) {
-		switch n := n.(type) {
-		case *plan.Scan:
-			if id := n.Relation.ID; !slices.Contains(s.statement.Reads, id) {
-				if s.statement.Reads = append(s.statement.Reads, id); !n.Relation.Partitioned() {
-					s.Unpartitioned = append(s.Unpartitioned, id)
-				}
+		if scan, ok := n.(*plan.Scan); ok && !slices.Contains(s.statement.Reads, scan.Relation.ID) {
+			if s.statement.Reads = append(s.statement.Reads, scan.Relation.ID); !scan.Relation.Partitioned() {
+				s.Unpartitioned = append(s.Unpartitioned, scan.Relation.ID)
 			}
-		case *plan.Update:
-			s.Writes = n.Target.Table.ID
-		case *plan.Delete:
-			s.Writes = n.Target.Table.ID
 		}
 	})
 	return s
@@ -90,7 +83,7 @@ func (s *Share) Open(in query.Input) *Pager {
 		filling := pageMaker{limit: firstPageRows, yield: yield}
 		program := s.program()
 		var err error
-		if s.Writes == 0 {
+		if !s.Writes {
 			_, err = program.Run(in, func(row []value.Value) error { return filling.add(value.Pack(row...)) })
 		} else {
 			err = filling.afterWrites(program, in)

@@ -200,6 +200,13 @@ func (s *Session) describeDefinition(statement sql.Statement, analyze bool, clie
 	if r == nil || r.Query == nil { // IF NOT EXISTS has found something else
 		return nil, nil
 	}
+	if r.Merged {
+		parts, err := engine.SplitNamed(s.txn.Catalog(), r)
+		if err != nil {
+			return nil, err
+		}
+		return s.explainParts(parts), nil
+	}
 	q, _, err := engine.PrepareNamed(s.txn.Catalog(), r)
 	if err != nil {
 		return nil, err

@@ -49,10 +49,14 @@ func (s *Session) explainKept(p *planned, args []value.Value) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	return parts.Explain(p.catalog.Partitions(), func(q *flow.Query, partition int) []string {
+	return s.explainParts(parts), nil
+}
+
+func (s *Session) explainParts(parts *split.Plan) []string {
+	return parts.Explain(s.txn.Catalog().Partitions(), func(q *flow.Query, partition int) []string {
 		if db := s.db.partition(partition); db != nil && q != parts.Query {
 			return db.engine.Explain(q)
 		}
 		return flow.NewGraph(nil).Explain(q) // which has nothing to share
-	}), nil
+	})
 }

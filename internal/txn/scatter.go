@@ -117,7 +117,7 @@ func (s *Statement) lends(share *scatter.Share) bool {
 // callFor returns the call for a part's next page.
 func (s *Statement) callFor(number int, part *query.Part) Call {
 	c, op := &s.spread.scattering, OpPage
-	if part.Pages == 0 && c.Share(number).Writes != 0 {
+	if part.Pages == 0 && c.Share(number).Writes {
 		op = OpApply
 	}
 	call := s.call(part.Partition, op)

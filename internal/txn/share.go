@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/query"
 	"github.com/heddledb/heddle/internal/scatter"
 	"github.com/heddledb/heddle/internal/table"
@@ -83,11 +84,6 @@ func (b *branch) page(r *reading, call *Call, answer *Answer) error {
 		if answer.Declined = share == nil; answer.Declined {
 			return nil
 		}
-		if share.Writes != 0 {
-			if err := r.share(share.Writes); err != nil {
-				return err
-			}
-		}
 		r.pagers.open(call.Run, share, in)
 		r.sole = share.Sole
 	} else if r.pagers[call.Run] == nil {
@@ -121,7 +117,8 @@ func (b *branch) follow(r *reading, s *Share) (share *scatter.Share, in query.In
 		}
 	}
 	in = run.Input()
-	in.Source, in.Store = withHome{&r.Statement, home, share.Unpartitioned}, &r.Statement
+	site := &shareSite{r, home, share.Unpartitioned}
+	in.Source, in.Store = site, site
 	return share, in
 }
 
@@ -137,16 +134,24 @@ func (b *branch) homeAt(ctx context.Context, position uint64, ids []catalog.ID) 
 	return nil
 }
 
-// withHome is a statement in a partition as a query.Source that also has some unpartitioned relations.
-type withHome struct {
-	*Statement
-	home *engine.Snapshot
-	ids  []catalog.ID
+// shareSite is a statement in a partition as a share's query.Source and query.Store.
+type shareSite struct {
+	*reading
+	home          *engine.Snapshot
+	unpartitioned []catalog.ID
 }
 
-func (w withHome) Table(id catalog.ID) (table.Reader, error) {
-	if slices.Contains(w.ids, id) {
-		return w.home.Table(w.catalog.Relation(id))
+func (s *shareSite) Table(id catalog.ID) (table.Reader, error) {
+	if slices.Contains(s.unpartitioned, id) {
+		return s.home.Table(s.catalog.Relation(id))
 	}
-	return w.Statement.Table(id)
+	return s.reading.Table(id)
+}
+
+// Lock locks the table with its first row, so that a partition with none to write has no part in the commit.
+func (s *shareSite) Lock(id catalog.ID, row value.Row, wait plan.Wait) (value.Row, error) {
+	if err := s.share(id); err != nil {
+		return "", err
+	}
+	return s.reading.Lock(id, row, wait)
 }
