@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/archive"
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/overflow"
