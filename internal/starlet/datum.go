@@ -45,8 +45,9 @@ func (d datum) CompareSameType(op syntax.Token, other starlark.Value, _ int) (bo
 }
 
 func (d datum) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
-	left, right, ok := d, datum{}, false
-	if right, ok = scalar(other); !ok || op == syntax.IN {
+	left := d
+	right, ok := scalar(other)
+	if !ok || op == syntax.IN {
 		return nil, nil // Starlark says that there is no such operator
 	}
 	if n, isInt := other.(starlark.Int); isInt && d.base == value.Date {
