@@ -156,12 +156,20 @@ func TestSubscriptionsEndOnARemovedNode(t *testing.T) {
 		owner, second, _ := newTrio(t, true).cast()
 		owner.answers("", "CREATE TABLE t (id int)", "CREATE TABLE")
 		second.answers("reader", "DECLARE r CURSOR FOR SUBSCRIBE t; FETCH ALL r", "")
+		owner.answers("", "CREATE TABLE spread (id int) PARTITION BY HASH (id)", "CREATE TABLE")
+		second.answers("merger", "DECLARE r CURSOR FOR SUBSCRIBE spread; FETCH ALL r", "")
 		second.answers("late", "SET heddle.reads = local", "SET")
-		must(t, owner.config.Storage.Cluster.Remove(t.Context(), second.config.Storage.Name))
-		// The node hears of it at its next report, which may be before the FETCH begins.
-		if a := second.run("reader", "FETCH ALL r WITH (timeout = '1 min')"); a.code != "55000" && a.code != "57P03" {
-			t.Errorf("got %q %q", a.code, a.message)
+		var readers sync.WaitGroup
+		for _, reader := range []string{"reader", "merger"} {
+			readers.Go(func() {
+				if a := second.run(reader, "FETCH ALL r WITH (timeout = '1 min')"); a.code != "55000" {
+					t.Errorf("%s got %q %q", reader, a.code, a.message)
+				}
+			})
 		}
+		time.Sleep(time.Second) // until they wait
+		must(t, owner.config.Storage.Cluster.Remove(t.Context(), second.config.Storage.Name))
+		readers.Wait()
 		if a := second.run("late", "DECLARE r CURSOR FOR SUBSCRIBE t"); a.code != "57P03" {
 			t.Errorf("got %q %q", a.code, a.message)
 		}
