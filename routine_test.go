@@ -19,14 +19,14 @@ type stock struct {
 func TestTriggerInGoSeesEveryWayIn(t *testing.T) {
 	ctx := t.Context()
 	tidy := heddle.Trigger(func(ctx context.Context, tx heddle.Querier, w *heddle.Write[stock]) error {
-		switch {
-		case w.New.Qty == -1:
+		switch w.New.Qty {
+		case -1:
 			return errors.New("negative")
-		case w.New.Qty == -2:
+		case -2:
 			return &heddle.Error{Code: "23514", Message: "more so"}
-		case w.New.Qty == -3:
+		case -3:
 			panic("most")
-		case w.New.Qty == 0:
+		case 0:
 			w.Skip()
 			return nil
 		}

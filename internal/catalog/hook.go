@@ -34,7 +34,9 @@ func (r *Relation) hooks() (places []*Hook) {
 }
 
 // NeedsTransaction reports whether rows can be added to r only by a transaction, and not within another's commit.
-func (r *Relation) NeedsTransaction() bool { return r.Kind == Table || r.Partitioned() || len(r.Hooks) > 0 }
+func (r *Relation) NeedsTransaction() bool {
+	return r.Kind == Table || r.Partitioned() || len(r.Hooks) > 0
+}
 
 // Received reports whether r has a queue that the database itself empties: it is a listener, or a rule whose target
 // needed a transaction when the rule was made, or has come to.
