@@ -83,7 +83,11 @@ func (r *Relation) Locate(partitions, index int, key string, whole bool) (partit
 // OnlyMerged reports whether r is Merged and cannot be worked out again from its query, so that others read it from its merge.
 func (r *Relation) OnlyMerged() bool { return r.Merged && (r.Remembers || r.Derived()) }
 
-// Spans reports whether a query depends on what is in the partitions.
-func (c *Catalog) Spans(query *Definition) bool {
-	return c.partitions > 0 && slices.ContainsFunc(c.Under(query), func(r *Relation) bool { return r.Partitioned() || r.Merged })
+// Spans reports whether a named query depends on what is in the partitions. A transaction can write there from anywhere.
+func (c *Catalog) Spans(r *Relation) bool {
+	if c.partitions == 0 {
+		return false
+	}
+	reads := slices.DeleteFunc(slices.Clone(r.Query.Uses), func(use Use) bool { return use.ID == r.Target && r.Received() })
+	return slices.ContainsFunc(c.Under(&Definition{Uses: reads}), func(r *Relation) bool { return r.Partitioned() || r.Merged })
 }

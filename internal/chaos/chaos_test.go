@@ -50,18 +50,13 @@ func (r trial) run(t *testing.T) (violations []string) {
 			spread = "PARTITION BY HASH (id)"
 		}
 		judge.insist(registerSchema+"; "+bankSchema+"; %s; %s", spread, alertSchema, journalSchema)
-		if !r.partitioned {
-			judge.insist("CREATE SUBSCRIPTION statements AS TABLE accounts")
-		}
+		judge.insist("CREATE SUBSCRIPTION statements AS TABLE accounts")
 
 		registers, bank, pager := &registers{history: map[int][]porcupine.Operation{}}, new(bank), newPager(c.newClient())
 		mirrors := []*mirror{
 			newMirror(c.newClient(), "statements", true),
 			newMirror(c.newClient(), "accounts", false),
 			newMirror(c.newClient(), "(SELECT id, sum(balance), sum(moves) FROM accounts GROUP BY id)", false),
-		}
-		if r.partitioned {
-			mirrors = mirrors[1:]
 		}
 		feeds := []*feed{newFeed(c.newClient(), "careful", false), newFeed(c.newClient(), "hasty", true)}
 		if r.dropsACommit {

@@ -55,7 +55,7 @@ func (e *Engine) Checkpoint() (io.WriterTo, error) {
 		c.head.Steps = append(c.head.Steps, Step{Writer: &w})
 	}
 	c.head.Steps = append(c.head.Steps, e.pacts.save()...)
-	c.head.Steps = append(c.head.Steps, Step{Placement: e.placement})
+	c.head.Steps = append(c.head.Steps, Step{Placement: e.placement}, Step{Leap: e.leap.Load()})
 	var err error
 	c.merges, err = e.saveMerges()
 	return c, cmp.Or(e.broken, err)

@@ -10,6 +10,7 @@ import (
 type Collection struct {
 	From, To Cut // the position of each partition
 	Turns    []Dispatch
+	Leap     int64 // that it completes, or 0
 }
 
 // Round is the making of a collection.
@@ -18,10 +19,10 @@ type Round struct {
 	Cut     Cut // that each is to be taken at
 	Queries int // that are Merged
 
-	own      Haul
-	version  uint64
-	adopts   bool
-	byClocks bool
+	own     Haul
+	version uint64
+	adopts  bool
+	leap    int64
 }
 
 // Round begins one in partition 0. It returns nil if there are no Merged queries.
@@ -29,11 +30,11 @@ func (e *Engine) Round() *Round {
 	e.mu.RLock()
 	r := &Round{
 		From: e.collected, Cut: e.cut, Queries: len(e.portions),
-		version: e.Catalog().Version(), adopts: e.Adopting(), byClocks: e.config.ManualClock,
+		version: e.Catalog().Version(), adopts: e.Adopting(), leap: e.leap.Load(),
 	}
 	queue := e.dispatches.queue
 	e.mu.RUnlock()
-	if r.Queries == 0 && !r.adopts {
+	if r.Queries == 0 && !r.adopts { // and so no leap
 		return nil
 	}
 	r.own = newHaul(r.From.Of(0), queue)
@@ -64,7 +65,7 @@ func (e *Engine) Stirred() uint64 {
 // Finish is given the haul of each partition from 1 on. It returns nil if there is nothing to log.
 func (r *Round) Finish(hauls []Haul) *Collection {
 	hauls = slices.Insert(hauls, 0, r.own)
-	c, moved := &Collection{From: r.From}, false
+	c, moved := &Collection{From: r.From, Leap: r.leap}, r.leap != 0
 	for partition, h := range hauls {
 		c.To, moved = append(c.To, h.To), moved || h.To != r.From.Of(partition)
 	}
@@ -81,15 +82,15 @@ func (r *Round) Finish(hauls []Haul) *Collection {
 	}
 	merge := func(current bool) {
 		for _, together := range interleave(pick(inOrder, current)) {
-			c.Turns = append(c.Turns, r.turn(inOrder, together))
+			c.Turns = append(c.Turns, turn(inOrder, together))
 		}
 		if sums := slices.Concat(pick(inSum, current)...); len(sums) > 0 {
-			c.Turns = append(c.Turns, r.turn(inSum, sums))
+			c.Turns = append(c.Turns, turn(inSum, sums))
 		}
 	}
 	if r.adopts {
 		merge(false)
-		c.Turns = append(c.Turns, r.turn(atChange, slices.Concat(pick(atChange, true)...)))
+		c.Turns = append(c.Turns, turn(atChange, slices.Concat(pick(atChange, true)...)))
 	} else if !moved {
 		return nil
 	}
@@ -128,20 +129,15 @@ func interleave(queues [][]Dispatch) (commits [][]Dispatch) {
 	}
 }
 
-// turn makes one dispatch of several. It has the outputs by kind, but for events, which come last in the order of
-// their causes. Only the manual clock is the same in all partitions, and can move between the events of a transaction.
-func (r *Round) turn(manner Manner, parts []Dispatch) Dispatch {
+// turn makes one dispatch of several. What has the same moment and source stays in its order.
+func turn(manner Manner, parts []Dispatch) Dispatch {
 	var outputs []Output
 	for _, d := range parts {
 		outputs = append(outputs, d.Outputs...)
 	}
 	slices.SortStableFunc(outputs, func(a, b Output) int {
-		byKind := cmp.Compare(min(a.Kind, shareOccurred), min(b.Kind, shareOccurred))
-		byTime, byNumber := cmp.Compare(a.At, b.At), cmp.Compare(a.Number, b.Number)
-		if r.byClocks {
-			return cmp.Or(byKind, byTime, byNumber, cmp.Compare(a.Query, b.Query), cmp.Compare(a.Share, b.Share))
-		}
-		return cmp.Or(byKind, byNumber, byTime, cmp.Compare(a.Query, b.Query), cmp.Compare(a.Share, b.Share))
+		return cmp.Or(a.compare(b.Moment), cmp.Compare(min(a.Kind, shareOccurred), min(b.Kind, shareOccurred)),
+			cmp.Compare(a.Query, b.Query), cmp.Compare(a.Share, b.Share))
 	})
 	return Dispatch{Manner: manner, Outputs: outputs}
 }
@@ -162,14 +158,31 @@ func (e *Engine) takeIn(c *Collection) error {
 			return err
 		}
 	}
+	if e.leap.CompareAndSwap(c.Leap, 0) {
+		e.advance(c.Leap)
+	}
 	return nil
+}
+
+// If the manual clock leapt in partition 0 at once, what timers in the others give on the way would come too late for
+// its windows. So its Step.Leap is only noted, and made bit by bit with the next collection, or before anything else.
+
+// DefersLeaps reports whether any share could give such a thing.
+func (e *Engine) DefersLeaps() bool { return e.timedShares.Load() }
+
+// owedLeap returns a time that a commit must first move the clock to, or 0.
+func (e *Engine) owedLeap(c *Commit) int64 {
+	if e.leap.Load() == 0 || slices.ContainsFunc(c.Steps, func(step Step) bool { return step.Collection != nil }) {
+		return 0
+	}
+	return e.leap.Swap(0)
 }
 
 func appendCollection(b []byte, c *Collection) []byte {
 	for _, positions := range []Cut{c.From, c.To} {
 		b = appendNumbers(appendNumbers(b, uint64(len(positions))), positions...)
 	}
-	b = appendNumbers(b, uint64(len(c.Turns)))
+	b = appendNumbers(b, uint64(c.Leap), uint64(len(c.Turns)))
 	for i := range c.Turns {
 		b = appendDispatch(b, &c.Turns[i])
 	}
@@ -183,6 +196,7 @@ func (d *decoder) collection() *Collection {
 			*positions = append(*positions, d.unsigned())
 		}
 	}
+	c.Leap = int64(d.unsigned())
 	for range d.length() {
 		c.Turns = append(c.Turns, d.dispatch())
 	}

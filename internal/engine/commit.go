@@ -40,6 +40,7 @@ type Step struct {
 	Pact        *Pact         // of a transaction across partitions
 	Placement   string        // of the partitions, in partition 0
 	Collection  *Collection   // in partition 0, in a commit of its own
+	Leap        int64         // a time for the manual clock; see DefersLeaps
 	Refusal     *Refusal      // by the table of a rule
 	Queued      *Queued       // only in a checkpoint
 	Saved       *Saved        // likewise
@@ -80,7 +81,8 @@ const (
 	tagCount       = 'N' // sequence, last, given
 	tagEvent       = 'V' // stream, row
 	tagNumbered    = 'U' // stream, number, row
-	tagCollection  = 'G' // count and positions, twice; count, dispatches
+	tagCollection  = 'G' // count and positions, twice; leap; count, dispatches
+	tagLeap        = 'J' // clock
 	tagClock       = 'T' // clock
 	tagConnected   = 'K' // stream
 	tagCutOff      = 'D' // stream
@@ -130,6 +132,8 @@ func (c *Commit) Encode() ([]byte, error) {
 			b = appendString(append(b, tagPlacement), step.Placement)
 		case step.Collection != nil:
 			b = appendCollection(append(b, tagCollection), step.Collection)
+		case step.Leap != 0:
+			b = appendNumbers(b, tagLeap, uint64(step.Leap))
 		case step.Refusal != nil:
 			r := step.Refusal
 			b = appendString(appendNumbers(b, tagRefusal, uint64(step.Table)), string(r.Event))
@@ -228,6 +232,8 @@ func Decode(b []byte) (*Commit, error) {
 			c.Events = append(c.Events, Event{Stream: catalog.ID(d.unsigned()), Row: value.Row(d.bytes())})
 		case tagNumbered:
 			c.Events = append(c.Events, Event{Stream: catalog.ID(d.unsigned()), Number: uint32(d.unsigned()), Row: value.Row(d.bytes())})
+		case tagLeap:
+			c.Steps = append(c.Steps, Step{Leap: int64(d.unsigned())})
 		case tagCollection:
 			c.Steps = append(c.Steps, Step{Collection: d.collection()})
 		case tagClock:

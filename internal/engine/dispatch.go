@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"sync/atomic"
@@ -19,9 +20,18 @@ type Output struct {
 	Partition uint8
 	Kind      OutputKind
 	Weight    int32
-	Number    uint32 // of the event that caused it, or 0
-	At        int64
-	Row       value.Row
+	Moment
+	Row value.Row
+}
+
+// Moment places an output among all that its transaction has caused in any partition. Those of one moment are one step.
+type Moment struct {
+	At     int64  // on the clock, if that is the same in all of them or a timer has fired; else never
+	Number uint32 // of the last event, or 0
+}
+
+func (m Moment) compare(other Moment) int {
+	return cmp.Or(cmp.Compare(m.At, other.At), cmp.Compare(m.Number, other.Number))
 }
 
 // OutputKind is what an Output says. Its values are stored.
@@ -31,7 +41,7 @@ const (
 	shareStarted  OutputKind = 1 // its rows are those that follow, and no others
 	shareChanged  OutputKind = 2
 	shareFailed   OutputKind = 3 // Row is its fault, or empty if it has none any more; with a Weight it has halted
-	shareRecalled OutputKind = 4 // an event of its history
+	shareRecalled OutputKind = 4 // an event of its history, At its own time
 	shareOccurred OutputKind = 5
 	shareSkipped  OutputKind = 6 // Row is a fault, and the stream and the event that it was for
 )
@@ -146,7 +156,7 @@ func (e *Engine) Trim(position uint64) (waiting bool) {
 // client does after another reaches a merge in that order, and so have its effects by the time that it is told.
 func (e *Engine) Urgent(position uint64) bool {
 	last := e.dispatches.urgent.Load()
-	return last != 0 && last >= position || e.adopted.Load() != nil
+	return last != 0 && last >= position || e.Adopting() || e.leap.Load() != 0
 }
 
 // Haul is a partition's part of a collection.
@@ -195,43 +205,36 @@ func newHaul(after uint64, queue []Dispatch) Haul {
 	return h
 }
 
-// outputSum adds up the changes to each row, and keeps other outputs as they are.
+// outputSum adds up the changes to each row at each moment, and keeps other outputs as they are.
 type outputSum struct {
-	weights map[shareRow]int32
+	weights map[Output]int32 // by the change without its own
 	others  []Output
 }
 
-type shareRow struct {
-	query     catalog.ID
-	share     uint16
-	partition uint8
-	row       value.Row
-}
-
 func (s *outputSum) add(outputs []Output) {
-	for i := range outputs {
-		o := &outputs[i]
+	for _, o := range outputs {
 		if o.Kind != shareChanged {
-			s.others = append(s.others, *o)
+			s.others = append(s.others, o)
 			continue
 		} else if s.weights == nil {
-			s.weights = make(map[shareRow]int32, len(outputs))
+			s.weights = make(map[Output]int32, len(outputs))
 		}
-		key := shareRow{o.Query, o.Share, o.Partition, o.Row}
-		if weight := s.weights[key] + o.Weight; weight == 0 {
-			delete(s.weights, key)
+		weight := o.Weight
+		o.Weight = 0
+		if weight += s.weights[o]; weight == 0 {
+			delete(s.weights, o)
 		} else {
-			s.weights[key] = weight
+			s.weights[o] = weight
 		}
 	}
 }
 
-// take empties s. The order of the changes is that of no two runs, until a collection has put them in the log.
+// take empties s. The changes are in no order, until a collection has put them in the log.
 func (s *outputSum) take() []Output {
 	outputs := slices.Grow(s.others, len(s.weights))
-	for key, weight := range s.weights {
-		outputs = append(outputs,
-			Output{Query: key.query, Share: key.share, Partition: key.partition, Kind: shareChanged, Weight: weight, Row: key.row})
+	for o, weight := range s.weights {
+		o.Weight = weight
+		outputs = append(outputs, o)
 	}
 	*s = outputSum{}
 	return outputs
@@ -240,8 +243,9 @@ func (s *outputSum) take() []Output {
 func appendDispatch(b []byte, d *Dispatch) []byte {
 	b = appendNumbers(b, d.Position, d.Followed, d.Txn, d.Version, uint64(d.Clock), uint64(d.Manner), uint64(len(d.Outputs)))
 	for _, o := range d.Outputs {
-		b = appendNumbers(b, uint64(o.Query), uint64(o.Share), uint64(o.Partition), uint64(o.Kind), uint64(o.Number))
-		b = appendString(binary.AppendVarint(binary.AppendVarint(b, int64(o.Weight)), o.At), string(o.Row))
+		b = appendNumbers(b, uint64(o.Query), uint64(o.Share), uint64(o.Partition), uint64(o.Kind))
+		b = binary.AppendVarint(binary.AppendVarint(b, int64(o.Weight)), o.At)
+		b = appendString(appendNumbers(b, uint64(o.Number)), string(o.Row))
 	}
 	return b
 }
@@ -252,7 +256,7 @@ func (d *decoder) dispatch() Dispatch {
 	for i := range dispatch.Outputs {
 		dispatch.Outputs[i] = Output{
 			Query: catalog.ID(d.unsigned()), Share: uint16(d.unsigned()), Partition: uint8(d.unsigned()), Kind: OutputKind(d.unsigned()),
-			Number: uint32(d.unsigned()), Weight: int32(d.signed()), At: d.signed(), Row: value.Row(d.bytes()),
+			Weight: int32(d.signed()), Moment: Moment{d.signed(), uint32(d.unsigned())}, Row: value.Row(d.bytes()),
 		}
 	}
 	return dispatch

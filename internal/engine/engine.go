@@ -149,7 +149,7 @@ func (e *Engine) Position() uint64 {
 func (e *Engine) Clock() int64 {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	return e.clock
+	return max(e.clock, e.leap.Load())
 }
 
 // Count returns where a sequence stands, if any commit has moved it.
@@ -184,7 +184,7 @@ func (e *Engine) apply(c *Commit) error {
 	e.dispatches.txn, e.dispatches.number = c.pactTxn(), 0
 	e.noteOutages(c)
 	e.phase = beforeWrites
-	e.advance(c.Clock)
+	e.advance(max(c.Clock, e.owedLeap(c)))
 	e.phase = inWrites
 	before, after := e.Catalog(), c.catalogAfter(e.Catalog())
 	var suspended []*subscription

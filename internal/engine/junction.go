@@ -17,17 +17,19 @@ import (
 
 // merges is an engine's part in Merged queries.
 type merges struct {
-	portions   map[catalog.ID]*portion
-	legacies   map[catalog.ID]bequest // the bequests of those
-	pressing   map[catalog.ID]bool    // the relations under those that are merged in order
-	dispatches dispatches
-	onlyMerged atomic.Bool // some relation is
+	portions    map[catalog.ID]*portion
+	legacies    map[catalog.ID]bequest // the bequests of those
+	pressing    map[catalog.ID]bool    // the relations under those that are merged in order
+	dispatches  dispatches
+	onlyMerged  atomic.Bool // some relation is
+	timedShares atomic.Bool // some that are merged in order have machines
 
 	// In partition 0:
 	junctions   map[catalog.ID]*junction
 	intakeCount catalog.ID                      // so far
 	collected   Cut                             // the position of each partition
 	adopted     atomic.Pointer[catalog.Catalog] // that the merges are under, unless that is the present one
+	leap        atomic.Int64                    // that is yet to be made, or 0
 	recalling   map[catalog.ID]bool             // during an adoption: the intakes that are new
 	blamed      *Event                          // that a share has left out, while its merge is being told
 }
@@ -36,6 +38,7 @@ func (m *merges) forget() {
 	m.portions, m.legacies, m.pressing = map[catalog.ID]*portion{}, map[catalog.ID]bequest{}, map[catalog.ID]bool{}
 	m.junctions, m.intakeCount, m.collected = map[catalog.ID]*junction{}, 0, nil
 	m.adopted.Store(nil)
+	m.leap.Store(0)
 	m.dispatches.trim(math.MaxUint64)
 }
 
@@ -110,33 +113,53 @@ func (e *Engine) intakes() (all []*intake) {
 	return all
 }
 
-// absorb takes a turn of a collection as it would a commit: the changes as one step, and then each event as one.
+// absorb takes a turn of a collection, moment by moment: the changes as one step, and then each event as one.
 func (e *Engine) absorb(outputs []Output) error {
-	for len(outputs) > 0 && outputs[0].Kind < shareOccurred {
-		first, count := outputs[0], 1
-		for count < len(outputs) && outputs[count].sameSource(&first) {
+	for len(outputs) > 0 {
+		now, changes := outputs[0].Moment, 0
+		if e.clock < now.At && now.At <= e.leap.Load() {
+			e.advance(now.At)
+		}
+		for changes < len(outputs) && outputs[changes].Moment == now && outputs[changes].Kind < shareOccurred {
+			changes++
+		}
+		if changes == 0 {
+			e.absorbEvent(&outputs[0])
+		} else if err := e.absorbChanges(outputs[:changes]); err != nil {
+			return err
+		}
+		e.relay()
+		e.settle()
+		outputs = outputs[max(1, changes):]
+	}
+	return nil
+}
+
+func (e *Engine) intakeOf(o *Output) *intake { return e.junctions[o.Query].intakes[o.Share] }
+
+func (e *Engine) absorbEvent(o *Output) {
+	in := e.intakeOf(o)
+	if o.Kind == shareSkipped {
+		e.skipFor(in, o.Row)
+	}
+	for range o.Weight {
+		e.send(e.streams[in.relation.ID], in.event(o.Row), 0)
+	}
+}
+
+func (e *Engine) absorbChanges(outputs []Output) error {
+	for len(outputs) > 0 {
+		first, count := &outputs[0], 1
+		for count < len(outputs) && outputs[count].sameSource(first) {
 			count++
 		}
-		if err := e.absorbRun(e.junctions[first.Query].intakes[first.Share], outputs[:count]); err != nil {
+		if err := e.absorbRun(e.intakeOf(first), outputs[:count]); err != nil {
 			return err
 		}
 		outputs = outputs[count:]
 	}
 	e.step()
 	e.graph.Step(nil) // for faults that came with no change
-	e.relay()
-	e.settle()
-	for _, o := range outputs {
-		in := e.junctions[o.Query].intakes[o.Share]
-		if o.Kind == shareSkipped {
-			e.skipFor(in, o.Row)
-		}
-		for range o.Weight {
-			e.send(e.streams[in.relation.ID], in.event(o.Row), 0)
-			e.relay()
-			e.settle()
-		}
-	}
 	return nil
 }
 
@@ -249,8 +272,7 @@ func (e *Engine) adoptChange(starts []Output) error {
 	if err := e.rejoin(replaced); err != nil {
 		return err
 	}
-	events := slices.IndexFunc(append(starts, Output{Kind: shareOccurred}), func(o Output) bool { return o.Kind >= shareOccurred })
-	if err := e.absorb(starts[:events]); err != nil {
+	if err := e.absorbChanges(starts); err != nil {
 		return err
 	}
 	e.recalling = nil
@@ -261,7 +283,7 @@ func (e *Engine) adoptChange(starts []Output) error {
 	e.finishKeeping()
 	e.relay()
 	e.advance(e.clock)
-	return e.absorb(starts[events:])
+	return nil
 }
 
 // suspendMerges stops some, and the plain subscriptions that read them. It also returns those that have been waiting.

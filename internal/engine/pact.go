@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 )
 
 // A transaction across partitions is prepared in the log of each, and decided in that of partition 0. Each then follows
@@ -65,21 +64,9 @@ type pacts struct {
 	decided  map[int][]uint64 // likewise: the last transactions of each partition, which it may not have followed
 	prepared map[uint64]*Pact
 
-	past    []pastState   // oldest first; not logged
+	past    []*pastState  // oldest first; not logged
 	changed chan struct{} // nil unless somebody is waiting
 }
-
-// pastState is a partition just before it followed a decision.
-type pastState struct {
-	*Snapshot
-	until time.Time
-}
-
-// A reader that has taken partition 0's cut needs a past state for as long as its call is on the way.
-const (
-	maxPastStates = 1024
-	pastStateLife = 2 * time.Second
-)
 
 // withPact returns what a commit does: itself, or also the work of the transaction that it follows.
 func (e *Engine) withPact(c *Commit) (*Commit, error) {
@@ -91,10 +78,7 @@ func (e *Engine) withPact(c *Commit) (*Commit, error) {
 	if p == nil {
 		return nil, fmt.Errorf("partition %d follows a transaction that it has not prepared", e.config.Partition)
 	}
-	if len(e.past) == maxPastStates {
-		e.past[0], e.past = pastState{}, e.past[1:]
-	}
-	e.past = append(e.past, pastState{e.snapshotAll(), e.config.Now()})
+	e.notePast()
 	return &Commit{Clock: max(c.Clock, p.Work.Clock), Steps: slices.Concat(c.Steps, p.Work.Steps), Events: p.Work.Events}, nil
 }
 
@@ -152,10 +136,6 @@ func (p *pacts) signal() {
 func (p *pacts) forget() {
 	p.signal()
 	*p = pacts{decided: map[int][]uint64{}, prepared: map[uint64]*Pact{}}
-}
-
-func (p *pacts) forgetPast(now time.Time) {
-	p.past = slices.DeleteFunc(p.past, func(s pastState) bool { return now.Sub(s.until) > pastStateLife })
 }
 
 // ForgetPast frees the rows that only past states have. A reader that needed one starts again.
@@ -222,21 +202,6 @@ func (e *Engine) Prepared() []*Pact {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return slices.Collect(maps.Values(e.prepared))
-}
-
-// SnapshotAt captures a partition as it last was when it had followed so many decisions, which it must have by now.
-// It returns nil if that is too long ago.
-func (e *Engine) SnapshotAt(followed uint64) *Snapshot {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	switch since := int(e.cut.Of(e.config.Partition) - followed); {
-	case since == 0:
-		return e.snapshotAll()
-	case since > len(e.past):
-		return nil
-	default:
-		return e.past[len(e.past)-since].Snapshot
-	}
 }
 
 func appendPact(b []byte, p *Pact) (_ []byte, err error) {

@@ -18,6 +18,7 @@ type portion struct {
 	grounds   *catalog.Grounds // of the whole query
 	outlets   []*outlet
 	remembers bool // its merge does
+	timed     bool // a share has machines
 	manner    Manner
 }
 
@@ -103,7 +104,7 @@ func (p *portion) save() (states []flow.State) {
 
 // keepPortions starts those that are new or were suspended. Unless they are only being restored, they say all that they have.
 func (e *Engine) keepPortions(restoring bool) error {
-	c := e.Catalog()
+	c, timed := e.Catalog(), false
 	clear(e.pressing)
 	for _, r := range c.Relations() {
 		if !r.Merged {
@@ -116,13 +117,14 @@ func (e *Engine) keepPortions(restoring bool) error {
 		}
 		p := e.portions[r.ID]
 		if p.manner = inSum; p.remembers || r.Received() || chained(c, r) {
-			p.manner = inOrder
+			p.manner, timed = inOrder, timed || p.timed
 			for _, under := range c.Under(r.Query) {
 				e.pressing[under.ID] = true
 			}
 		}
 	}
 	clear(e.legacies)
+	e.timedShares.Store(timed)
 	e.onlyMerged.Store(slices.ContainsFunc(c.Relations(), (*catalog.Relation).OnlyMerged))
 	return nil
 }
@@ -145,6 +147,7 @@ func (e *Engine) keepPortion(r *catalog.Relation, restoring bool) error {
 	p := &portion{grounds: plan.Query.Grounds, remembers: plan.Query.Remembers(), manner: atChange}
 	e.portions[r.ID] = p
 	for number, share := range plan.Shares {
+		p.timed = p.timed || !share.Zero && share.Query.Holds()
 		if !slices.Contains(share.Partitions(e.Catalog().Partitions()), e.config.Partition) {
 			continue
 		}
@@ -169,46 +172,54 @@ func (e *Engine) keepPortion(r *catalog.Relation, restoring bool) error {
 
 // begin gives the share's first result, or if the merge may want it, its history.
 func (o *outlet) begin(result *flow.Result, recalls bool) {
-	o.give(shareStarted, "", 0, 0)
+	o.give(shareStarted, "", 0, Moment{})
 	o.Receive(nil, result.Failure)
 	switch {
 	case !o.events:
 		for row := range rowsOf(result) {
-			o.give(shareChanged, row, 1, 0)
+			o.give(shareChanged, row, 1, Moment{})
 		}
 	case recalls && o.kept != nil:
 		for at, event := range o.kept.History() {
-			o.give(shareRecalled, event, 1, at)
+			o.give(shareRecalled, event, 1, Moment{At: at})
 		}
 	case recalls:
 		o.stream.rows.Scan(0, table.Span{}, false, func(event value.Row) bool {
-			o.give(shareRecalled, ownSlots(event), 1, event.Get(catalog.EventTimeSlot).Int())
+			o.give(shareRecalled, ownSlots(event), 1, Moment{At: event.Get(catalog.EventTimeSlot).Int()})
 			return true
 		})
 	}
 }
 
-func (o *outlet) give(kind OutputKind, row value.Row, weight int, at int64) {
+func (o *outlet) give(kind OutputKind, row value.Row, weight int, at Moment) {
 	out, open := o.blank, &o.engine.dispatches.open[o.manner]
-	if out.Kind, out.Row, out.Weight, out.At = kind, row, int32(weight), at; kind >= shareOccurred {
-		out.Number = o.engine.dispatches.number
-	}
+	out.Kind, out.Row, out.Weight, out.Moment = kind, row, int32(weight), at
 	*open = append(*open, out)
 }
 
-// arrive passes on an event of o's stream.
-func (o *outlet) arrive(event value.Row) {
-	o.give(shareOccurred, ownSlots(event), 1, o.engine.graph.Clock.Now())
+// now is the same for all that need not be told apart.
+func (o *outlet) now() Moment {
+	switch e := o.engine; {
+	case o.manner != inOrder:
+		return Moment{}
+	case e.config.ManualClock || e.phase == beforeWrites:
+		return Moment{e.graph.Clock.Now(), e.dispatches.number}
+	default:
+		return Moment{never, e.dispatches.number}
+	}
 }
+
+// arrive passes on an event of o's stream.
+func (o *outlet) arrive(event value.Row) { o.give(shareOccurred, ownSlots(event), 1, o.now()) }
 
 // Receive implements flow.Sink.
 func (o *outlet) Receive(changes []table.Change, failure error) {
-	kind, at := shareChanged, int64(0)
+	kind, now := shareChanged, o.now()
 	if o.events {
-		kind, at = shareOccurred, o.engine.graph.Clock.Now()
+		kind = shareOccurred
 	}
 	for _, c := range changes {
-		o.give(kind, c.Row, c.Weight, at)
+		o.give(kind, c.Row, c.Weight, now)
 	}
 	if failure == nil && o.fault == "" {
 		return
@@ -219,7 +230,7 @@ func (o *outlet) Receive(changes []table.Change, failure error) {
 	}
 	if fault != o.fault {
 		o.fault = fault
-		o.give(shareFailed, fault, int(value.Boolean(halted).Int()), 0)
+		o.give(shareFailed, fault, int(value.Boolean(halted).Int()), now)
 	}
 }
 
@@ -229,8 +240,7 @@ func (o *outlet) Skip(cause error) {
 	if stream == 0 {
 		event = value.Pack()
 	}
-	row := value.Pack(expr.FaultValue(cause), value.Int(int64(stream)), value.List(event))
-	o.give(shareSkipped, row, 0, o.engine.graph.Clock.Now())
+	o.give(shareSkipped, value.Pack(expr.FaultValue(cause), value.Int(int64(stream)), value.List(event)), 0, o.now())
 }
 
 // Presses reports whether a commit might be Urgent, were it applied.

@@ -95,7 +95,7 @@ func (e *Engine) loadMerges(saved *Saved) error {
 			continue
 		}
 		for _, fault := range dispatch.Outputs {
-			e.noteFault(e.junctions[fault.Query].intakes[fault.Share], fault)
+			e.noteFault(e.intakeOf(&fault), fault)
 		}
 	}
 	return nil

@@ -39,6 +39,9 @@ func (e *Engine) store(c *Commit) error {
 			err = e.durables[step.Table].acknowledge(step.Acknowledge)
 		case step.Reader != 0 && step.Reader != e.config.Instance && e.durables[step.Table] != nil:
 			e.durables[step.Table].queue.Evict()
+		case step.Leap != 0:
+			e.leap.Store(step.Leap)
+			e.ringCollector()
 		case step.Pact != nil:
 			e.notePact(step.Pact)
 		case step.Placement != "":
@@ -62,6 +65,7 @@ func (e *Engine) store(c *Commit) error {
 }
 
 func (e *Engine) define(change *catalog.Change, after *catalog.Catalog) error {
+	e.fixPast()
 	for _, id := range change.Drop {
 		if e.junctions[id] == nil { // else it lasts until the merges adopt the change
 			e.drop(id)
@@ -110,6 +114,7 @@ func (e *Engine) drop(id catalog.ID) {
 }
 
 func (e *Engine) empty(t *stored) {
+	e.fixPast()
 	t.changed = e.position
 	if changes := e.collect(t); changes != nil {
 		t.rows.Scan(0, table.Span{}, false, func(row value.Row) bool {
@@ -121,13 +126,21 @@ func (e *Engine) empty(t *stored) {
 }
 
 func (e *Engine) write(t *stored, writes []table.Write) error {
-	changes := e.collect(t)
-	t.changed = e.position
+	changes, undo := e.collect(t), e.undoLog()
+	if t.changed = e.position; changes != nil {
+		*changes = slices.Grow(*changes, len(writes))
+	}
+	if undo != nil {
+		*undo = slices.Grow(*undo, len(writes))
+	}
 	for _, w := range writes {
 		replaced, err := t.rows.Apply(w)
 		if err != nil {
 			return err
-		} else if changes == nil {
+		} else if undo != nil {
+			*undo = append(*undo, undoingOf(t.relation.ID, w, replaced))
+		}
+		if changes == nil {
 			continue
 		}
 		old := value.Row(replaced.Peek())

@@ -16,7 +16,7 @@ func (e *Editor) checkUnmerged() error {
 		return nil
 	}
 	for _, r := range c.Relations() {
-		if r.Query != nil && r.Kind != catalog.View && !r.Merged && c.Spans(r.Query) {
+		if r.Query != nil && r.Kind != catalog.View && !r.Merged && c.Spans(r) {
 			return unchangeable(r, "depends on partitioned relations")
 		}
 	}

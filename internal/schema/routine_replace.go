@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -27,7 +28,7 @@ func (e *Editor) replaceRoutine(was, r *catalog.Relation, with []sql.Option) err
 	if err := e.catalog().CheckAcyclic(r); err != nil {
 		return err
 	}
-	if err := e.checkDependents(r); err != nil {
+	if err := cmp.Or(e.checkDependents(r), e.checkUnmerged()); err != nil {
 		return err
 	}
 	above := append(e.catalog().Above(r.ID), r)

@@ -89,7 +89,7 @@ func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 		}
 	}
 	if was == nil && d.Succeeds == 0 && d.Kind != catalog.View {
-		d.Merged = e.catalog().Spans(d.Query)
+		d.Merged = e.catalog().Spans(d.Relation)
 	}
 	if err := d.save(); err != nil {
 		return err

@@ -106,6 +106,9 @@ func (t *Txn) outcome() *engine.Commit {
 		return nil
 	}
 	slices.SortFunc(steps[len(t.steps):], func(a, b engine.Step) int { return cmp.Compare(a.Table, b.Table) })
+	if t.firstClock != 0 && len(steps) == 1 && steps[0].Pact != nil && len(t.events) == 0 && t.Engine().DefersLeaps() {
+		return &engine.Commit{Steps: append(steps, engine.Step{Leap: t.firstClock})}
+	}
 	return &engine.Commit{Clock: t.firstClock, Steps: steps, Events: t.events}
 }
 
