@@ -256,3 +256,20 @@ func TestConcurrentSendersKeepTheirOrder(t *testing.T) {
 		t.Errorf("heard %v", last)
 	}
 }
+
+func TestListenersOverPartitionsAreCalledBeforeTheCommitReturns(t *testing.T) {
+	const setup = `CREATE STREAM s (device_id text, level int) PARTITION BY HASH (device_id);
+		CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY HASH (id); INSERT INTO t SELECT id, 1 FROM generate_series(1, 9) id`
+	bothWays(t, setup, func(t *testing.T, db *heddle.DB) {
+		ctx, s := t.Context(), sender[reading](t, db, "s")
+		total, levels := listen[int](t, db, "SELECT sum(n) FROM t"), listen[int](t, db, "SELECT level FROM s")
+		total.want(t, "+9")
+		for round := 1; round <= 20; round++ {
+			must(t, s.Send(ctx, reading{fmt.Sprint(round), round}))
+			levels.want(t, fmt.Sprint("+", round))
+			_, err := db.Exec(ctx, "UPDATE t SET n = n + 1")
+			must(t, err)
+			total.want(t, fmt.Sprint(9*round, ">", 9*round+9))
+		}
+	})
+}

@@ -18,6 +18,7 @@ type subscriber struct {
 	*client
 	source   string
 	take     func(commit []change)
+	batch    int // the most rows that it fetches at a time
 	position string
 	partial  []change
 	declared *session.Session // that has the cursor
@@ -25,7 +26,7 @@ type subscriber struct {
 
 func newSubscriber(c *client, source string, take func([]change)) *subscriber {
 	c.accepts = []sqlerr.Code{sqlerr.ObjectInUse} // an attempt that it gave up may yet take over
-	return &subscriber{client: c, source: source, take: take}
+	return &subscriber{client: c, source: source, take: take, batch: 40}
 }
 
 func (s *subscriber) follow(ctx context.Context) { s.repeat(ctx, s.fetch) }
@@ -41,7 +42,7 @@ func (s *subscriber) fetch() (ok bool) {
 		}
 		s.declared, s.partial = s.session, nil
 	}
-	a := s.run("FETCH %d FROM c WITH (timeout = '200 ms')", 1+s.random.IntN(40))
+	a := s.run("FETCH %d FROM c WITH (timeout = '200 ms')", 1+s.random.IntN(s.batch))
 	for _, row := range a.rows {
 		if row[1] != "commit" {
 			s.partial = append(s.partial, change{row[1], row[2:]})
