@@ -15,6 +15,7 @@ type audience struct {
 	db            *heddle.DB
 	random        *rand.Rand
 	subscriptions []*heddle.Subscription[int64]
+	writes        int // in a round
 
 	registerMicros, bytesEach float64
 }
@@ -23,7 +24,7 @@ func newAudience(b *testing.B, setup string, args ...any) *audience {
 	db, err := heddle.Open(heddle.Config{})
 	must(b, err)
 	b.Cleanup(func() { must(b, db.Close()) })
-	a := &audience{b: b, db: db, random: rand.New(rand.NewPCG(1, 1))}
+	a := &audience{b: b, db: db, random: rand.New(rand.NewPCG(1, 1)), writes: 100_000}
 	a.exec(fmt.Sprintf(setup, args...))
 	return a
 }
@@ -62,14 +63,13 @@ func (a *audience) read(subscription int) int {
 // rate measures writes a second. Each write returns the subscription that it changes, and that is then read.
 func (a *audience) rate(write func() int) func() float64 {
 	return func() float64 {
-		const writes = 100_000
 		start := time.Now()
-		for range writes {
+		for range a.writes {
 			if changes := a.read(write()); changes != 1 {
 				a.b.Fatalf("a write made %d changes", changes)
 			}
 		}
-		return writes / time.Since(start).Seconds()
+		return float64(a.writes) / time.Since(start).Seconds()
 	}
 }
 
@@ -164,4 +164,32 @@ func BenchmarkViewAtScale(b *testing.B) {
 	b.ReportMetric(costs[0], "µs@1M")
 	b.ReportMetric(costs[1], "µs@10M")
 	b.ReportMetric(costs[1]/costs[0], "ratio")
+}
+
+// BenchmarkAccountsOverPartitions is BenchmarkAccounts with the join in the partitions, and with it at the merge.
+func BenchmarkAccountsOverPartitions(b *testing.B) {
+	const fills = 100_000
+	for place, key := range map[string]string{"partitions": "order_id", "merge": "id"} {
+		b.Run(place, func(b *testing.B) {
+			gather := func(accounts int) (*audience, func() float64) {
+				a := newAudience(b, `CREATE TABLE orders (id int PRIMARY KEY, account int) PARTITION BY HASH (id);
+					CREATE TABLE fills (id int, order_id int, quantity int, PRIMARY KEY (order_id, id)) PARTITION BY HASH (%[3]s);
+					CREATE INDEX ON orders (account);
+					INSERT INTO orders SELECT i, i %% %[2]d FROM generate_series(0, %[1]d / 10 - 1) i;
+					INSERT INTO fills SELECT i, i / 10, 1 FROM generate_series(0, %[1]d - 1) i`, fills, accounts, key)
+				a.writes = 20_000
+				a.subscribe(accounts, func(i int) (string, []any) {
+					return "SELECT sum(f.quantity) FROM orders o JOIN fills f ON f.order_id = o.id WHERE o.account = $1 GROUP BY o.account", []any{i}
+				})
+				return a, a.rate(func() int {
+					id := a.random.IntN(fills)
+					a.exec(addToFill+" AND order_id = $2", id, id/10)
+					return id / 10 % accounts
+				})
+			}
+			few, fewRate := gather(100)
+			many, manyRate := gather(5_000)
+			reportFlatness(b, few, many, alternate(3, fewRate, manyRate))
+		})
+	}
 }

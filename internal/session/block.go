@@ -116,8 +116,8 @@ func (s *Session) start() {
 }
 
 func (s *Session) commit() error {
-	if s.db.gatherer.beforeCommit(s) {
-		defer s.db.gatherer.awaitCommit(s)
+	if s.promisesCalls() {
+		defer func() { _ = s.db.gatherer.CatchUp(s.db.life) }() // or else they are made later
 	} else if s.txn.Branches.Holds() {
 		defer s.db.gatherer.Relieve()
 	}

@@ -19,25 +19,19 @@ const shareService = "shares"
 // gatherer is the node's, with what lets a commit's own goroutine call the listeners of the merge.
 type gatherer struct {
 	*gather.Gatherer
-	listened   atomic.Bool  // it has had a listener
-	committing atomic.Int32 // sessions that will then call Deliver
+	listened atomic.Bool // it has had a listener
+	promised atomic.Bool // somebody is about to call Deliver, which the background is not to forestall
 }
 
 func (db *Database) newGatherer() *gatherer {
-	g := new(gatherer)
-	config := gather.Config{Copy: db.engineOf, Room: db.memory.Work, Announce: func() {
-		if g.committing.Load() == 0 {
-			db.announce()
-		}
-	}}
+	config := gather.Config{Copy: db.engineOf, Room: db.memory.Work, Announce: db.announce}
 	if db.config.Storage.Cluster != nil {
 		config.Dial = db.dialShares
 	}
 	if !db.config.ManualClock {
 		config.Clock = func() int64 { return db.tenure.Load().wall.now() }
 	}
-	g.Gatherer = gather.New(db.life, config)
-	return g
+	return &gatherer{Gatherer: gather.New(db.life, config)}
 }
 
 func (db *Database) engineOf(partition int) *engine.Engine {
@@ -87,8 +81,9 @@ func (db *Database) acknowledge(partition int, position uint64) {
 
 // subscribeGathered starts a plain subscription over partitioned relations.
 func (s *Session) subscribeGathered(request *engine.Request, statement *plan.Statement) (*engine.Reader, error) {
-	if request.Call != nil {
-		s.db.gatherer.listened.Store(true)
+	if g := s.db.gatherer; request.Call != nil {
+		g.listened.Store(true)
+		g.promised.Store(s.Delivers)
 	}
 	return s.db.gatherer.Subscribe(s.ctx, request, statement, s.confirmPartitions, s.check)
 }
@@ -114,19 +109,13 @@ func (s *Session) confirmPartitions(partitions, timed []int) error {
 	return nil
 }
 
-// beforeCommit reports whether a session's commit may be one for the merge's listeners, which it is to call itself.
-// Then awaitCommit must follow.
-func (g *gatherer) beforeCommit(s *Session) bool {
-	calls := s.Delivers && g.listened.Load() && (s.txn.Branches.Holds() || s.txn.Dirty() || s.away != nil)
+// promisesCalls reports whether a session's commit may be one for the merge's listeners, which it is to call itself.
+func (s *Session) promisesCalls() bool {
+	calls := s.Delivers && s.db.gatherer.listened.Load() && (s.txn.Branches.Holds() || s.txn.Dirty() || s.away != nil)
 	if calls {
-		g.committing.Add(1)
+		s.db.gatherer.promised.Store(true)
 	}
 	return calls
-}
-
-func (g *gatherer) awaitCommit(s *Session) {
-	_ = g.CatchUp(s.db.life) // then they are called later
-	g.committing.Add(-1)
 }
 
 // CatchUp returns once Read will find every commit that this node has acknowledged, if it has applied those of partition 0.

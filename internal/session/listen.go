@@ -24,7 +24,15 @@ func (s *Session) Listen(
 }
 
 // Deliver makes the calls that are due to listeners, unless another goroutine is at that. The caller must hold no lock.
-func (db *Database) Deliver() { db.engine.Outbox.Deliver() }
+func (db *Database) Deliver() {
+	if g := db.gatherer; g != nil && g.promised.Load() {
+		defer func() {
+			g.promised.Store(false)
+			db.announce()
+		}()
+	}
+	db.engine.Outbox.Deliver()
+}
 
 // announce leaves those calls to the background.
 func (db *Database) announce() {
@@ -41,7 +49,9 @@ func (db *Database) callListeners() {
 	for {
 		select {
 		case <-db.news:
-			db.Deliver()
+			if !db.gatherer.promised.Load() {
+				db.Deliver()
+			}
 		case <-db.life.Done():
 			return
 		}
