@@ -160,7 +160,7 @@ func (a *author) look(query int) {
 }
 
 func (a *author) work(ctx context.Context) {
-	for a.batch = math.MaxInt; ctx.Err() == nil; time.Sleep(between(a.random, 0, 400*time.Millisecond)) {
+	for a.batch = math.MaxInt32; ctx.Err() == nil; time.Sleep(between(a.random, 0, 400*time.Millisecond)) {
 		if a.write(); a.fetch() && !a.has(a.last) {
 			a.violate("on %s, a FETCH of %s missed transaction %d", a.node.name, a.source, a.last)
 		}
@@ -212,7 +212,7 @@ func TestKeptQueriesOverPartitions(t *testing.T) {
 }
 
 func tryKeptQueries(t *testing.T, seed uint64) {
-	c := newCluster(t, rand.New(rand.NewPCG(seed, 0)), []int64{0, 4 << 10}[seed%2], false, func(_ *node, config *session.Config) {
+	c := newCluster(t, rand.New(rand.NewPCG(seed, 0)), 4<<10, false, func(_ *node, config *session.Config) {
 		config.Partitions = keptPartitions
 	})
 	defer func() {

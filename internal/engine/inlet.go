@@ -3,20 +3,21 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/split"
 	"github.com/heddledb/heddle/internal/sqlerr"
-	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
 
 // inlet is the table or the stream in which merges find what one share gives in all its partitions. It is in no catalog.
 // Once any of them stops telling it, it is broken for good, and its users start anew with another.
 type inlet struct {
-	*stored
+	*pool
+	id         catalog.ID
 	stream     *stream // nil for a table
 	share      *split.Share
 	key        inletKey
@@ -26,9 +27,6 @@ type inlet struct {
 	awaited  int // partitions whose share has yet to start
 	broken   bool
 	failures map[int]error // by partition
-
-	changes []table.Change // in the present step
-	parcels int            // that they are from
 }
 
 // inletKey is the same for the inlets that can be one.
@@ -71,12 +69,13 @@ func (e *Engine) Gather(r *Request, statement *plan.Statement) (*Gathering, erro
 	return g, err
 }
 
-func (q *Query) cut(statement *plan.Statement, name func(int, *split.Share) catalog.ID) (*split.Plan, error) {
+func (q *Query) cut(statement *plan.Statement, name func(int, *split.Share) catalog.ID) (*split.Plan, *time.Location, error) {
 	zone, err := value.LoadZone(q.Definition.Zone)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return split.Kept(statement, q.Params, zone, name)
+	parts, err := split.Kept(statement, q.Params, zone, name)
+	return parts, zone, err
 }
 
 // gather takes over the inlets of an earlier gathering that it has a use for. Those of a share with windows or patterns
@@ -87,49 +86,61 @@ func (e *Engine) gather(q *Query, statement *plan.Statement, earlier []*inlet) (
 		machine, ok := n.(*plan.Temporal)
 		recalls = recalls || ok && machine.Machine.Traits().Recalls
 	})
-	parts, err := q.cut(statement, func(number int, share *split.Share) catalog.ID {
+	var keys []inletKey
+	parts, zone, err := q.cut(statement, func(_ int, share *split.Share) catalog.ID {
 		key := inletKey{share.Query.Digest(), share.Arrivals != nil || recalls && share.Query.Events()}
 		in := e.shared[key]
-		if i := slices.IndexFunc(earlier, func(in *inlet) bool { return in.key == key && !in.broken }); i >= 0 {
+		if i := slices.IndexFunc(earlier, func(in *inlet) bool { return in.key == key && !in.broken && in.likeness == "" }); i >= 0 {
 			in = earlier[i]
-		} else if in == nil {
-			in = e.newInlet(share, key)
+		}
+		if keys, g.inlets = append(keys, key), append(g.inlets, in); in == nil {
+			return e.nextInletID()
+		}
+		return in.id
+	})
+	if err != nil {
+		return nil, err
+	}
+	g.merge, g.remembers = parts.Query, parts.Query.Remembers()
+	pools := make([]*pool, len(parts.Shares))
+	if number, likeness := likenessOf(parts.Shares, g.inlets); likeness != "" {
+		if p, merge := e.pooled(parts, parts.Shares[number], likeness, q.Params, zone); p != nil {
+			pools[number], g.merge = p, merge
+		}
+	}
+	for number, share := range parts.Shares {
+		if key := keys[number]; g.inlets[number] == nil {
+			in := e.newInlet(share, key, pools[number])
+			g.inlets[number] = in
 			e.order(Order{
-				Inlet: in.relation.ID, Partitions: in.partitions, Definition: q.Definition, ParamTypes: q.ParamTypes,
+				Inlet: in.id, Partitions: in.partitions, Definition: q.Definition, ParamTypes: q.ParamTypes,
 				Params: value.Pack(q.Params...), Actor: q.Actor, Version: g.catalog.Version(), Number: number,
 				Digest: key.digest, History: key.history, share: share,
 			})
 		}
-		g.inlets, g.remembers, in.users[g] = append(g.inlets, in), g.remembers || share.Query.Remembers(), struct{}{}
-		return in.relation.ID
-	})
-	if err != nil {
-		g.release()
-		return nil, err
+		g.remembers, g.inlets[number].users[g] = g.remembers || share.Query.Remembers(), struct{}{}
 	}
-	g.merge, g.remembers = parts.Query, g.remembers || parts.Query.Remembers()
 	return g, nil
 }
 
-func (e *Engine) newInlet(share *split.Share, key inletKey) *inlet {
-	for e.lastInlet = (e.lastInlet + 1) | firstInletID; e.inlets[e.lastInlet] != nil; {
-		e.lastInlet = (e.lastInlet + 1) | firstInletID
+func (e *Engine) nextInletID() catalog.ID {
+	for {
+		if e.lastInlet = (e.lastInlet + 1) | firstInletID; e.inlets[e.lastInlet] == nil && e.tables[e.lastInlet] == nil {
+			return e.lastInlet
+		}
 	}
-	r := share.Inlet.Clone()
-	r.ID, r.Indexes[0].ID = e.lastInlet, e.lastInlet
-	layout := table.Index{ID: r.ID, Unique: true, NullsNotDistinct: true, Parts: columnParts(r.Indexes[0].Parts)}
-	for _, part := range r.Indexes[0].Parts {
-		layout.Types = append(layout.Types, r.Columns[part.Slot].Type)
+}
+
+// newInlet gives it a table of its own if it has no pool.
+func (e *Engine) newInlet(share *split.Share, key inletKey, p *pool) *inlet {
+	r, partitions := share.Inlet.Clone(), share.Partitions(e.Catalog().Partitions())
+	in := &inlet{id: r.ID, share: share, key: key, partitions: partitions, awaited: len(partitions), users: map[*Gathering]struct{}{}}
+	if e.inlets[in.id] = in; p == nil {
+		if p = e.newPool(r, ""); !share.Query.Holds() {
+			e.shared[key] = in
+		}
 	}
-	in := &inlet{
-		stored: &stored{relation: r, rows: table.New(table.Layout{layout})}, share: share, key: key,
-		partitions: share.Partitions(e.Catalog().Partitions()), users: map[*Gathering]struct{}{},
-	}
-	_ = in.rows.Shelve(e.shelfOf(r)) // it has no rows to fail on
-	in.awaited, e.inlets[r.ID], e.tables[r.ID] = len(in.partitions), in, in.stored
-	if !share.Query.Holds() {
-		e.shared[key] = in
-	}
+	e.enter(in, p)
 	if r.Kind == catalog.Stream {
 		in.stream = &stream{stored: in.stored, watermark: flow.Dawn, heard: e.clock}
 		in.stream.cutOff = share.Arrivals != nil && slices.Contains(e.unheard, share.Arrivals.ID)
@@ -226,12 +237,10 @@ func (g *Gathering) release() {
 		if delete(in.users, g); len(in.users) > 0 {
 			continue
 		}
-		id := in.relation.ID
 		e.withdraw(in)
-		delete(e.inlets, id)
-		delete(e.tables, id)
-		delete(e.streams, id)
-		if e.graph.Withdraw(id); in.key.history {
+		e.leave(in)
+		delete(e.inlets, in.id)
+		if delete(e.streams, in.id); in.key.history {
 			e.retaining = slices.DeleteFunc(e.retaining, func(s *stream) bool { return s == in.stream })
 		}
 	}
@@ -244,7 +253,7 @@ func (e *Engine) withdraw(in *inlet) {
 	}
 	if !in.broken {
 		in.broken = true
-		e.order(Order{Inlet: in.relation.ID, Partitions: in.partitions, Withdraw: true})
+		e.order(Order{Inlet: in.id, Partitions: in.partitions, Withdraw: true})
 	}
 }
 

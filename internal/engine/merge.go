@@ -11,6 +11,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/split"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
@@ -23,13 +24,15 @@ import (
 type merging struct {
 	inlets    map[catalog.ID]*inlet
 	shared    map[inletKey]*inlet
+	pools     map[string]*pool // by likeness
+	left      []*inlet         // see purge
 	lastInlet catalog.ID
 	orders    []Order
 	unheard   []catalog.ID // the streams that are cut off
 
 	// Scratch.
 	pieces  []piece
-	written []*inlet
+	written []*pool
 	writes  []table.Write
 	changes []flow.TableChanges
 }
@@ -63,6 +66,7 @@ func (e *Engine) NewMerge(alarm func()) *Engine {
 	config.Instance, config.Alarm = ^config.Instance, alarm
 	m := New(config)
 	m.subscribers, m.inlets, m.shared = e.subscribers, map[catalog.ID]*inlet{}, map[inletKey]*inlet{}
+	m.pools = map[string]*pool{}
 	e.merge.Store(m)
 	return m
 }
@@ -94,6 +98,9 @@ func (e *Engine) Merge(frames []*Frame, clock int64) error {
 	return e.locked(func() error {
 		e.position, e.stepped = e.position+1, time.Time{}
 		e.graph.NextEpoch()
+		if err := e.purge(); err != nil {
+			return err
+		}
 		before, after, suspended := e.Catalog(), e.Catalog(), []*subscription(nil)
 		for _, f := range frames {
 			if clock, suspended = max(clock, f.Clock), e.unpack(f, suspended); f.Partition == 0 {
@@ -157,7 +164,7 @@ func (e *Engine) unpack(f *Frame, suspended []*subscription) []*subscription {
 		case p.inlet == nil || p.inlet.broken:
 		case p.Kind == outdated:
 			suspended = e.breakInlet(p.inlet, errRecut, nil, suspended)
-		case p.Kind == failed:
+		case p.Kind == failed || p.Failure != nil && p.inlet.likeness != "":
 			suspended = e.breakInlet(p.inlet, nil, p.Failure, suspended)
 		default:
 			e.pieces = append(e.pieces, p)
@@ -234,13 +241,16 @@ func (e *Engine) writeInlet(p piece) error {
 		e.graph.Fail(p.Inlet, failure)
 	}
 	writes := in.share.Writes(e.writes[:0], p.partition, p.changes, in.rows)
+	if in.likeness != "" {
+		split.Tag(writes, int64(in.id))
+	}
 	err := e.write(in.stored, writes)
 	if clear(writes); cap(writes) <= reusedChanges {
 		e.writes = writes
 	}
 	for _, t := range e.changed.tables { // which is searched, and so is not for thousands of tables
 		if in.parcels++; in.parcels == 1 {
-			e.written = append(e.written, in)
+			e.written = append(e.written, in.pool)
 		}
 		in.changes = append(in.changes, t.Changes...)
 	}
@@ -251,14 +261,14 @@ func (e *Engine) writeInlet(p piece) error {
 // netOfInlets returns what has been written since the last call.
 func (e *Engine) netOfInlets() []flow.TableChanges {
 	e.changes = e.changes[:0]
-	for _, in := range e.written {
-		if in.parcels > 1 {
+	for _, p := range e.written {
+		if p.parcels > 1 {
 			var net table.Net
-			net.Add(in.changes...)
-			in.changes = net.Changes()
+			net.Add(p.changes...)
+			p.changes = net.Changes()
 		}
-		e.changes = append(e.changes, flow.TableChanges{ID: in.relation.ID, Changes: in.changes})
-		in.changes, in.parcels = nil, 0
+		e.changes = append(e.changes, flow.TableChanges{ID: p.relation.ID, Changes: p.changes})
+		p.changes, p.parcels = nil, 0
 	}
 	clear(e.written)
 	e.written = e.written[:0]

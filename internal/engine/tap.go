@@ -152,7 +152,7 @@ func (o *Order) cut(c *catalog.Catalog) (*split.Share, error) {
 	}
 	var parts *split.Plan
 	if err == nil {
-		parts, err = q.cut(statement, func(number int, _ *split.Share) catalog.ID { return firstInletID + catalog.ID(number) })
+		parts, _, err = q.cut(statement, func(number int, _ *split.Share) catalog.ID { return firstInletID + catalog.ID(number) })
 	}
 	switch {
 	case err == nil && o.Number < len(parts.Shares) && parts.Shares[o.Number].Query.Digest() == o.Digest:

@@ -3,6 +3,7 @@ package flow
 import (
 	"container/heap"
 	"iter"
+	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
@@ -17,6 +18,21 @@ func (q *Query) Digest() [24]byte { return q.digest }
 
 // Holds reports whether it has machines whose state depends on when it began.
 func (q *Query) Holds() bool { return len(q.machines) > 0 }
+
+// CanFail reports whether an expression of the query can fail, or it follows a view that may.
+func (q *Query) CanFail() bool {
+	seen := map[*spec]bool{}
+	var fails func(s *spec) bool
+	fails = func(s *spec) bool {
+		if seen[s] {
+			return false
+		}
+		_, follows := s.op.(following)
+		seen[s] = true
+		return s.canFail || follows || slices.ContainsFunc(s.inputs, fails)
+	}
+	return fails(q.root)
+}
 
 // Steps counts those that the graph has finished.
 func (g *Graph) Steps() uint64 { return g.steps }
