@@ -65,8 +65,9 @@ type Parcel struct {
 	Phase   phase
 	Step    uint64
 	At      int64
-	Timed   bool // the step is that of timers
-	Changes int  // how many
+	Timed   bool   // the step is that of timers
+	Event   uint32 // the Number of the last in its commit so far
+	Changes int    // how many
 	Failure *sqlerr.Error
 }
 

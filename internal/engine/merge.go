@@ -110,16 +110,17 @@ func (e *Engine) Merge(frames []*Frame, clock int64) error {
 			}
 		}
 		if len(frames) > 1 {
-			slices.SortStableFunc(e.pieces, comparePieces)
+			e.interleave(clock)
 		}
+		redefined := after != before || len(e.lapsed) > 0
 		rest, err := e.replay(e.pieces, beforeWrites)
-		if after != before {
+		if redefined {
 			suspended = append(suspended, e.suspend(before, after)...)
 		}
 		if err == nil {
 			rest, err = e.replay(rest, inWrites)
 		}
-		if after != before {
+		if redefined {
 			e.adopt(after)
 		}
 		e.reviveAll(suspended)
@@ -173,10 +174,18 @@ func (e *Engine) unpack(f *Frame, suspended []*subscription) []*subscription {
 	return suspended
 }
 
-// comparePieces leaves those of each partition in their order.
-func comparePieces(a, b piece) int {
-	return cmp.Or(cmp.Compare(a.Phase, b.Phase), cmp.Compare(a.At, b.At),
-		cmp.Compare(value.Boolean(b.leading).Int(), value.Boolean(a.leading).Int()))
+// interleave puts the pieces of a transaction across partitions in the order that they would have had in one. Each
+// partition reads the wall clock for itself, so its events are taken to have the latest time of any.
+func (e *Engine) interleave(clock int64) {
+	for _, p := range e.pieces {
+		if p.Phase == afterWrites && !e.config.ManualClock {
+			p.At = clock
+		}
+	}
+	slices.SortStableFunc(e.pieces, func(a, b piece) int {
+		return cmp.Or(cmp.Compare(a.Phase, b.Phase), cmp.Compare(a.At, b.At),
+			cmp.Compare(value.Boolean(b.leading).Int(), value.Boolean(a.leading).Int()), cmp.Compare(a.Event, b.Event))
+	})
 }
 
 // together reports whether two pieces are of one step here. So are all of a transaction's writes, and all timers of an instant.

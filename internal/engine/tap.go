@@ -87,7 +87,7 @@ func (e *Engine) noteHearing(outage bool) {
 func (e *Engine) flushTaps() {
 	for _, t := range e.taps {
 		f := &t.next
-		if f.Parcels != nil || f.hearing != nil || t.progress && f.Position != e.position ||
+		if f.Parcels != nil || f.hearing != nil || len(f.lapsed) > 0 || t.progress && f.Position != e.position ||
 			f.catalog != e.Catalog() || !slices.Equal(f.Cut, e.cut) {
 			t.flush()
 		}
@@ -299,7 +299,10 @@ func ownSlots(event value.Row) value.Row {
 
 func (p *publication) add(kind parcelKind, changes []table.Change, failure error) *Parcel {
 	e, f := p.tap.engine, &p.tap.next
-	parcel := Parcel{p.inlet, kind, e.phase, e.graph.Steps(), e.graph.Clock.Now(), e.graph.Clock.Firing(), len(changes), nil}
+	parcel := Parcel{
+		Inlet: p.inlet, Kind: kind, Phase: e.phase, Step: e.graph.Steps(), At: e.graph.Clock.Now(), Timed: e.graph.Clock.Firing(),
+		Event: e.dispatches.number, Changes: len(changes),
+	}
 	if failure != nil {
 		parcel.Failure = sqlerr.From(failure)
 	}

@@ -2,6 +2,8 @@ package transcript
 
 import (
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -138,4 +140,48 @@ func TestViewOverPartitionsIsReplacedUnderACrowd(t *testing.T) {
 		e.answers("", fmt.Sprint("FETCH ALL FROM c", i), fmt.Sprint("before ", i+3, ", update ", i+30))
 	}
 	e.answers("", "CLOSE ALL; SELECT count(*) FROM heddle.subscriptions", "0")
+}
+
+// Each has a share of t with its own constant. The merge joins them all with u at once.
+var crowdedJoins = []string{
+	"SELECT t.id, u.v FROM t JOIN u ON u.k = t.v WHERE t.k = %d",
+	"SELECT sum(u.v), count(*) FROM t JOIN u ON u.k = t.v WHERE t.k <= %d",
+	"SELECT t.id, u.v FROM t LEFT JOIN u ON u.k = t.v WHERE t.k = %d",
+	"SELECT u.id, t.id FROM u LEFT JOIN t ON u.k = t.v AND t.k = %d",
+	"SELECT id FROM u WHERE NOT EXISTS (SELECT FROM t WHERE t.v = u.k AND t.k = %d)",
+	"SELECT t.id, 12 / t.v FROM t JOIN u ON u.k = t.v AND u.k > 0 WHERE t.k >= %d ORDER BY 1, 2 LIMIT 2",
+	"SELECT n, u.v FROM (SELECT id, v, count(*) AS n FROM t WHERE k <> %d GROUP BY id, v) c JOIN u ON u.k = c.v",
+}
+
+func TestACrowdThatSharesAJoinAtTheMergeEqualsItsQueries(t *testing.T) {
+	t.Parallel()
+	e, pick := openEmbedded(t, false), rand.New(rand.NewPCG(1, 2)).IntN
+	e.rows("", `CREATE TABLE t (id int PRIMARY KEY, k int, v int) PARTITION BY HASH (id);
+		CREATE TABLE u (id int PRIMARY KEY, k int, v int) PARTITION BY HASH (id)`)
+	queries, folds := make([]string, 70), make([]map[string]int, 70)
+	for round := range 30 {
+		for i := range queries {
+			if round == 0 || pick(20) == 0 {
+				queries[i], folds[i] = fmt.Sprintf(crowdedJoins[i%len(crowdedJoins)], pick(12)), map[string]int{}
+				e.run("", fmt.Sprint("CLOSE c", i))
+				e.rows("", fmt.Sprintf("DECLARE c%d CURSOR FOR SUBSCRIBE (%s)", i, queries[i]))
+			}
+		}
+		for range 6 {
+			e.rows("", fmt.Sprintf(`DELETE FROM %c WHERE id = %d; INSERT INTO %c VALUES (%d, %d, %d)
+				ON CONFLICT (id) DO UPDATE SET k = excluded.k, v = excluded.v`, "tu"[pick(2)], pick(60), "ttu"[pick(3)], pick(30), pick(8), pick(6)))
+		}
+		for i, query := range queries {
+			want := map[string]int{}
+			for _, row := range e.run("", query).rows {
+				want[fmt.Sprint(row)]++
+			}
+			for _, row := range e.run("", fmt.Sprint("FETCH ALL FROM c", i)).rows {
+				folds[i][fmt.Sprint(row[2:])] += map[string]int{"insert": 1, "update": 1, "delete": -1, "before": -1}[row[1]]
+			}
+			if maps.DeleteFunc(folds[i], func(_ string, copies int) bool { return copies == 0 }); !maps.Equal(folds[i], want) {
+				t.Fatalf("in round %d, %s has given %v, not %v", round, query, folds[i], want)
+			}
+		}
+	}
 }
