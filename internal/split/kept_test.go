@@ -233,7 +233,8 @@ func (r *result) start(w *world, s *site, sink flow.Sink) {
 	r.kept = s.Attach(r.Query)
 	w.must(r.kept.Build(unchecked))
 	first := r.kept.Start(sink)
-	for row := range first.Rows(unchecked) {
+	for row, err := range first.Rows(unchecked) {
+		w.must(err)
 		r.rows.Add(table.Change{Row: row, Weight: 1})
 	}
 	r.failure = first.Failure
@@ -338,7 +339,8 @@ func (s *subject) check() {
 
 func (s *subject) first(r *result) []string {
 	var rows []value.Row
-	for row := range r.kept.Result().Rows(func() error { return nil }) {
+	for row, err := range r.kept.Result().Rows(func() error { return nil }) {
+		s.must(err)
 		rows = append(rows, value.Pack(row.AppendValues(nil)[:s.width]...))
 	}
 	return s.texts(rows, s.Ordered)

@@ -46,7 +46,7 @@ type demand struct {
 
 // cut returns n as the merge has it.
 func (c *cutter) cut(n plan.Node, d demand) plan.Node {
-	if _, sorts := n.(*plan.Sort); c.separable(n, d) && !(sorts && c.kept) || c.writesInPlace(n) {
+	if _, sorts := n.(*plan.Sort); c.separable(n, d) && (!sorts || !c.kept) || c.writesInPlace(n) {
 		return c.take(piece{root: n, need: d.need, last: d.last})
 	}
 	if _, replays := n.(*plan.Temporal); !c.summary(n).reads() || replays && !c.kept {
