@@ -34,7 +34,7 @@ type Subscription[T any] struct {
 	failure    error // of a scan, after which the changes would have a gap
 
 	keeping sync.Mutex
-	kept    *keptRows[T] // nil unless it was asked for
+	kept    *govalue.KeptRows[T] // nil unless it was asked for
 }
 
 // Subscribe starts to follow a query, or the table, view or durable subscription that it names. T is as for [Query].
@@ -44,7 +44,7 @@ func Subscribe[T any](
 ) (*Subscription[T], error) {
 	s := &Subscription[T]{linger: options.Linger}
 	if options.KeepRows {
-		s.kept = new(keptRows[T])
+		s.kept = new(govalue.KeptRows[T])
 	}
 	err := db.use(func(c *connection) (err error) {
 		if s.live, err = c.subscribe(ctx, query, options, args); err != nil {
@@ -218,7 +218,7 @@ func (s *Subscription[T]) deliver() Commit[T] {
 	if s.kept != nil {
 		s.keeping.Lock()
 		defer s.keeping.Unlock()
-		s.kept.apply(commit, s.identities)
+		s.kept.Apply(commit, s.identities)
 	}
 	s.next, s.identities, s.started = Commit[T]{}, nil, true
 	return commit
@@ -233,7 +233,7 @@ func (s *Subscription[T]) Rows() []T {
 	}
 	s.keeping.Lock()
 	defer s.keeping.Unlock()
-	return s.kept.all()
+	return s.kept.All()
 }
 
 // Close ends the subscription and frees what it holds. It may be called from any goroutine, also from the loop over

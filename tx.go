@@ -4,28 +4,10 @@ import (
 	"context"
 	"sync"
 
+	"github.com/heddledb/heddle/internal/govalue"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
-
-// Isolation is how much a transaction is shielded from others. The levels are PostgreSQL's.
-type Isolation int
-
-// The levels of isolation.
-const (
-	// ReadCommitted lets each statement see what was committed before it began.
-	ReadCommitted Isolation = iota
-	// RepeatableRead reads one snapshot, and fails with 40001 rather than overwrite a later change.
-	RepeatableRead
-	// Serializable also fails with 40001 if what it read has changed by the time it commits.
-	Serializable
-)
-
-var beginStatements = map[Isolation]string{
-	ReadCommitted:  "BEGIN",
-	RepeatableRead: "BEGIN ISOLATION LEVEL REPEATABLE READ",
-	Serializable:   "BEGIN ISOLATION LEVEL SERIALIZABLE",
-}
 
 var (
 	errTxEnded  = sqlerr.New(sqlerr.NoActiveSQLTransaction, "the transaction has already ended")
@@ -46,9 +28,9 @@ type Tx struct {
 
 // Begin starts a transaction. If ctx ends before the transaction does, it is rolled back.
 func (db *DB) Begin(ctx context.Context, isolation Isolation) (*Tx, error) {
-	begin, known := beginStatements[isolation]
-	if !known {
-		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "%d is not a level of isolation", isolation))
+	begin, err := govalue.Begin(isolation)
+	if err != nil {
+		return nil, public(err)
 	}
 	c, err := db.acquire()
 	if err != nil {

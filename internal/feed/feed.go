@@ -23,6 +23,7 @@ type Feed struct {
 	ended   error
 	reader  *Reader
 	wake    chan struct{} // made when the reader first waits
+	notify  func()        // is called at the next signal, and then forgotten
 	commits int64
 	skipped *Skipped // since the reader last asked
 
@@ -171,6 +172,10 @@ func (f *Feed) Events() bool { return f.events }
 func (f *Feed) Name() uint64 { return f.name }
 
 func (f *Feed) signal() {
+	if f.notify != nil {
+		f.notify()
+		f.notify = nil
+	}
 	if f.wake == nil {
 		return
 	}

@@ -266,6 +266,23 @@ func (r *Reader) Pending() (<-chan struct{}, time.Time) {
 	return f.wake, time.Time{}
 }
 
+// Notify has call made, at least once, when it is next worth calling Read. Call must not wait, nor use the feed.
+func (r *Reader) Notify(call func()) {
+	r.feed.mu.Lock()
+	if r.feed.reader == r {
+		r.feed.notify = call
+	}
+	r.feed.mu.Unlock()
+	if signal, due := r.Pending(); signal == nil && due.After(time.Now()) {
+		time.AfterFunc(time.Until(due), call)
+	} else if signal == nil {
+		call()
+	}
+}
+
+// Events reports whether the feed has those, and not changes.
+func (r *Reader) Events() bool { return r.feed.events }
+
 // Dismiss takes the feed from r, which gets only the error from now on. Any goroutine may call it.
 func (r *Reader) Dismiss(cause error) {
 	f := r.feed

@@ -32,7 +32,7 @@ var (
 // Connect connects to a server, which is HOST:PORT, a postgres:// URL or libpq's keyword=value pairs. What that leaves
 // out comes from libpq's variables and files. On a terminal it asks for a password that is needed and missing.
 func Connect(ctx context.Context, server string) (*pgconn.PgConn, error) {
-	config, err := parse(server)
+	config, err := Parse(server)
 	if err != nil {
 		return nil, err
 	}
@@ -47,8 +47,8 @@ func Connect(ctx context.Context, server string) (*pgconn.PgConn, error) {
 	return conn, explainConnect(err)
 }
 
-// parse repeats none of the text in its errors: in one that is malformed, nobody can tell where the password is.
-func parse(server string) (*pgconn.Config, error) {
+// Parse reads a server as Connect takes it. It repeats none of the text in its errors: in one that is malformed, nobody can tell where the password is.
+func Parse(server string) (*pgconn.Config, error) {
 	if !strings.Contains(server, "://") && !keywords.MatchString(server) {
 		server = "postgres://" + server
 	}
@@ -56,7 +56,7 @@ func parse(server string) (*pgconn.Config, error) {
 	if unread, ok := errors.AsType[*os.PathError](err); ok {
 		return nil, unread
 	} else if err != nil || strayAt.MatchString(server) {
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "--server or one of the PG variables is malformed").
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the address of the server or one of the PG variables is malformed").
 			WithHint("Write HOST:PORT, postgres://USER@HOST:PORT?sslmode=verify-full or 'host=HOST port=PORT user=USER'. " +
 				"In a URL, a password's punctuation must be percent-encoded.")
 	}

@@ -19,15 +19,21 @@ func Failure(statement script.Statement, err error) error {
 	if !ok {
 		return sqlerr.New(sqlerr.ConnectionFailure, "the connection to the server was lost: %v", err)
 	}
-	return &script.Failure{Statement: statement, Cause: &sqlerr.Error{
+	return &script.Failure{Statement: statement, Cause: Error(sent, statement.Text)}
+}
+
+// Error returns what a server has sent about a statement. Without its text, the error has no position.
+func Error(sent *pgconn.PgError, text string) *sqlerr.Error {
+	return &sqlerr.Error{
 		Code: sqlerr.Code(sent.Code), Message: sent.Message, Detail: sent.Detail, Hint: sent.Hint, Where: sent.Where,
-		Position: bytePosition(statement.Text, int(sent.Position)),
-	}}
+		Schema: sent.SchemaName, Table: sent.TableName, Column: sent.ColumnName, Constraint: sent.ConstraintName,
+		Position: bytePosition(text, int(sent.Position)),
+	}
 }
 
 // bytePosition converts a position in characters to one in bytes. Both count from 1, and 0 is none.
 func bytePosition(text string, characters int) int {
-	if characters <= 0 {
+	if characters <= 0 || text == "" {
 		return 0
 	}
 	for offset := range text {

@@ -65,6 +65,7 @@ type Database struct {
 	collected    highest // see stirred: as much of that as has been merged
 
 	connections quota
+	lookouts    sync.Map // by the id of their session
 
 	listening sync.Once     // starts callListeners
 	news      chan struct{} // wakes it

@@ -45,6 +45,11 @@ func (s *Session) performHere(p *Prepared, args []value.Value, client Client) (O
 		return tag("DECLARE CURSOR", s.declare(statement, p, args, client))
 	case *sql.Fetch:
 		return s.fetch(statement, p, args, client)
+	case *sql.Wait:
+		return s.wait(statement, p, args, client)
+	case *sql.Wake:
+		s.db.wake(statement)
+		return tag("WAKE", nil)
 	case *sql.Acknowledge:
 		return tag("ACKNOWLEDGE", s.acknowledge(statement, p, args))
 	case *sql.Close:

@@ -99,6 +99,7 @@ func (p *Portal) Source() string {
 func (s *Session) ClosePortal(name string) {
 	if p, err := s.Portal(name); err == nil {
 		p.close()
+		s.lookout.forget(p)
 		delete(s.portals, name)
 	}
 }
@@ -190,6 +191,7 @@ func (s *Session) declare(d *sql.Declare, p *Prepared, args []value.Value, clien
 	if s.portals[portal.name] = portal; !live {
 		s.bound = append(s.bound, portal)
 	}
+	s.lookout.watch(portal)
 	return nil
 }
 
@@ -214,6 +216,7 @@ func (s *Session) fetch(f *sql.Fetch, p *Prepared, args []value.Value, client Cl
 		outcome.Command, yield = "MOVE", func([]value.Value) error { return nil }
 	}
 	if live, ok := portal.rows.(*Subscription); ok {
+		defer s.lookout.watch(portal)
 		if live.client = client; s.db.cluster != nil {
 			if err := cmp.Or(s.db.cluster.catchUp(s.ctx), s.authorize(f)); err != nil {
 				return Outcome{}, err

@@ -77,6 +77,8 @@ func (s *Session) Fields(p *Prepared) []value.Field {
 		return p.planned.fields()
 	case *sql.Subscribe:
 		return subscriptionFields(p.planned.statement.Fields)
+	case *sql.Wait:
+		return waitFields
 	case *sql.Explain:
 		return textFields("QUERY PLAN")
 	case *sql.Show:
@@ -120,6 +122,8 @@ func optionParams(statement sql.Statement) (params []*sql.Param) {
 	case *sql.Subscribe:
 		list = s.Options
 	case *sql.Fetch:
+		list = s.Options
+	case *sql.Wait:
 		list = s.Options
 	case *sql.Acknowledge:
 		list = acknowledgeOptions(s)

@@ -104,7 +104,7 @@ func (s *Session) timeout(p *Portal) time.Duration {
 func (s *Session) waits(p *Portal) bool {
 	if p.prepared != nil {
 		switch statement := core(p.prepared.statement).(type) {
-		case *sql.Subscribe:
+		case *sql.Subscribe, *sql.Wait:
 			return true
 		case *sql.Fetch:
 			p = cmp.Or(s.portals[statement.Cursor.Text], p)

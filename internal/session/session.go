@@ -48,6 +48,7 @@ type Session struct {
 	prepared map[string]*Prepared
 	portals  map[string]*Portal // those with names, cursors included
 	unnamed  Portal
+	lookout  *lookout // nil until the first WAIT
 
 	feeds []catalog.ID // the streams that it is a source of
 
@@ -144,6 +145,9 @@ func (s *Session) Close() {
 		p.abandon()
 	}
 	clear(s.portals)
+	if s.lookout != nil {
+		s.db.lookouts.Delete(s.id)
+	}
 	s.stopFeeding()
 	s.router.close()
 	s.dismiss()

@@ -26,6 +26,7 @@ type Subscription struct {
 	reader    *engine.Reader
 	gatherer  *gatherer
 	resumable bool
+	durable   bool
 	merged    bool   // see readsMerge
 	client    Client // that is fetching, and is warned of the events that are left out
 }
@@ -109,7 +110,7 @@ func (s *Session) subscribe(
 				return err
 			}
 		}
-		if plan.durable != nil {
+		if live.durable = plan.durable != nil; live.durable {
 			if live.reader, err = s.readDurable(plan.durable, request); err == nil {
 				s.db.engine.Guard(live.reader, plan.catalog, plan.statement.Permits)
 			}

@@ -43,6 +43,18 @@ type Acknowledge struct {
 	Upto Expr // a string *Literal or a *Param
 }
 
+// Wait is WAIT.
+type Wait struct {
+	Text
+	Options []Option
+}
+
+// Wake is WAKE.
+type Wake struct {
+	Text
+	Session string // its digits
+}
+
 // AdvanceClock is ADVANCE CLOCK, with either By or To.
 type AdvanceClock struct {
 	Text

@@ -52,6 +52,8 @@ func init() {
 		"subscribe":   (*parser).subscribe,
 		"truncate":    (*parser).truncate,
 		"vacuum":      (*parser).vacuum,
+		"wait":        func(p *parser) Statement { return &Wait{Options: p.withOptions()} },
+		"wake":        func(p *parser) Statement { return &Wake{Session: p.expectKind(integerToken)} },
 	}
 }
 

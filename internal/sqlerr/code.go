@@ -7,6 +7,7 @@ type Code string
 const (
 	SuccessfulCompletion                Code = "00000"
 	Warning                             Code = "01000"
+	ConnectionDoesNotExist              Code = "08003"
 	ConnectionFailure                   Code = "08006"
 	ProtocolViolation                   Code = "08P01"
 	FeatureNotSupported                 Code = "0A000"

@@ -1,0 +1,120 @@
+package session
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/heddledb/heddle/internal/option"
+	"github.com/heddledb/heddle/internal/sql"
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// lookout knows which of a session's subscriptions have something to fetch, so that WAIT costs nothing for the others.
+// It tells of each once, and watches it again after its next FETCH.
+type lookout struct {
+	signal chan struct{}
+
+	mu      sync.Mutex
+	watched map[*Portal]bool
+	ready   []*Portal
+}
+
+var waitFields = []value.Field{
+	{Name: "cursor", Type: value.Text.Type()}, {Name: "events", Type: value.Bool.Type()}, {Name: "durable", Type: value.Bool.Type()},
+}
+
+// watch may be called on nil, and for any portal.
+func (l *lookout) watch(p *Portal) {
+	live, ok := p.rows.(*Subscription)
+	if l == nil || !ok {
+		return
+	}
+	l.mu.Lock()
+	l.watched[p] = true
+	l.mu.Unlock()
+	live.reader.Notify(func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.watched[p] {
+			delete(l.watched, p)
+			l.ready = append(l.ready, p)
+			l.wake()
+		}
+	})
+}
+
+// forget may be called on nil.
+func (l *lookout) forget(p *Portal) {
+	if l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.watched, p)
+	}
+}
+
+func (l *lookout) wake() {
+	select {
+	case l.signal <- struct{}{}:
+	default:
+	}
+}
+
+func (l *lookout) take() (ready []*Portal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	select {
+	case <-l.signal:
+	default:
+	}
+	ready, l.ready = l.ready, nil
+	return ready
+}
+
+func (s *Session) wait(statement *sql.Wait, p *Prepared, args []value.Value, client Client) (Outcome, error) {
+	options := option.Read(statement.Options, p.Params, args)
+	timeout := options.Duration("timeout", forEver)
+	if err := options.Err(); err != nil {
+		return Outcome{}, err
+	}
+	if s.lookout == nil {
+		s.lookout = &lookout{signal: make(chan struct{}, 1), watched: map[*Portal]bool{}}
+		s.db.lookouts.Store(s.id, s.lookout)
+		for _, portal := range s.portals {
+			s.lookout.watch(portal)
+		}
+	}
+	if len(s.lookout.signal) == 0 && timeout > 0 {
+		if err := client.Flush(); err != nil {
+			return Outcome{}, err
+		}
+		select {
+		case <-s.lookout.signal:
+		case <-time.After(timeout):
+		case <-s.ctx.Done():
+			return Outcome{}, context.Cause(s.ctx)
+		}
+	}
+
+	outcome := Outcome{Command: "WAIT", Counted: true}
+	for _, portal := range s.lookout.take() {
+		if live, open := portal.rows.(*Subscription); open {
+			outcome.Rows++
+			err := client.Row([]value.Value{value.String(portal.name), value.Boolean(live.reader.Events()), value.Boolean(live.durable)})
+			if err != nil {
+				return Outcome{}, err
+			}
+		}
+	}
+	return outcome, nil
+}
+
+// wake ends a session's present or next WAIT. That does no harm, so anybody may.
+func (db *Database) wake(statement *sql.Wake) {
+	if id, err := strconv.ParseInt(statement.Session, 10, 32); err == nil {
+		if l, waits := db.lookouts.Load(int32(id)); waits {
+			l.(*lookout).wake()
+		}
+	}
+}
