@@ -88,11 +88,11 @@ func (t *lockTable) acquire(o *owner, r resource, m mode, wait func(<-chan struc
 	l := t.lockOn(r)
 	reading := slices.Contains(l.readers, o)
 	if l.writer == o || reading && m == shared {
-		return l.ahead, nil
+		return l.latest(), nil
 	}
 	if l.admits(o, m) && (reading || len(l.queue) == 0) {
 		l.grant(o, m)
-		return l.ahead, nil
+		return l.latest(), nil
 	}
 
 	o.waiting = &request{hold{l, m}, o, make(chan struct{})}
@@ -114,7 +114,7 @@ func (t *lockTable) acquire(o *owner, r resource, m mode, wait func(<-chan struc
 		o.waiting = nil
 		t.settle(l)
 	}
-	return l.ahead, err
+	return l.latest(), err
 }
 
 // lockOn returns the lock on a resource, which it enters in the table if need be.
@@ -183,7 +183,7 @@ func (t *lockTable) peek(r resource) version {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if l := t.locks[r]; l != nil {
-		return l.ahead
+		return l.latest()
 	}
 	return version{}
 }
@@ -206,6 +206,15 @@ func (t *lockTable) settle(l *lock) {
 	if t.most > smallLockTable && len(t.locks) < t.most/16 { // a map never shrinks by itself
 		t.locks, t.most = maps.Collect(maps.All(t.locks)), len(t.locks)
 	}
+}
+
+// latest passes over a version that has been applied and not yet retired. A later commit that was applied at once has
+// left none in its place, so only the table is sure to have the latest row.
+func (l *lock) latest() version {
+	if c := l.ahead.commit; c != nil && c.finished() && c.err == nil {
+		return version{}
+	}
+	return l.ahead
 }
 
 func (l *lock) admits(o *owner, m mode) bool {

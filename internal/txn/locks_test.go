@@ -101,3 +101,16 @@ func TestAnUpgradeGoesFirstAndCanBeUndone(t *testing.T) {
 		c.expect(d, errWaiting)
 	})
 }
+
+func TestAnAppliedRowIsNoLongerAhead(t *testing.T) {
+	locks, key := lockTable{locks: map[resource]*lock{}}, resource{key: "k"}
+	commit := &ticket{done: make(chan struct{})}
+	locks.lockOn(key).ahead = version{"old", commit}
+	if got := locks.peek(key); got.row != "old" {
+		t.Errorf("before it was applied: %v", got)
+	}
+	commit.finish(nil)
+	if got, err := locks.acquire(new(owner), key, exclusive, nil); got.commit != nil || err != nil {
+		t.Errorf("after it was applied: %v, %v", got, err)
+	}
+}
