@@ -284,12 +284,16 @@ func (s *Session) undoAway(savepoint int) {
 }
 
 func (s *Session) commitAway() error {
-	l := s.away
+	l, defined := s.away, s.txn.Catalog() != s.db.engine.Catalog()
 	defer s.txn.Rollback()
-	return s.txn.Branches.Commit(txn.Home{Binding: l.binding, Dirty: l.dirty, Commit: func(decision *engine.Pact) error {
+	err := s.txn.Branches.Commit(txn.Home{Binding: l.binding, Dirty: l.dirty, Commit: func(decision *engine.Pact) error {
 		s.seat = seat{}
 		return s.conclude(l, &request{Order: orderCommit, Decision: decision}, l.dirty || decision != nil)
 	}})
+	if err == nil && defined { // the session may have taken on a role that it has just made
+		_ = s.db.cluster.catchUp(s.db.life) // it is committed either way
+	}
+	return err
 }
 
 func (s *Session) recordAway(step engine.Step) error {

@@ -194,7 +194,7 @@ func (b *branch) serve(ctx context.Context, call *Call, answer *Answer) (err err
 	case OpPrepare:
 		return b.prepare(ctx, call.Pact.Txn, answer)
 	case OpAbandon:
-		b.prepared.give(refused)
+		return b.prepared.abandon(ctx)
 	case OpDoubt:
 		b.prepared.give(doubted)
 	case OpMark:

@@ -157,7 +157,7 @@ func (c *Coordinator) agree(branches []place, home Home) error {
 				ready = append(ready, branches[i])
 			}
 		}
-		c.router.Tell(callsTo(ready, Call{Op: OpAbandon}))
+		c.router.Ask(ctx, callsTo(ready, Call{Op: OpAbandon})) // so that the next try does not meet its locks
 		return err
 	}
 
@@ -173,7 +173,7 @@ func (c *Coordinator) agree(branches []place, home Home) error {
 	}
 	switch {
 	case sqlerr.Is(err, sqlerr.SerializationFailure) || sqlerr.Is(err, sqlerr.CannotConnectNow):
-		c.router.Tell(callsTo(branches, Call{Op: OpAbandon}))
+		c.router.Ask(ctx, callsTo(branches, Call{Op: OpAbandon}))
 	case err != nil:
 		c.router.Tell(callsTo(branches, Call{Op: OpDoubt}))
 	case slices.ContainsFunc(branches, func(p place) bool { return p.Ordered }): // if this fails, they soon follow anyway

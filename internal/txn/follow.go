@@ -26,8 +26,9 @@ type prepared struct {
 	since   time.Time
 	tables  []catalog.ID // that it writes
 	defines bool
-	presses bool         // see engine.Presses
-	word    atomic.Int32 // from its coordinator
+	presses bool          // see engine.Presses
+	word    atomic.Int32  // from its coordinator
+	over    chan struct{} // is closed once it has ended; nil if nobody can ask
 }
 
 // What a coordinator may say of a transaction, besides deciding it.
@@ -44,6 +45,16 @@ func (p *prepared) give(word int32) {
 		default:
 		}
 	}
+}
+
+// abandon returns once the transaction's locks are free. It may be called on nil.
+func (p *prepared) abandon(ctx context.Context) error {
+	if p == nil {
+		return nil
+	}
+	p.give(refused)
+	m := p.txn.manager
+	return m.wait(ctx, p.over, m.retired, time.After(homePatience))
 }
 
 // pending is the transactions that a manager has prepared.
@@ -138,6 +149,7 @@ func (t *Txn) prepare(ctx context.Context, id uint64, vote engine.Vote) (*prepar
 	}
 	p := &prepared{
 		txn: t, id: id, fence: vote.Fence, since: time.Now(), tables: slices.Collect(maps.Keys(t.drafts)), defines: t.Defining(),
+		over:    make(chan struct{}),
 		presses: m.engine.Presses(work),
 	}
 	m.pending.mu.Lock()
@@ -265,6 +277,9 @@ func (f *follower) forget(p *prepared) {
 	f.pending.mu.Lock()
 	defer f.pending.mu.Unlock()
 	p.word.Store(refused) // there is no more to say of it
+	if p.over != nil {
+		close(p.over)
+	}
 	if delete(f.pending.txns, p.id); len(f.pending.txns) == 0 && !closed(f.pending.opened) {
 		close(f.pending.opened)
 	}
