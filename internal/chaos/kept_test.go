@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -119,7 +120,7 @@ type author struct {
 	oracle    *branch
 	generator *sqlgen.Generator
 	last      int
-	looks     int // that have succeeded
+	looks     atomic.Int32 // that have succeeded
 }
 
 // write makes a transaction once, whatever happens. The row that numbers it also puts it after the last in one partition's log.
@@ -156,7 +157,7 @@ func (a *author) look(query int) {
 			a.violate("on %s after transaction %d, %s gave %v", a.node.name, a.last, way, got.rows)
 		}
 	}
-	a.looks++
+	a.looks.Add(1)
 }
 
 func (a *author) work(ctx context.Context) {
@@ -253,12 +254,12 @@ func tryKeptQueries(t *testing.T, seed uint64) {
 		c.mend()
 		c.awaitReady()
 	}
+	looks := a.looks.Load()
+	mover.eventually("more work", func() bool { return a.looks.Load() > max(looks+2, 20) })
 	stop()
 	clients.Wait()
 	for _, f := range folders {
 		f.drain(func() bool { return f.has(a.last) })
 	}
-	if t.Logf("%d transactions, %d looks", a.last, a.looks); a.last < 10 || a.looks < 5 {
-		t.Error("too little was done")
-	}
+	t.Logf("%d transactions, %d looks", a.last, a.looks.Load())
 }

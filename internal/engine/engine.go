@@ -34,6 +34,7 @@ type Config struct {
 	Nodes       func() []Node    // of the cluster, in order of name; may be nil
 
 	Partitions func() []PartitionStatus // from partition 1; may be nil
+	Copy       func(int) *Engine        // returns the node's of a partition, or nil; may be nil
 	Placed     func()                   // is told, under the lock, of a new Placement; may be nil
 
 	Natives map[string]catalog.Native // the functions in Go

@@ -77,24 +77,70 @@ func timestamp(at int64) value.Value {
 	return temporal.Timestamp(at)
 }
 
-func (e *Engine) streamRows() (rows []value.Row) {
+// streamStatus is a stream in one partition, or in several.
+type streamStatus struct {
+	*catalog.Relation
+	events, late, retained, watermark int64
+	stopped, quiet, cutOff            bool
+}
+
+// streamStatuses returns them in order of ID.
+func (e *Engine) streamStatuses() (all []streamStatus) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for _, id := range slices.Sorted(maps.Keys(e.streams)) {
 		if id >= firstIntakeID {
 			break
 		}
-		s, state := e.streams[id], "active"
+		s, u := e.streams[id], e.rules[id]
 		watermark, quiet := s.progress(e.clock)
-		if u := e.rules[id]; u != nil && u.failure != nil {
+		all = append(all, streamStatus{
+			s.relation, s.events, s.late, int64(s.rows.Len()), watermark, u != nil && u.failure != nil, quiet, s.cutOff,
+		})
+	}
+	return all
+}
+
+// addPartitions counts in the events of partitioned streams. It reports whether the node has all the partitions.
+func (e *Engine) addPartitions(all []streamStatus) (whole bool) {
+	for partition := 1; partition <= e.Catalog().Partitions(); partition++ {
+		if e.config.Copy == nil {
+			return false
+		}
+		own := e.config.Copy(partition)
+		if own == nil {
+			return false
+		}
+		for _, part := range own.streamStatuses() {
+			i, found := slices.BinarySearchFunc(all, part.ID, func(s streamStatus, id catalog.ID) int { return cmp.Compare(s.ID, id) })
+			if found && part.Partitioned() {
+				s := &all[i]
+				s.events, s.late, s.retained = s.events+part.events, s.late+part.late, s.retained+part.retained
+				s.watermark, s.quiet = max(s.watermark, part.watermark), s.quiet && part.quiet
+			}
+		}
+	}
+	return true
+}
+
+func (e *Engine) streamRows() (rows []value.Row) {
+	all := e.streamStatuses()
+	whole := !slices.ContainsFunc(all, streamStatus.Partitioned) || e.addPartitions(all)
+	for _, s := range all {
+		state := "active"
+		if s.stopped {
 			state = "stopped"
-		} else if quiet {
+		} else if s.quiet {
 			state = "quiet"
 		} else if s.cutOff {
 			state = "disconnected"
 		}
-		rows = append(rows, value.Pack(value.Int(int64(id)), value.String(s.relation.Name), value.Int(s.events),
-			value.Int(s.late), value.Int(int64(s.rows.Len())), timestamp(watermark), value.String(state), readersOf(s.relation)))
+		counts := append(packInts(s.events, s.late, s.retained), timestamp(s.watermark))
+		if !whole && s.Partitioned() {
+			clear(counts)
+		}
+		name := []value.Value{value.Int(int64(s.ID)), value.String(s.Name)}
+		rows = append(rows, value.Pack(slices.Concat(name, counts, []value.Value{value.String(state), readersOf(s.Relation)})...))
 	}
 	return rows
 }

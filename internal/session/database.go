@@ -134,7 +134,7 @@ func newDatabase(config Config, root *Database, number int) *Database {
 		if db.openShelf(); db.memory != nil {
 			db.memory.Relieve = db.partitions.relieve
 		}
-		db.gatherer = db.newGatherer()
+		db.gatherer, world.Copy = db.newGatherer(), db.engineOf
 		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
 	}
 	world.Spill, world.Shelf, world.Room = db.spill, db.shelf, db.memory.Work

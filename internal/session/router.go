@@ -16,6 +16,8 @@ type router struct {
 	links  map[string]*link
 	urgent bool // an answer has said so
 
+	receives bool // its session is a receiver
+
 	inviting sync.Mutex
 	guests   map[int]*guest // by partition
 }

@@ -32,7 +32,7 @@ func (h branchHost) Enter(ctx context.Context, partition int, interactive, anyCo
 		return nil, errMoved
 	}
 	count, err := t.enter(ctx, interactive, true)
-	return site{t, count}, err
+	return site{t, count, partition == 0 && h.router.receives}, err
 }
 
 func (h branchHost) Home() *engine.Engine                  { return h.engine }
@@ -50,6 +50,8 @@ func (db *Database) confirm(ctx context.Context) error {
 type site struct {
 	*tenure
 	count *atomic.Int32 // that the branch is in; may be nil
+
+	inUpkeep bool // the branch is a receiver's, which may have the turn of this very tenure
 }
 
 func (s site) Manager() *txn.Manager { return s.manager }
@@ -57,7 +59,11 @@ func (s site) Manager() *txn.Manager { return s.manager }
 func (s site) Confirm(ctx context.Context) error { return moved(s.db.confirm(ctx)) }
 
 func (s site) Committed(position uint64) {
-	s.upkeep.follow(position)
+	if s.inUpkeep {
+		s.upkeep.poke()
+	} else {
+		s.upkeep.follow(position)
+	}
 	s.db.announce()
 }
 

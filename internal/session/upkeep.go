@@ -44,7 +44,7 @@ func newUpkeep(t *tenure) *upkeep {
 // ownSession returns a session for the database's own use, which waits only so long for a lock.
 func (t *tenure) ownSession(lockTimeout time.Duration) *Session {
 	s := t.newSession()
-	s.ctx, s.txn.LockTimeout = t.life, lockTimeout
+	s.ctx, s.txn.LockTimeout, s.router.receives = t.life, lockTimeout, true
 	return s
 }
 

@@ -185,3 +185,12 @@ func TestACrowdThatSharesAJoinAtTheMergeEqualsItsQueries(t *testing.T) {
 		}
 	}
 }
+
+func TestEventsOfAPartitionedStreamAreCountedWhereAllAre(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		c := newQuartet(t, true)
+		const count = "SELECT events, retained FROM heddle.streams WHERE name = 's'"
+		c.owner.answers("", "INSERT INTO s VALUES (1), (2); COMMIT; "+count, "2 0")
+		c.outsider.answers("", count, "NULL NULL")
+	})
+}
