@@ -110,11 +110,7 @@ func (t *transport) awaitBeat(id raft.ServerID) {
 		f.beat = now.Add(wait)
 	}
 	t.mu.Unlock()
-	if wait > 0 {
-		pause(t.cluster.life, wait)
-		// This has Raft come back with the next heartbeat at once, and not wake by a timer of its own to do so.
-		go t.cluster.replica.raft.VerifyLeader()
-	}
+	pause(t.cluster.life, wait)
 }
 
 // InstallSnapshot reports a failure only once the follower answers again, for the same reason.

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -97,6 +98,17 @@ func (c *cluster) while(f fact) context.Context {
 		c.facts[f] = l
 	}
 	return l.life
+}
+
+// dial reaches a service of a node, unless a lease ends first. One that has been stopped accepts, and then says nothing.
+func (c *cluster) dial(ctx, lease context.Context, node, service string) (net.Conn, error) {
+	if c.look(); lease.Err() != nil {
+		return nil, errMoved
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(lease, func() { cancel(errMoved) })()
+	return c.db.replica.DialNode(ctx, node, service)
 }
 
 // membersChanged returns a channel that is closed when they or their roles next do. On a lone node that is never.

@@ -147,7 +147,7 @@ func (r *router) send(ctx context.Context, b *parcel) *link {
 	if l == nil || !l.sound() {
 		l.close()
 		life := r.db.cluster.while(fact{node: b.node})
-		conn, err := r.db.replica.DialNode(ctx, b.node, branchService)
+		conn, err := r.db.cluster.dial(ctx, life, b.node, branchService)
 		if err == nil {
 			l, err = r.db.cluster.newLink(conn, life)
 		}
