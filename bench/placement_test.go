@@ -107,8 +107,8 @@ func BenchmarkNodes(b *testing.B) {
 	}
 }
 
-// reportCost repeats an operation. The nodes keep nothing on disk, so each of their writes is a message to another node,
-// but for the one that answers the client.
+// reportCost repeats an operation. The nodes keep nothing on disk, so their calls of write are messages to other nodes,
+// but for the one that answers the client and a few with which Go wakes its own threads.
 func reportCost(b *testing.B, nodes []*node, name string, operate func()) {
 	const warmup, operations = 200, 4000
 	total := func() (seconds, writes float64) {

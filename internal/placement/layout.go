@@ -86,11 +86,15 @@ func (p *Partition) Voters() (nodes []string) {
 // bound returns the nodes that will hold the partition once its move is over.
 func (p *Partition) bound() (nodes []string) {
 	for _, c := range p.Copies {
-		if !c.Leaving && !slices.ContainsFunc(p.Copies, func(other Copy) bool { return other.Replaces == c.Node }) {
+		if p.keeps(&c) {
 			nodes = append(nodes, c.Node)
 		}
 	}
 	return nodes
+}
+
+func (p *Partition) keeps(c *Copy) bool {
+	return !c.Leaving && !slices.ContainsFunc(p.Copies, func(other Copy) bool { return other.Replaces == c.Node })
 }
 
 func (p *Partition) add(version uint64, node, replaces string) {

@@ -153,14 +153,14 @@ func (pl planner) moves() (count int) {
 
 // startMoves offers each partition that is at rest to a rule, the largest first.
 func (pl planner) startMoves(rule func(*Partition, int64)) {
-	order := make([]int, len(pl.Partitions))
+	order, sizes := make([]int, len(pl.Partitions)), pl.sizes()
 	for i := range order {
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(pl.Reports[b].Rows, pl.Reports[a].Rows) })
 	for _, i := range order {
 		if p, report := &pl.Partitions[i], pl.Reports[i]; !p.Moving() && report.Settled >= p.Changed && pl.moves() < maxMoves {
-			rule(p, pl.bytes(i))
+			rule(p, sizes[i])
 		}
 	}
 }
@@ -234,7 +234,7 @@ func (pl planner) level(p *Partition, bytes int64) {
 // improve makes a move that is not forced, if one is better. It takes the copy from the node that has most, and returns that.
 func (pl planner) improve(p *Partition, bytes int64, better func(from, to Node) bool) (relieved string) {
 	holders := p.bound()
-	if p.Pinned || slices.ContainsFunc(holders, func(node string) bool { return pl.node(node).Health < Up }) {
+	if p.Pinned || len(holders) == len(pl.Nodes) || slices.ContainsFunc(holders, func(node string) bool { return pl.node(node).Health < Up }) {
 		return ""
 	}
 	slices.SortStableFunc(holders, func(a, b string) int { return pl.count(b) - pl.count(a) })
@@ -280,7 +280,7 @@ func (pl planner) zones(p *Partition, without, with string) int {
 // count returns how many copies a node is to have.
 func (pl planner) count(node string) (copies int) {
 	for i := range pl.Partitions {
-		if p := &pl.Partitions[i]; p.On(node) != nil && slices.Contains(p.bound(), node) {
+		if c := pl.Partitions[i].On(node); c != nil && pl.Partitions[i].keeps(c) {
 			copies++
 		}
 	}
@@ -307,18 +307,20 @@ func (pl planner) unsettled(n Node) bool {
 	return listed != n.Held || listed != pl.count(n.ID)
 }
 
-// bytes estimates a partition's memory, rather too high: each holder's is divided among its copies by their rows.
-func (pl planner) bytes(index int) (most int64) {
-	for _, node := range pl.Partitions[index].Voters() {
-		var rows int64
-		for i := range pl.Partitions {
-			if slices.Contains(pl.Partitions[i].Voters(), node) {
-				rows += pl.Reports[i].Rows + 1
-			}
+// sizes estimates each partition's memory, rather too high: each holder's is divided among its copies by their rows.
+func (pl planner) sizes() []int64 {
+	rows, sizes := map[string]int64{}, make([]int64, len(pl.Partitions))
+	for i := range pl.Partitions {
+		for _, node := range pl.Partitions[i].Voters() {
+			rows[node] += pl.Reports[i].Rows + 1
 		}
-		most = max(most, int64(float64(pl.node(node).UsedBytes)*float64(pl.Reports[index].Rows+1)/float64(rows)))
 	}
-	return most
+	for i := range pl.Partitions {
+		for _, node := range pl.Partitions[i].Voters() {
+			sizes[i] = max(sizes[i], int64(float64(pl.node(node).UsedBytes)*float64(pl.Reports[i].Rows+1)/float64(rows[node])))
+		}
+	}
+	return sizes
 }
 
 // rank orders false before true.

@@ -48,7 +48,7 @@ func (db *Database) dialShares(ctx context.Context, partition int) (net.Conn, er
 		return nil, errNoOwner
 	}
 	life := db.cluster.while(fact{node: node})
-	conn, err := db.replica.DialNode(ctx, node, shareService)
+	conn, err := db.cluster.dial(ctx, life, node, shareService)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,8 @@ const (
 	defaultLostAfter = 20 * time.Second
 	// drainLife is how long a node goes on being emptied after the last request to remove it.
 	drainLife = 3 * time.Second
+	// planPause separates two plans, however many nodes have news.
+	planPause = 100 * time.Millisecond
 )
 
 // placing is what the owner of partition 0 knows of placement beyond the layout.
@@ -60,6 +62,7 @@ func (t *tenure) place() {
 		} else if next != last {
 			t.logMoves(last, next)
 		}
+		t.sleep(planPause, nil)
 	})
 }
 
