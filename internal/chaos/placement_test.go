@@ -350,7 +350,8 @@ func recoverFromOneSurvivor(t *testing.T, unheard string) {
 		time.Sleep(2 * time.Second)
 		b.fabric.Cut(unheard, "d") // so that some of its logs end well before the others
 		time.Sleep(time.Second / 2)
-		b.run("CREATE INDEX ON accounts (moves)")
+		clients.Go(func() { b.run("CREATE INDEX ON accounts (moves)") })
+		time.Sleep(2 * time.Second)
 		b.kill(b.nodes...)
 		stop()
 		clients.Wait()

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"sync"
 	"time"
@@ -142,7 +143,7 @@ func (d distantPart) WriteTo(w io.Writer) (int64, error) { return io.Copy(w, str
 
 func (d distantPart) Read(p []byte) (int, error) {
 	n, err := d.contents.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = sqlerr.New(sqlerr.ConnectionFailure, "node %q was lost during the backup", d.node).WithHint("Take it again.")
 	}
 	return n, err
