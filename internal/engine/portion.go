@@ -22,7 +22,7 @@ type portion struct {
 	manner    Manner
 }
 
-// outlet is the sink of one of them.
+// outlet is the sink of one such share.
 type outlet struct {
 	*portion
 	engine *Engine

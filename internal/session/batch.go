@@ -85,6 +85,9 @@ func (s *Session) batchHere(ctx context.Context, calls []Call) []Answer {
 		}
 	}
 	_ = s.txn.AwaitEarly(s.db.life) // it has been answered for
+	if s.db.engine.Urgent(position + 1) {
+		_ = s.collect(s.db.life, txn.Through) // see seeThrough
+	}
 	s.tenure.upkeep.follow(position + 1)
 	s.db.announce()
 

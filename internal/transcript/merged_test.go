@@ -180,7 +180,7 @@ func (l *likeness) step() {
 	case choice < 69:
 		l.disturb()
 	case choice < 71:
-		l.subscribe(pick(len(mergedQueries) - 4)) // the first to read event time from the start has no watermark yet
+		l.subscribe(pick(len(mergedQueries) - 4)) // a new query over event time would lack the watermark so far
 	case choice < 73:
 		if old < len(mergedQueries) && !strings.Contains(mergedQueries[old], "$1") && strings.Contains(mergedQueries[old], "$n") {
 			l.queries[old] = l.query(old)

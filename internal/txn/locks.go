@@ -39,8 +39,8 @@ type lockTable struct {
 const (
 	// smallLockTable is the size up to which a map is not worth replacing with a smaller one.
 	smallLockTable = 4096
-	// spareLocks is enough that short transactions make no garbage of their locks.
-	spareLocks = 256
+	// spareLocks is enough that a batch of a few thousand rows makes no garbage of its locks.
+	spareLocks = 4096
 )
 
 type lock struct {

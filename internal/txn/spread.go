@@ -166,6 +166,9 @@ func (s *Statement) writeSpread(r *catalog.Relation, before, after value.Row) er
 	if r.Kind == catalog.Stream {
 		write.Number = s.txn.numberEvent()
 	}
+	if waiting := legs[to].writes; len(waiting) == cap(waiting) && len(waiting) >= firstPageRows {
+		legs[to].writes = slices.Grow(waiting, 3*len(waiting)) // it is a load, and append would copy it many times over
+	}
 	legs[to].writes = append(legs[to].writes, write)
 	if s.spread.waiting += len(before) + len(after); s.spread.waiting < pageBytes*partitions/2 {
 		return nil
