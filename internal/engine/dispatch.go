@@ -114,7 +114,7 @@ func (e *Engine) ringCollector() {
 
 func (q *dispatches) add(d Dispatch) {
 	q.queue, q.bytes = append(q.queue, d), q.bytes+d.bytes()
-	if d.Manner == inOrder || q.bytes > maxDispatchedBytes {
+	if q.bytes > maxDispatchedBytes {
 		q.urgent.Store(d.Position)
 	}
 }

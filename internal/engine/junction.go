@@ -19,7 +19,7 @@ import (
 type merges struct {
 	portions    map[catalog.ID]*portion
 	legacies    map[catalog.ID]bequest // the bequests of those
-	pressing    map[catalog.ID]bool    // the relations under those that are merged in order
+	pressing    map[catalog.ID]bool    // the relations under those that press
 	dispatches  dispatches
 	onlyMerged  atomic.Bool // some relation is
 	timedShares atomic.Bool // some that are merged in order have machines

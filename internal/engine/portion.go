@@ -20,6 +20,7 @@ type portion struct {
 	remembers bool // its merge does
 	timed     bool // a share has machines
 	manner    Manner
+	presses   bool // a commit waits until what it has given is merged
 }
 
 // outlet is the sink of one such share.
@@ -116,8 +117,11 @@ func (e *Engine) keepPortions(restoring bool) error {
 			}
 		}
 		p := e.portions[r.ID]
-		if p.manner = inSum; p.remembers || r.Received() || chained(c, r) {
+		p.presses = p.remembers || r.Received() || chained(c, r)
+		if p.manner = inSum; p.presses || r.Kind == catalog.Subscription { // whose queue keeps each commit
 			p.manner, timed = inOrder, timed || p.timed
+		}
+		if p.presses {
 			for _, under := range c.Under(r.Query) {
 				e.pressing[under.ID] = true
 			}
@@ -195,6 +199,9 @@ func (o *outlet) give(kind OutputKind, row value.Row, weight int, at Moment) {
 	out, open := o.blank, &o.engine.dispatches.open[o.manner]
 	out.Kind, out.Row, out.Weight, out.Moment = kind, row, int32(weight), at
 	*open = append(*open, out)
+	if o.presses {
+		o.engine.dispatches.urgent.Store(o.engine.position)
+	}
 }
 
 // now is the same for all that need not be told apart.

@@ -48,6 +48,7 @@ func (e *Engine) Restore(checkpoint io.Reader) error {
 		e.advance(e.clock)
 		e.rest()
 		clear(e.dispatches.open[:]) // whatever the shares have to say, they said before the checkpoint
+		e.dispatches.urgent.Store(0)
 		return nil
 	})
 }
