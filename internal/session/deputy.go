@@ -125,7 +125,7 @@ func (d *deputy) obey(r *request) (err error) {
 	case orderData: // for a COPY that has been cancelled
 		return nil
 	case orderTell:
-		s.router.here().Do(d.life, r.Asked)
+		s.router.here().Heed(d.life, r.Asked)
 		return nil
 	case orderCall:
 		ctx, cancel := d.watch(r.Number)

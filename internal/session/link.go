@@ -152,6 +152,9 @@ func (s *Session) delegate(p *Prepared, args []value.Value, client Client) (Outc
 		Shared: s.shared, Savepoints: len(s.savepoints), Drawn: s.txn.Drawn, Sequence: s.sequence,
 		Text: p.statement.SQL(), Params: p.Params, Fields: s.Fields(p), Args: value.Pack(args...),
 	}
+	if _, ok := p.statement.(*sql.Explain); ok && p.planned == nil { // the deputy takes a definition back, but has no branches
+		defer s.txn.RollbackTo(s.txn.Savepoint())
+	}
 	if e, ok := p.statement.(*sql.Execute); ok {
 		named := s.prepared[e.Name.Text]
 		r.Named = &sentStatement{e.Name.Text, named.statement.SQL(), named.Params}

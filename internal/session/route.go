@@ -225,7 +225,7 @@ func (s *Session) route(p *Prepared, args []value.Value, client Client, here per
 		return here(p, args, client)
 	}
 
-	first, watched := !s.taken() && !s.txn.Branches.Holds(), &watchedClient{Client: client}
+	first, watched := !s.taken() && s.txn.Weightless(), &watchedClient{Client: client}
 	err = s.seekOwner(func() (again bool, err error) {
 		if need != ownership {
 			outcome, err = here(p, args, watched)

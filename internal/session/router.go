@@ -96,9 +96,7 @@ func (r *router) round(ctx context.Context, calls []txn.Call) []txn.Answer {
 func (r *router) Tell(calls []txn.Call) {
 	for _, b := range r.sort(calls) {
 		if b.node == thisNode {
-			for i := range b.calls { // none of them waits
-				r.here().Do(r.db.life, b.calls[i:i+1])
-			}
+			r.here().Heed(r.db.life, b.calls)
 		} else if l := r.links[b.node]; l != nil {
 			_ = l.send(&request{Order: orderTell, Asked: b.calls})
 		}

@@ -49,7 +49,7 @@ type Agent struct {
 // NewAgent returns an agent that has no branches.
 func NewAgent(host Host) *Agent { return &Agent{host, map[int]*branch{}} }
 
-// Do makes a batch of calls.
+// Do makes a batch of calls, each for another partition.
 func (a *Agent) Do(ctx context.Context, calls []Call) []Answer {
 	answers := make([]Answer, len(calls))
 	if len(calls) == 1 {
@@ -63,6 +63,13 @@ func (a *Agent) Do(ctx context.Context, calls []Call) []Answer {
 	}
 	running.Wait()
 	return answers
+}
+
+// Heed makes some calls that wait for nothing and have no answer. Several may be for one partition.
+func (a *Agent) Heed(ctx context.Context, calls []Call) {
+	for i := range calls {
+		a.branch(calls[i].Partition).do(ctx, &calls[i], new(Answer))
+	}
 }
 
 func (a *Agent) branch(partition int) *branch {

@@ -145,6 +145,7 @@ func (t *Txn) prepare(ctx context.Context, id uint64, vote engine.Vote) (*prepar
 	own := m.New()
 	own.Record(engine.Step{Pact: &engine.Pact{Stage: engine.Prepare, Txn: id, Votes: []engine.Vote{vote}, Work: work}})
 	if err := own.Commit(); err != nil {
+		t.owner.ending.Store(false)
 		return nil, err
 	}
 	p := &prepared{

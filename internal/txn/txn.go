@@ -120,6 +120,9 @@ func (t *Txn) Binding() bool {
 	return t.Dirty() || t.HoldsLocks() || len(t.reads.keys)+len(t.reads.scanned) > 0
 }
 
+// Weightless reports whether a rollback would lose nothing, in any partition.
+func (t *Txn) Weightless() bool { return !t.Binding() && t.snapshot == nil && !t.Branches.Holds() }
+
 // Disturbs reports whether a view's committed rows cannot stand in for its query: the transaction has
 // changed the view or something under it, or must account for all that it reads, or needs a snapshot and the view
 // may lag behind that.
