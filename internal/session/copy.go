@@ -65,7 +65,10 @@ func (s *Session) copyIn(c *sql.Copy, options copydata.Options, p *Prepared, cli
 	count, err := s.finishRun(p.planned, nil, reader.Read, nil)
 	if failure, ok := errors.AsType[*sqlerr.Error](err); ok && failure.Where == "" {
 		placed := *failure
-		placed.Where = fmt.Sprintf("COPY %s, line %d", c.Table.Name, reader.Line())
+		placed.Where = "COPY " + c.Table.Name
+		if failure.Code != sqlerr.UniqueViolation || !p.spreads() { // a partition checks its keys many lines later
+			placed.Where += fmt.Sprintf(", line %d", reader.Line())
+		}
 		return 0, &placed
 	}
 	return count, err

@@ -6,8 +6,6 @@ import (
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
-
-	"github.com/heddledb/heddle/internal/value"
 )
 
 type binary func(r *run, op syntax.Token, x, y starlark.Value) (starlark.Value, error)
@@ -110,24 +108,8 @@ func (r *run) compare(op syntax.Token, x, y starlark.Value) (starlark.Value, err
 			return nil, err
 		}
 	}
-	holds, err := compare(op, x, y)
+	holds, err := compare(op, x, y, starlark.CompareLimit)
 	return starlark.Bool(holds), err
-}
-
-// compare is SQL's comparison if either value is of a type that Starlark lacks, so that a numeric may be compared with 0.
-func compare(op syntax.Token, x, y starlark.Value) (bool, error) {
-	if isForeign(x) || isForeign(y) {
-		left, leftIsScalar := scalar(x)
-		if right, ok := scalar(y); ok && leftIsScalar {
-			return left.CompareSameType(op, right, 0)
-		}
-	}
-	return starlark.Compare(op, x, y)
-}
-
-func isForeign(v starlark.Value) bool {
-	d, ok := v.(datum)
-	return ok && d.base != value.JSONB
 }
 
 func (r *run) contains(op syntax.Token, x, y starlark.Value) (starlark.Value, error) {
@@ -142,7 +124,7 @@ func (r *run) contains(op syntax.Token, x, y starlark.Value) (starlark.Value, er
 			return nil, err
 		}
 		for i := range items.Len() {
-			if same, err := compare(syntax.EQL, x, items.Index(i)); same || err != nil {
+			if same, err := compare(syntax.EQL, x, items.Index(i), starlark.CompareLimit); same || err != nil {
 				return starlark.Bool(op == syntax.IN), err
 			}
 		}
