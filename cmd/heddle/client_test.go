@@ -154,7 +154,9 @@ func TestGoClientOutlivesItsServer(t *testing.T) {
 	for range 2 {
 		serve(t, append([]string{"--join", name}, flags...)...)
 	}
-	until(t, "three voters", func() bool { return first.settle("SELECT count(*) FROM heddle.nodes WHERE voter AND state = 'up'") == "3" })
+	until(t, "three voters", func() bool {
+		return first.settle("SELECT count(*) FROM heddle.nodes WHERE voter AND state = 'up'") == "3"
+	})
 	first.settle(`CREATE TABLE IF NOT EXISTS trades (id int PRIMARY KEY, qty int); CREATE STREAM IF NOT EXISTS ticks (n int);
 		CREATE SUBSCRIPTION IF NOT EXISTS tape AS SELECT n FROM ticks;
 		INSERT INTO trades VALUES (1, 0), (2, 0), (3, 0) ON CONFLICT DO NOTHING`)

@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/heddledb/heddle/internal/backtest"
 	"github.com/heddledb/heddle/internal/ingest"
@@ -37,7 +36,7 @@ func (c *runCommand) Run() error {
 		Script: c.Script, Inputs: settings(c.Input), Times: settings(c.Time), Elements: settings(c.Element),
 		Until: c.Until, Only: c.Only, Stdin: os.Stdin, Matches: os.Stdout, Status: os.Stderr,
 		Reading: ingest.Options{
-			Dates: dateOrders[c.Dates], Decimal: decimalMarks[c.Decimal], Epoch: epochUnits[c.Epoch],
+			Dates: ingest.DateOrders[c.Dates], Decimal: ingest.DecimalMarks[c.Decimal], Epoch: ingest.EpochUnits[c.Epoch],
 			AllowMissing: c.AllowMissing,
 		},
 	})
@@ -48,12 +47,6 @@ func (c *runCommand) Run() error {
 	}
 	return err
 }
-
-var (
-	dateOrders   = map[string]ingest.DateOrder{"day-first": ingest.DayFirst, "month-first": ingest.MonthFirst}
-	decimalMarks = map[string]ingest.DecimalMark{"point": ingest.DecimalPoint, "comma": ingest.DecimalComma}
-	epochUnits   = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": 1}
-)
 
 // setting is NAME=VALUE.
 type setting backtest.Setting

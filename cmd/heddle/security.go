@@ -19,6 +19,8 @@ type securityFlags struct {
 	TLSCert    string `name:"tls-cert" group:"Security" placeholder:"FILE" help:"Offer clients TLS with this PEM certificate chain."`
 	TLSKey     string `name:"tls-key" group:"Security" placeholder:"FILE" help:"The certificate's PEM private key."`
 	RequireTLS bool   `name:"require-tls" group:"Security" help:"Refuse clients that do not use TLS."`
+
+	AllowOrigin []string `group:"Security" placeholder:"URL" help:"Let pages of this site, such as https://app.example.com, use the HTTP port. May be repeated."`
 }
 
 // secure reads the files that the flags name into a configuration.
@@ -26,6 +28,7 @@ func (f *securityFlags) secure(config *server.Config) (err error) {
 	if config.AdminPassword, err = f.adminPassword(); err != nil {
 		return err
 	}
+	config.Origins = f.AllowOrigin
 	database := &config.Database
 	switch {
 	case (f.TLSCert == "") != (f.TLSKey == ""):

@@ -52,7 +52,7 @@ type Engine struct {
 	position uint64 // the number of commits applied
 	clock    int64
 	counts   map[catalog.ID]Count
-	writers  map[catalog.RoleID]map[string]Writer
+	writers  map[writerPool]map[string]Writer
 	tables   map[catalog.ID]*stored
 	broken   error
 	barred   int // see Bar

@@ -19,6 +19,16 @@ func (r *Reader) Read(now time.Time, yield func(feed.Item) bool) error {
 	return r.Reader.Read(now, yield)
 }
 
+// Shape is the feed's or, before the first change, the query's. It may be nil.
+func (r *Reader) Shape() *feed.Shape {
+	if shape := r.Reader.Shape(); shape != nil {
+		return shape
+	}
+	r.of.engine.mu.RLock()
+	defer r.of.engine.mu.RUnlock()
+	return r.of.shape
+}
+
 // Number is the subscription's in the system views.
 func (r *Reader) Number() uint64 { return r.of.number }
 

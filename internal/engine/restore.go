@@ -70,7 +70,7 @@ func (e *Engine) forget() {
 	maps.DeleteFunc(e.tables, func(_ catalog.ID, t *stored) bool { return t.relation.Kind != catalog.SystemView })
 	e.counts, e.streams, e.rules = map[catalog.ID]Count{}, map[catalog.ID]*stream{}, map[catalog.ID]*rule{}
 	e.views, e.durables = map[catalog.ID]*view{}, map[catalog.ID]*durable{}
-	e.writers, e.timelines, e.stepped = map[catalog.RoleID]map[string]Writer{}, nil, time.Time{}
+	e.writers, e.timelines, e.stepped = map[writerPool]map[string]Writer{}, nil, time.Time{}
 	e.pacts.forget()
 	e.merges.forget()
 	e.graph = flow.NewGraph((*liveTables)(e))

@@ -72,7 +72,8 @@ func (e *Engine) define(change *catalog.Change, after *catalog.Catalog) error {
 		}
 	}
 	for _, role := range change.DropRoles {
-		delete(e.writers, role)
+		delete(e.writers, writerPool{role, false})
+		delete(e.writers, writerPool{role, true})
 	}
 	for _, r := range change.Put {
 		if !r.Stored() {

@@ -46,6 +46,7 @@ type Reader struct {
 	first   *firstResult // until that has been read
 	text    string       // position, as the items in hand show it
 	entries []entry      // in hand
+	shape   *Shape       // of the latest commit that had any
 
 	dismissed error // guarded by the feed's lock
 }
@@ -210,6 +211,7 @@ func (r *Reader) hold(c commit, now time.Time) {
 	if c.reset {
 		r.entries = append(r.entries, entry{op: Reset, copies: 1})
 	}
+	r.shape = cmp.Or(c.shape, r.shape)
 	r.entries = c.shape.pair(slices.Grow(r.entries, len(c.changes)+1), c.changes)
 	if r.options.Markers {
 		r.entries = append(r.entries, entry{op: Commit, copies: 1})
@@ -282,6 +284,9 @@ func (r *Reader) Notify(call func()) {
 
 // Events reports whether the feed has those, and not changes.
 func (r *Reader) Events() bool { return r.feed.events }
+
+// Shape describes the commit that is being read. It is nil before the first change.
+func (r *Reader) Shape() *Shape { return r.shape }
 
 // Dismiss takes the feed from r, which gets only the error from now on. Any goroutine may call it.
 func (r *Reader) Dismiss(cause error) {

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -60,6 +61,15 @@ func (c *columns) lookup(name string) int {
 		return i
 	}
 	return noColumn
+}
+
+// holds reports whether a name is no column's, but the start of one's.
+func (c *columns) holds(name string) bool {
+	if _, known := c.spelled[name]; known || len(name) > maxNameBytes || c.lookup(name) != noColumn {
+		return false
+	}
+	start := fold(name)
+	return slices.ContainsFunc(c.list, func(column Column) bool { return strings.HasPrefix(fold(column.Name), start) })
 }
 
 // find is lookup for a field of the input, which must be a column unless others are allowed.

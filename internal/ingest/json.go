@@ -46,12 +46,24 @@ func (p *jsonParser) next(into *record) error {
 		return place(malformed("a record must be a JSON object, but this is of type %s", object.Kind()), into.line, "")
 	}
 	p.columns.begin(into.line)
+	return p.readFields(into, object, "")
+}
+
+// readFields takes the members of an object. One that is no column may hold some, which are named by their path, as in
+// customer.id.
+func (p *jsonParser) readFields(into *record, object value.JSONText, path string) error {
 	for key, member := range object.Children() {
 		name, err := key.Text()
 		if err != nil {
 			return place(err, into.line, "")
 		}
-		if err := p.columns.set(into, name.Str(), cell{encoded, string(member), into.line}); err != nil {
+		switch field, kind := path+name.Str(), member.Kind(); {
+		case kind != value.JSONObject && kind != value.JSONNull || !p.columns.holds(field):
+			err = p.columns.set(into, field, cell{encoded, string(member), into.line})
+		case kind == value.JSONObject:
+			err = p.readFields(into, member, field+".")
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -44,6 +44,13 @@ type Options struct {
 	AllowMissing bool          // every column is optional
 }
 
+// The words in which users give options.
+var (
+	DateOrders   = map[string]DateOrder{"day-first": DayFirst, "month-first": MonthFirst}
+	DecimalMarks = map[string]DecimalMark{"point": DecimalPoint, "comma": DecimalComma}
+	EpochUnits   = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": 1}
+)
+
 // lookAheadBytes is how much of an input is held while a value such as 01/02/2024 waits for a later one to show how it
 // is meant. That is some thousands of records, and no delay to speak of.
 const lookAheadBytes = 4 << 20

@@ -44,11 +44,11 @@ func (c *connection) authenticate(user string) (*password.Verifier, error) {
 	}
 	switch {
 	case genuine:
-		c.server.refusals.note(c.socket.conn, "a client gave a wrong password", "role", user)
+		c.server.refusals.Note(c.socket.conn, "a client gave a wrong password", "role", user)
 	case db.HasPasswords(): // the name may be a password that was typed in the wrong place
-		c.server.refusals.note(c.socket.conn, "a client named a role that does not exist or has no password")
+		c.server.refusals.Note(c.socket.conn, "a client named a role that does not exist or has no password")
 	default:
-		c.server.refusals.note(c.socket.conn, "no role has a password any more, so nobody can connect to this port")
+		c.server.refusals.Note(c.socket.conn, "no role has a password any more, so nobody can connect to this port")
 	}
 	return nil, sqlerr.New(sqlerr.InvalidPassword, "password authentication failed for user %q", user)
 }

@@ -57,7 +57,7 @@ type Server struct {
 	config Config
 
 	strangers *lobby.Lobby
-	refusals  refusals
+	refusals  lobby.Refusals
 
 	life    context.Context // ends with errShutdown
 	end     context.CancelCauseFunc
@@ -74,7 +74,7 @@ func NewServer(db *session.Database, config Config) *Server {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{db: db, config: config, connections: map[*connection]struct{}{}, admitted: map[uint32]*connection{}}
 	s.strangers = lobby.New(cmp.Or(config.maxStrangers, maxStrangers), cmp.Or(config.strangerGrace, strangerGrace))
-	s.refusals.logger = config.Logger
+	s.refusals.Logger = config.Logger
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.running.Go(s.patrol)
 	return s

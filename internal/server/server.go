@@ -5,7 +5,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -26,13 +25,17 @@ type Config struct {
 	Database    heddle.Config
 	SQLAddress  string
 	HTTPAddress string
-	InitFile    string // empty for none
+	Origins     []string // the other sites whose pages may use HTTP
+	InitFile    string   // empty for none
 	// AdminPassword becomes the administrator's, unless a role has a password already. Empty is none.
 	AdminPassword string
 }
 
 // Run serves until ctx ends, which is no error. Once it can serve, it prints the ready line to out.
 func Run(ctx context.Context, config Config, out io.Writer) (err error) {
+	if _, err := httpapi.ParseOrigins(config.Origins); err != nil {
+		return fmt.Errorf("--allow-origin: %w", err)
+	}
 	// The ports come first: a mistake in them should neither wait for recovery nor leave a directory behind.
 	// Neither gives more than the answers to probes before checkPorts has passed.
 	sqlPort, err := loopback.Listen(config.SQLAddress, config.mayHavePasswords())
@@ -63,7 +66,8 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 	}()
 
 	var started atomic.Bool
-	ports.Go(func() error { return serveHTTP(serving, httpapi.Handler(readiness(db, &started)), httpPort) })
+	web := heddle.WebConfig{Origins: config.Origins, Started: started.Load}
+	ports.Go(func() error { return db.ServeWeb(serving, httpPort, web) })
 	openSQL := sync.OnceFunc(func() {
 		stopRefusing()
 		ports.Go(func() error { return db.Serve(serving, sqlPort) })
@@ -126,18 +130,5 @@ func persist(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		time.Sleep(ownerPause)
-	}
-}
-
-// readiness returns the check behind /readyz.
-func readiness(db *heddle.DB, started *atomic.Bool) func() error {
-	now, cancel := context.WithCancel(context.Background())
-	cancel()
-	return func() error {
-		err := db.Ready(now)
-		if err == nil && !started.Load() {
-			return errors.New("the server is starting")
-		}
-		return err
 	}
 }

@@ -2,11 +2,8 @@ package server
 
 import (
 	"bytes"
-	"context"
-	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -67,38 +64,4 @@ func TestPortsBeyondLoopbackNeedAPassword(t *testing.T) {
 	if empty := (Config{Database: heddle.Config{Dir: t.TempDir()}}); empty.mayHavePasswords() || new(Config).mayHavePasswords() {
 		t.Error("a new database would bind its ports before it is refused")
 	}
-}
-
-func TestHTTPBoundsStrangers(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	ctx, stop := context.WithCancel(t.Context())
-	served := make(chan error)
-	go func() { served <- serveHTTP(ctx, http.NotFoundHandler(), listener) }()
-	ask := func(request string) net.Conn {
-		conn, err := net.Dial("tcp", listener.Addr().String())
-		must(t, err)
-		t.Cleanup(func() { conn.Close() })
-		_, err = io.WriteString(conn, request)
-		must(t, err)
-		return conn
-	}
-	want := func(conn net.Conn, start string) {
-		t.Helper()
-		if reply, _ := io.ReadAll(conn); !strings.HasPrefix(string(reply), start) {
-			t.Errorf("got %q, want %q", reply, start)
-		}
-	}
-	oldest := ask("")
-	for range httpConnections {
-		ask("")
-	}
-	want(ask("GET / HTTP/1.0\r\n\r\n"), "HTTP/1.0 404")
-	must(t, oldest.SetReadDeadline(time.Now().Add(httpRequestTime/2)))
-	if _, err := io.ReadAll(oldest); err != nil {
-		t.Errorf("the oldest connection did not make room: %v", err)
-	}
-	want(ask("GET / HTTP/1.0\r\nX: "+strings.Repeat("x", 2*httpHeaderBytes)+"\r\n\r\n"), "HTTP/1.1 431")
-	stop()
-	must(t, <-served)
 }

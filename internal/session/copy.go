@@ -1,14 +1,32 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/copydata"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
+
+// Target returns the table or stream that has a name, if the current user may insert into it.
+func (s *Session) Target(ctx context.Context, name sql.QualifiedName) (*catalog.Relation, error) {
+	s.ctx = ctx
+	if err := s.confirm(); err != nil {
+		return nil, err
+	}
+	r, err := s.find(name)
+	if err != nil {
+		return nil, err
+	} else if !r.Stored() || r.Derived() || r.Variable {
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q takes no input", r.Name).
+			WithHint("Name a table, or a stream that is not made by a query.")
+	}
+	return r, s.standing().rights.Check(catalog.Insert, r)
+}
 
 func (s *Session) copy(c *sql.Copy, p *Prepared, args []value.Value, client Client) (int64, error) {
 	options, err := copydata.ParseOptions(c.Options)

@@ -203,3 +203,6 @@ func (db *Database) doChores() {
 		}
 	}
 }
+
+// Memory is the limit on the heap, for a front end that holds much on a client's behalf.
+func (db *Database) Memory() *memory.Gauge { return db.memory }

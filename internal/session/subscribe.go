@@ -84,6 +84,9 @@ func (s *Session) explainUncommitted(err error) error {
 func (s *Session) Subscribe(ctx context.Context, p *Prepared, args []value.Value) (live *Subscription, err error) {
 	defer s.contain(&err)
 	s.ctx = ctx
+	if err := s.authorize(p.statement); err != nil {
+		return nil, err
+	}
 	return s.subscribe(p, args, nil)
 }
 
@@ -222,6 +225,21 @@ func (u *Subscription) Read(yield func(feed.Item) bool) error {
 // Number is the subscription's in the system views.
 func (u *Subscription) Number() uint64 { return u.reader.Number() }
 
+// Events reports whether it gives those, and not the changes of a result.
+func (u *Subscription) Events() bool { return u.reader.Events() }
+
+// Key returns the columns that identify a row in the commit that is being read, or nil if the query does not show any that do.
+func (u *Subscription) Key() []int {
+	shape := u.reader.Shape()
+	if shape == nil || slices.ContainsFunc(shape.Key, func(slot int) bool { return slot >= len(u.Fields) }) {
+		return nil
+	}
+	return shape.Key
+}
+
+// Notify has call made when it is next worth calling Read. Call must not wait.
+func (u *Subscription) Notify(call func()) { u.reader.Notify(call) }
+
 // Wait returns true when it is worth calling Read, or false once the timeout, which may be nil, has fired.
 func (u *Subscription) Wait(ctx context.Context, timeout <-chan time.Time) (bool, error) {
 	signal, due := u.reader.Pending()
@@ -282,8 +300,17 @@ func (u *Subscription) fetch(ctx context.Context, limit int64, wait time.Duratio
 	}
 }
 
-// warn sends one warning for all the events that the query has left out since the last.
 func (u *Subscription) warn() error {
+	warning := u.Warning()
+	if warning == nil {
+		return nil
+	}
+	u.client.Notice(warning)
+	return u.client.Flush()
+}
+
+// Warning returns one for all the events that the query has left out since the last, or nil.
+func (u *Subscription) Warning() *sqlerr.Error {
 	skipped := u.reader.Skipped()
 	if skipped == nil {
 		return nil
@@ -293,8 +320,7 @@ func (u *Subscription) warn() error {
 	if skipped.Count > 1 {
 		warning = sqlerr.New(sqlerr.Warning, "the subscription has left out %d events, the last for: %s", skipped.Count, cause)
 	}
-	u.client.Notice(warning.WithHint("See heddle.rule_errors."))
-	return u.client.Flush()
+	return warning.WithHint("See heddle.rule_errors.")
 }
 
 func (u *Subscription) appendRow(row []value.Value, item feed.Item) []value.Value {

@@ -11,9 +11,11 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// A writer is locked and handed over like a key, whose row is its sequence number. So its commits share an fsync.
+// A writer is locked and handed over like a key, whose row is its sequence number and name. So its commits share an fsync.
 
-func writerLock(w *engine.Writer) resource { return resource{index: catalog.ID(w.Role), key: w.Name} }
+func writerLock(w *engine.Writer) resource {
+	return resource{index: catalog.ID(w.Role), key: w.Identity()}
+}
 
 // Number makes this a writer's transaction, unless it is one already. It fails unless the sequence number follows the
 // writer's last. The name must not be empty.
@@ -26,11 +28,14 @@ func (t *Txn) Number(ctx context.Context, role catalog.RoleID, name string, sequ
 	if err != nil {
 		return err
 	}
-	last := t.manager.engine.Sequence(role, name)
+	known := t.manager.engine.Remembered(w)
 	if ahead.commit != nil {
-		last = ahead.row.Get(0).Int()
+		known.Sequence, known.Name = ahead.row.Get(0).Int(), ahead.row.Get(1).Str()
 	}
-	switch {
+	switch last := known.Sequence; {
+	case last > 0 && known.Name != name:
+		err = sqlerr.New(sqlerr.ObjectInUse, "the idempotency key has been used for another request").
+			WithHint("Repeat a request exactly, or give it a new key.")
 	case sequence <= last:
 		err = sqlerr.New(sqlerr.AlreadyCommitted, "writer %q has already committed sequence number %d", name, sequence).
 			WithHint("Go on from %d.", last+1)
@@ -50,5 +55,5 @@ func (t *Txn) sequenceAt(r resource) (value.Row, bool) {
 	if t.writer == nil || r != writerLock(t.writer) {
 		return "", false
 	}
-	return value.Pack(value.Int(t.writer.Sequence)), true
+	return value.Pack(value.Int(t.writer.Sequence), value.String(t.writer.Name)), true
 }

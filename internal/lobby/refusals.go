@@ -1,4 +1,4 @@
-package pgwire
+package lobby
 
 import (
 	"log/slog"
@@ -10,9 +10,9 @@ import (
 // refusalsPerSecond keeps strangers from filling the log.
 const refusalsPerSecond = 10
 
-// refusals logs why clients were not let in.
-type refusals struct {
-	logger *slog.Logger
+// Refusals logs why clients were not let in.
+type Refusals struct {
+	Logger *slog.Logger
 
 	mutex    sync.Mutex
 	second   time.Time // when the present one began
@@ -20,7 +20,8 @@ type refusals struct {
 	unlogged int       // since the last line
 }
 
-func (r *refusals) note(conn net.Conn, reason string, args ...any) {
+// Note logs a reason, unless there have been too many of late.
+func (r *Refusals) Note(conn net.Conn, reason string, args ...any) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if time.Since(r.second) >= time.Second {
@@ -34,5 +35,5 @@ func (r *refusals) note(conn net.Conn, reason string, args ...any) {
 		args = append(args, "unlogged", r.unlogged)
 	}
 	r.logged, r.unlogged = r.logged+1, 0
-	r.logger.Warn(reason, args...)
+	r.Logger.Warn(reason, args...)
 }
