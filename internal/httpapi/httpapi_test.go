@@ -58,7 +58,7 @@ func TestMalformedRequests(t *testing.T) {
 		s.ask("POST", "/v1/sql", body).want(400, "08P01")
 	}
 	s.ask("POST", "/v1/sql", "{\"sql\": \"SELECT '\xff'\"}").want(400, "22021")
-	s.ask("POST", "/v1/sql", strings.Repeat(" ", maxStatementBytes+1), "Expect", "100-continue").want(413, "54000")
+	s.ask("POST", "/v1/sql", strings.Repeat(" ", maxStatementBytes+1)).want(413, "54000")
 	s.ask("GET", "/v1/sql", "").want(405, "takes POST")
 	s.ask("GET", "/v1/live", "").want(426)
 	s.ask("GET", "/v1/nothing", "").want(404, "no route")
@@ -151,7 +151,7 @@ func TestTLS(t *testing.T) {
 	roots.AppendCertsFromPEM(pem)
 	for required, status := range map[bool]int{false: 200, true: 403} {
 		plain := start(t, Config{TLS: &tls.Config{Certificates: []tls.Certificate{pair}}, RequireTLS: required})
-		plain.client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: roots, ServerName: "localhost"}
+		plain.client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: roots}
 		plain.sql("SELECT 1").want(status)
 		plain.ask("GET", "/readyz", "").want(200)
 		secure := plain

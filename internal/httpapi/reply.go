@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -112,13 +113,23 @@ func orCause(ctx context.Context, err error) error {
 	return err
 }
 
+// maxDiscardedBytes is how much of a body is still taken after its refusal.
+const maxDiscardedBytes = 4 * maxIngestBytes
+
 func replyError(w http.ResponseWriter, r *http.Request, err error) {
 	err = orCause(r.Context(), err)
 	status := statusOf(err)
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Heddle", charset="UTF-8"`)
 	}
-	reply(w, status, append(appendJSON(nil, reportOf(err)), '\n'))
+	// Many clients read nothing until they have sent all, and would see only a broken connection.
+	sending := r.ContentLength != 0 && r.Header.Get("Expect") == "" && http.NewResponseController(w).EnableFullDuplex() == nil
+	if sending && status == http.StatusRequestEntityTooLarge {
+		w.Header().Set("Connection", "close")
+	}
+	if reply(w, status, append(appendJSON(nil, reportOf(err)), '\n')); sending {
+		_, _ = io.CopyN(io.Discard, r.Body, maxDiscardedBytes)
+	}
 }
 
 func reply(w http.ResponseWriter, status int, body []byte) {
