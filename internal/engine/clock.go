@@ -77,3 +77,6 @@ func (e *Engine) rest() {
 
 // Wake returns the time from which a commit, even an empty one, may fire a timer. It is temporal.Never if there is none.
 func (e *Engine) Wake() int64 { return e.wake.Load() }
+
+// ManualClock reports whether the clock moves only when it is told to.
+func (e *Engine) ManualClock() bool { return e.config.ManualClock }

@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -47,6 +48,36 @@ func TestExplainingADefinitionLeavesNoneInThePartitions(t *testing.T) {
 		}
 		if a := w.parted.run("", "SELECT sum(v) FROM t"); !slices.Equal(a.joined(), []string{"6"}) {
 			w.Error(a.rows, a.message)
+		}
+	})
+}
+
+// A commit across partitions is acknowledged before they have followed it.
+func TestAnEventJoinsWithAllThatWasAcknowledged(t *testing.T) {
+	for _, key := range []string{"id", "v", ""} {
+		onEachLayout(t, func(w layouts) {
+			w.create("CREATE TABLE prices (id int PRIMARY KEY, v int)", "id")
+			w.create("CREATE STREAM trades (id int, v int)", key)
+			w.succeed("INSERT INTO prices SELECT generate_series(0, 15), 0",
+				"CREATE MATERIALIZED VIEW stale AS SELECT count(*), sum(t.v - p.v) FROM trades t JOIN prices p USING (id)")
+			for i := range 32 {
+				w.succeed("UPDATE prices SET v = v + 1", fmt.Sprintf("INSERT INTO trades VALUES (%d, %d)", i%16, i+1))
+			}
+			if a := w.parted.run("", "TABLE stale"); !slices.Equal(a.joined(), []string{"32|0"}) {
+				w.Errorf("with trades by %q: %v %s", key, a.rows, a.message)
+			}
+		})
+	}
+}
+
+func TestRowsThatArePastTheirTimeAreNeverSeenUnderTheManualClock(t *testing.T) {
+	onEachLayout(t, func(w layouts) {
+		w.parted.run("", `CREATE TABLE t (id int, until timestamptz) PARTITION BY HASH (id) WITH (ttl = '0', ttl_column = until)`)
+		for range 16 {
+			w.parted.run("", "INSERT INTO t SELECT generate_series(1, 16), '-infinity'")
+			if a := w.parted.run("", "SELECT count(*) FROM t"); !slices.Equal(a.joined(), []string{"0"}) {
+				w.Fatal(a.rows, a.message)
+			}
 		}
 	})
 }

@@ -135,8 +135,13 @@ func (b *branch) do(ctx context.Context, call *Call, answer *Answer) {
 	} else {
 		t := b.txn
 		answer.Standing = Standing{Held: true, Locks: t.HoldsLocks(), Binding: t.Binding() || b.unsure, Dirty: t.Dirty()}
-		answer.Ordered = len(t.events) > 0 || t.Defining()
+		answer.Ordered = len(t.events) > 0 || t.Defining() || t.mayExpire()
 	}
+}
+
+// mayExpire reports whether it writes rows that may have to be gone by its client's next statement.
+func (t *Txn) mayExpire() bool {
+	return t.Engine().ManualClock() && slices.ContainsFunc(t.Catalog().Expiring(), func(r *catalog.Relation) bool { return t.drafts[r.ID] != nil })
 }
 
 // needsSite reports whether a call does more than read from a statement that has begun, or let go of something.
@@ -334,7 +339,11 @@ func (b *branch) commit(ctx context.Context, answer *Answer) error {
 	if b.held = false; !b.txn.Dirty() {
 		return cmp.Or(b.confirm(ctx), b.txn.Commit())
 	}
-	b.unsure = false
+	if b.unsure = false; len(b.txn.events) > 0 && b.txn.manager.mayLackRows() {
+		if err := b.catchUp(ctx); err != nil {
+			return err
+		}
+	}
 	err := b.txn.Commit()
 	if sqlerr.Is(err, sqlerr.CannotConnectNow) {
 		return ErrMoved

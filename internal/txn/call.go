@@ -150,7 +150,7 @@ type Standing struct {
 	Locks   bool
 	Binding bool // anything that the commit depends on
 	Dirty   bool
-	Ordered bool // it has events, definitions or a time, which must take effect before what its client does next
+	Ordered bool // it has events, definitions, a time or rows that expire, which must take effect before what its client does next
 }
 
 var (

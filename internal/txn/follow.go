@@ -25,6 +25,7 @@ type prepared struct {
 	fence   uint64
 	since   time.Time
 	tables  []catalog.ID // that it writes
+	changes bool         // the rows of any
 	defines bool
 	presses bool          // see engine.Presses
 	word    atomic.Int32  // from its coordinator
@@ -125,10 +126,21 @@ func (*Manager) wait(ctx context.Context, signal, retired <-chan struct{}, timeo
 
 // mayHaveDecided reports whether a reader of some tables might miss a transaction that has been acknowledged.
 func (m *Manager) mayHaveDecided(reads []catalog.ID) bool {
+	return m.anyPrepared(func(p *prepared) bool {
+		return p.defines || slices.ContainsFunc(p.tables, func(id catalog.ID) bool { return slices.Contains(reads, id) })
+	})
+}
+
+// mayLackRows reports whether an event might, since kept queries may join it with any table.
+func (m *Manager) mayLackRows() bool {
+	return m.anyPrepared(func(p *prepared) bool { return p.changes })
+}
+
+func (m *Manager) anyPrepared(test func(*prepared) bool) bool {
 	m.pending.mu.Lock()
 	defer m.pending.mu.Unlock()
 	for _, p := range m.pending.txns {
-		if p.defines || slices.ContainsFunc(p.tables, func(id catalog.ID) bool { return slices.Contains(reads, id) }) {
+		if test(p) {
 			return true
 		}
 	}
@@ -152,6 +164,7 @@ func (t *Txn) prepare(ctx context.Context, id uint64, vote engine.Vote) (*prepar
 		txn: t, id: id, fence: vote.Fence, since: time.Now(), tables: slices.Collect(maps.Keys(t.drafts)), defines: t.Defining(),
 		over:    make(chan struct{}),
 		presses: m.engine.Presses(work),
+		changes: slices.ContainsFunc(work.Steps, func(step engine.Step) bool { return len(step.Writes) > 0 }),
 	}
 	m.pending.mu.Lock()
 	defer m.pending.mu.Unlock()
