@@ -68,6 +68,8 @@ func TestIngestUpsertsAllOrNothing(t *testing.T) {
 		}
 		s.ingest("t", "text/csv", "id,a\n"+good.String()+"1001,0").want(200, `{"rows":1001}`)
 		s.rows(`SELECT count(*), sum(a) FROM t`, `[["1001","498504"]]`)
+		s.ingest("t", "text/csv", "id,a\n1,4").want(200, `{"rows":1}`)
+		s.rows(`SELECT * FROM t WHERE id = 1`, `[[1,4,"kept"]]`)
 	}
 }
 

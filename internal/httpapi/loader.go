@@ -39,6 +39,8 @@ type loader struct {
 	columns []ingest.Column
 	writer  string // if there is an idempotency key
 
+	// An upsert asks a partition for each key, while plain inserts travel together. So those are tried until a key is found taken.
+	hopeful    bool
 	singlyFrom int // the number of a record
 	inserts    map[group]*session.Prepared
 	result     result
@@ -55,10 +57,11 @@ type group struct {
 	rows  int
 }
 
-var errRegroup = errors.New("a statement of several rows has failed")
+var errRegroup = errors.New("the records must be written by other statements")
 
 func newLoader(own *session.Session, target *catalog.Relation, body []byte, options ingest.Options) *loader {
 	l := &loader{session: own, target: target, body: body, options: options, singlyFrom: math.MaxInt, inserts: map[group]*session.Prepared{}}
+	l.hopeful = target.Partitioned()
 	l.options.AllowMissing = true // constraints decide
 	for _, c := range target.Columns {
 		if c.Name != "" {
@@ -139,6 +142,10 @@ func (l *loader) flush(ctx context.Context, next int) error {
 		return nil
 	case !ofTheData(err):
 		return err
+	case l.hopeful && sqlerr.Is(err, sqlerr.UniqueViolation):
+		l.hopeful = false
+		clear(l.inserts)
+		return errRegroup
 	case l.rows > 1:
 		l.singlyFrom = next - l.rows
 		return errRegroup
@@ -188,7 +195,7 @@ func (l *loader) insert(ctx context.Context) (p *session.Prepared, err error) {
 
 // onConflict returns the clause that makes an INSERT of some columns an upsert, if they hold the primary key.
 func (l *loader) onConflict(names []string) string {
-	if l.target.Kind != catalog.Table || !l.target.HasPrimaryKey() {
+	if l.hopeful || l.target.Kind != catalog.Table || !l.target.HasPrimaryKey() {
 		return ""
 	}
 	var key, assignments []string
