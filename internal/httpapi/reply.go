@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -66,8 +67,11 @@ func noticeOf(notice *sqlerr.Error) report {
 
 // appendJSON is for plain data, which cannot fail to be marshalled.
 func appendJSON(dst []byte, data any) []byte {
-	text, _ := json.Marshal(data)
-	return append(dst, text...)
+	out := bytes.NewBuffer(dst)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(data)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
 // refusal is an error whose status does not follow from its SQLSTATE.
