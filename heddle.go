@@ -13,8 +13,10 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/heddledb/heddle/internal/loopback"
+	"github.com/heddledb/heddle/internal/monitor"
 	"github.com/heddledb/heddle/internal/pgwire"
 	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/session"
@@ -51,6 +53,20 @@ type Config struct {
 	Routines map[string]Routine
 	// Logger is told of failures that no call returns. If it is nil they are discarded.
 	Logger *slog.Logger
+	// LogLevel, if it is the one that Logger's handler goes by, lets ALTER SYSTEM SET heddle.log_level change that.
+	LogLevel *slog.LevelVar
+	// Statistics says where the past of heddle.statistics is kept. By default it is not.
+	Statistics StatisticsArchive
+}
+
+// StatisticsArchive is a file of samples of heddle.statistics, in which the newest take the place of the oldest.
+type StatisticsArchive struct {
+	// File is made at the first sample. If it is empty there is no archive.
+	File string
+	// Interval is the time between samples, from 100 ms. 0 is 10 seconds.
+	Interval time.Duration
+	// MaxBytes bounds the file, from 64 KB. 0 is 16 MB.
+	MaxBytes int64
 }
 
 // DB is an open database. It is safe for concurrent use. Each call starts from a clean session, so what SET, PREPARE
@@ -83,6 +99,7 @@ func Open(config Config) (*DB, error) {
 		},
 		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger, Partitions: config.Partitions,
 		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines),
+		LogLevel: config.LogLevel, Archive: monitor.ArchiveConfig(config.Statistics),
 	})
 	if err != nil {
 		return nil, public(err)

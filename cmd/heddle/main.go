@@ -27,6 +27,7 @@ type commands struct {
 	SQL     sqlCommand     `cmd:"" help:"Run SQL on a server: typed, or from -c, -f or standard input."`
 	Watch   watchCommand   `cmd:"" help:"Follow a query: a live table on a terminal, JSON Lines in a pipe."`
 	Run     runCommand     `cmd:"" help:"Replay files of events through rules, with no server, and print the matches."`
+	Stats   statsCommand   `cmd:"" help:"Print a server's statistics: the present ones, or the past from its archive."`
 	Backup  backupCommand  `cmd:"" help:"Copy all that a running server holds, as of one instant, to a file."`
 	Restore restoreCommand `cmd:"" help:"Make a new data directory from a backup."`
 	Remove  removeCommand  `cmd:"" help:"Take a node out of its cluster."`

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -29,6 +28,7 @@ type serveCommand struct {
 	MaxMemory      size   `placeholder:"SIZE" help:"Refuse work rather than use more memory than this, such as 512MB."`
 	MaxConnections int    `default:"${maxConnections}" help:"Refuse clients beyond this number."`
 	Partitions     int    `default:"8" help:"Spread partitioned tables and streams over so many. The first such fixes the number."`
+	monitorFlags
 	securityFlags
 	clusterFlags
 }
@@ -52,11 +52,12 @@ func (c *serveCommand) Run() error {
 	}
 	database := heddle.Config{
 		MaxMemoryBytes: int64(c.MaxMemory), MaxConnections: c.MaxConnections, ManualClock: c.Clock == "manual",
-		Cluster: cluster, Name: c.Name, Zone: c.Zone, Partitions: c.Partitions, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		Cluster: cluster, Name: c.Name, Zone: c.Zone, Partitions: c.Partitions,
 	}
 	if !c.Memory {
 		database.Dir = cmp.Or(c.Data, defaultDataDir)
 	}
+	c.monitor(&database)
 	config := server.Config{Database: database, SQLAddress: c.Listen, HTTPAddress: c.HTTP, InitFile: c.Init}
 	if err := c.secure(&config); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/meter"
 	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -36,6 +37,10 @@ type Config struct {
 	Partitions func() []PartitionStatus // from partition 1; may be nil
 	Copy       func(int) *Engine        // returns the node's of a partition, or nil; may be nil
 	Placed     func()                   // is told, under the lock, of a new Placement; may be nil
+
+	Meters     *meter.Set               // may be nil, and may be shared
+	Clients    func() []Client          // in order of session; may be nil
+	Statistics func() []meter.Statistic // in order of name; may be nil
 
 	Natives map[string]catalog.Native // the functions in Go
 }
@@ -99,6 +104,8 @@ type Engine struct {
 
 	refreshing sync.Mutex // taken before mu, for the whole refresh of a system view
 	identified int64      // see identify; guarded by refreshing
+
+	operatorRates map[int64]rate // by node, at the last refresh of heddle.operators; likewise
 }
 
 // stored is the rows of a table, a materialized view or a system view.
@@ -179,6 +186,9 @@ func (e *Engine) apply(c *Commit) error {
 	c, err := e.withPact(c)
 	if err != nil {
 		return err
+	}
+	if weight := e.countCommit(c); weight > 0 {
+		defer e.timeCommit(c, e.config.Now(), weight)
 	}
 	e.position, e.stepped = e.position+1, time.Time{}
 	e.graph.NextEpoch()

@@ -45,7 +45,7 @@ var (
 )
 
 // OfCluster reports whether a relation is a view of the cluster, and so worth reading however far behind the log is.
-func OfCluster(id catalog.ID) bool { return id == nodesID || id == partitionsID }
+func OfCluster(id catalog.ID) bool { return id == nodesID || id == partitionsID || id == statisticsID }
 
 // NodesChanged tells those who watch the cluster, without waiting for the next Sweep.
 func (e *Engine) NodesChanged() {

@@ -145,8 +145,8 @@ func (e *Engine) streamRows() (rows []value.Row) {
 	return rows
 }
 
-// timedQuery is a kept query that depends on streams or the time.
-type timedQuery struct {
+// keptQuery is a named query or a plain subscription.
+type keptQuery struct {
 	ruleName
 	id   int // in heddle.rules
 	kind catalog.Kind
@@ -157,27 +157,28 @@ type timedQuery struct {
 // firstPlainID is above that of any relation.
 const firstPlainID = 10_000_000_000
 
-// eachTimed passes f the named ones, oldest first, and then the plain subscriptions. It holds the lock for each.
-func (e *Engine) eachTimed(f func(timedQuery)) {
-	var all []timedQuery
+// eachKept passes f the named ones that are wanted, oldest first, and then the plain subscriptions. It holds the lock for
+// each. One that has been detached must not be wanted.
+func (e *Engine) eachKept(wanted func(*flow.Kept) bool, f func(keptQuery)) {
+	var all []keptQuery
 	e.mu.RLock()
 	for _, s := range e.subscriptions {
-		if s.durable() == nil && s.kept != nil && s.kept.Timed() {
-			all = append(all, timedQuery{
+		if s.durable() == nil && s.kept != nil && wanted(s.kept) {
+			all = append(all, keptQuery{
 				s.ruleName(), firstPlainID + int(s.number), catalog.Subscription, s.Definition.SQL, s.kept,
 			})
 		}
 	}
 	for _, r := range e.Catalog().Relations() {
-		if kept := e.keptOf(r.ID); kept != nil && kept.Timed() {
-			all = append(all, timedQuery{nameOf(r), int(r.ID), r.Kind, r.Query.SQL, kept})
+		if kept := e.keptOf(r.ID); kept != nil && wanted(kept) {
+			all = append(all, keptQuery{nameOf(r), int(r.ID), r.Kind, r.Query.SQL, kept})
 		}
 	}
 	e.mu.RUnlock()
-	slices.SortFunc(all, func(a, b timedQuery) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(all, func(a, b keptQuery) int { return cmp.Compare(a.id, b.id) })
 	for _, q := range all {
 		_ = e.locked(func() error { // Err reports it
-			if q.kept.Timed() { // and so still attached
+			if wanted(q.kept) {
 				f(q)
 			}
 			return nil
@@ -186,7 +187,7 @@ func (e *Engine) eachTimed(f func(timedQuery)) {
 }
 
 func (e *Engine) ruleRows() (rows []value.Row) {
-	e.eachTimed(func(q timedQuery) {
+	e.eachKept((*flow.Kept).Timed, func(q keptQuery) {
 		state, failure, slowest, held, pending := "running", value.Null, value.Null, 0, 0
 		if err := q.kept.Failure(); err != nil {
 			state, failure = "failing", value.String(sqlerr.From(err).Message)
@@ -225,7 +226,7 @@ func (e *Engine) allHeldRows(matches bool) []value.Row {
 func (e *Engine) heldRows(matches bool) (rows []value.Row) {
 	var names []ruleName
 	var holdings [][]flow.Holding
-	e.eachTimed(func(q timedQuery) {
+	e.eachKept((*flow.Kept).Timed, func(q keptQuery) {
 		names, holdings = append(names, q.ruleName), append(holdings, q.kept.Inspect(temporal.Machine.Held))
 	})
 	for i, name := range names {

@@ -46,14 +46,12 @@ func (s *subscription) statusRow(now time.Time) value.Row {
 	if status.Err != nil {
 		state, failure = "failing", value.String(sqlerr.From(status.Err).Message)
 	}
-	title, clock := value.Null, now
+	title := value.Null
 	if d := s.durable(); d != nil {
-		if title = value.String(d.relation.Name); s.engine.config.ManualClock {
-			clock = time.UnixMicro(s.engine.clock)
-		}
+		title = value.String(d.relation.Name)
 	}
 	if !status.Since.IsZero() {
-		lag = clock.Sub(status.Since)
+		lag = s.queueTime(now).Sub(status.Since)
 	}
 	memoryBytes, role := 0, s.engine.Catalog().Rights(s.ruleName().role)
 	if s.kept != nil {
@@ -66,6 +64,14 @@ func (s *subscription) statusRow(now time.Time) value.Row {
 		value.Int(status.Misses), span(lag), value.Int(int64(status.QueueBytes)),
 		value.Int(int64(memoryBytes)), catalog.RoleList(role.ID), value.String(role.Name),
 	)
+}
+
+// queueTime returns the time on the clock that stamps the subscription's queue.
+func (s *subscription) queueTime(now time.Time) time.Time {
+	if s.engine.config.ManualClock && s.durable() != nil {
+		return time.UnixMicro(s.engine.clock)
+	}
+	return now
 }
 
 func span(d time.Duration) value.Value { return value.Span{Micros: d.Microseconds()}.Value() }

@@ -19,6 +19,8 @@ type Env struct {
 
 // Host is the session, as Stable and Volatile functions see it.
 type Host interface {
+	Node
+
 	TransactionTime() time.Time
 	StatementTime() time.Time
 	ClockTime() time.Time
@@ -38,4 +40,12 @@ type Host interface {
 	SetValue(sequence string, n int64, called bool) error
 	CurrentValue(sequence string) (int64, error) // of the last sequence used, if the name is empty
 	SerialSequence(table, column string) (string, error)
+}
+
+// Node is the server that a session is connected to. Its first three methods report whether they found anything to end.
+type Node interface {
+	CancelClient(pid int64) (bool, error)
+	EndClient(pid int64) (bool, error)
+	EndSubscription(id int64) (bool, error)
+	ArchivedStatistics(wanted func(at time.Time) bool, yield func(at time.Time, name string, figure float64) error) error
 }

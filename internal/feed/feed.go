@@ -136,12 +136,18 @@ func (f *Feed) End(cause error) {
 // Cut is End for a reader that may not have what is queued.
 func (f *Feed) Cut(cause error) {
 	f.End(cause)
+	f.Dismiss(cause)
+}
+
+// Dismiss takes the feed from its reader, and reports whether it had one.
+func (f *Feed) Dismiss(cause error) bool {
 	f.mu.Lock()
 	reader := f.reader
 	f.mu.Unlock()
 	if reader != nil {
 		reader.Dismiss(cause)
 	}
+	return reader != nil
 }
 
 // failing returns the error that holds the reader up for now, once it has had any events from before. The caller

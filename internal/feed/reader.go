@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/meter"
 	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
@@ -15,6 +17,9 @@ import (
 type Options struct {
 	Interval time.Duration // at most one delivery in this time, of the net change; 0 is every commit
 	Markers  bool          // a Commit item after each commit
+
+	Delivered *atomic.Int64 // is added to for each row; may be nil
+	Latency   *meter.Timer  // is told how long each commit has waited; may be nil
 }
 
 // First is what a reader gets before any change.
@@ -78,6 +83,15 @@ const firstEntries = 16
 // Read passes yield the items that are waiting now, until it returns false. If the query is failing it
 // returns the error instead; the reader is still good, and goes on once the error has cleared.
 func (r *Reader) Read(now time.Time, yield func(Item) bool) error {
+	before := r.feed.delivered.Load()
+	err := r.read(now, yield)
+	if rows := r.feed.delivered.Load() - before; rows > 0 && r.options.Delivered != nil {
+		r.options.Delivered.Add(rows)
+	}
+	return err
+}
+
+func (r *Reader) read(now time.Time, yield func(Item) bool) error {
 	horizon, err := r.horizon()
 	for err == nil {
 		for len(r.entries) > 0 {
@@ -215,6 +229,11 @@ func (r *Reader) hold(c commit, now time.Time) {
 	r.entries = c.shape.pair(slices.Grow(r.entries, len(c.changes)+1), c.changes)
 	if r.options.Markers {
 		r.entries = append(r.entries, entry{op: Commit, copies: 1})
+	}
+	if timer := r.options.Latency; timer != nil && !c.arrived.IsZero() {
+		if weight := timer.Count(); weight > 0 {
+			timer.Observe(now.Sub(c.arrived), weight)
+		}
 	}
 	if interval := r.options.Interval; interval > 0 {
 		r.due = now.Add(interval - min(interval/10, maxLead))

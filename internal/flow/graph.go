@@ -52,6 +52,8 @@ type node struct {
 	events bool // its output is events, not changes
 	upset  bool // an input's failure may have changed
 
+	given int64 // the changes or events in its output so far
+
 	// pending is set until the node has been built and has caught up. Meanwhile its inbox fills.
 	pending *construction
 
@@ -140,6 +142,7 @@ func (g *Graph) Watches(id catalog.ID) bool { return g.sources[id] != nil }
 func (g *Graph) Step(changes []TableChanges) {
 	for _, t := range changes {
 		if n := g.sources[t.ID]; n != nil && len(t.Changes) > 0 {
+			n.given += int64(len(t.Changes))
 			g.emit(n, t.Changes)
 		}
 	}
@@ -208,6 +211,7 @@ func (g *Graph) pass(n *node, changes []table.Change) (next *node) {
 	if !failed && len(changes) == 0 {
 		return nil
 	}
+	n.given += int64(len(changes))
 	if next = n.sole; next == nil || next.due || next.lost || next.pending != nil {
 		g.emit(n, changes)
 		next = nil

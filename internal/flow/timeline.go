@@ -75,6 +75,7 @@ func (g *Graph) Advance(t *Timeline, until int64) bool {
 func (g *Graph) Send(t *Timeline, from Source, event value.Row) {
 	if n := t.sources[from.key()]; n != nil {
 		g.event[0], g.from = table.Change{Row: event, Weight: 1}, from
+		n.given++
 		g.emit(n, g.event[:])
 		g.step()
 		g.from = Source{}

@@ -23,7 +23,7 @@ var overloads = sync.OnceValue(func() map[string][]*overload {
 		likeFunctions,
 		regexpFunctions,
 		arrayFunctions,
-		sessionFunctions,
+		sessionFunctions, monitorFunctions,
 		numberFunctions(),
 		timeOperators, timeFunctions, overlapFunctions,
 		jsonFunctions,

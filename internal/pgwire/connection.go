@@ -66,6 +66,15 @@ func (c *connection) renewContext() {
 	}
 }
 
+func (c *connection) cancelStatement() { (*c.cancel.Load())() }
+
+// terminate ends the connection from another goroutine, even if its client has stopped reading.
+func (c *connection) terminate(cause error) {
+	c.socket.end(cause)
+	c.socket.interruptRead()
+	time.AfterFunc(farewellTime, func() { c.socket.conn.Close() })
+}
+
 func (c *connection) serve() {
 	defer c.leaveLobby()
 	defer c.socket.close()

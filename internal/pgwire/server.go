@@ -163,7 +163,7 @@ func (s *Server) cancel(request *pgproto3.CancelRequest) (wrongKey bool) {
 	if c == nil || subtle.ConstantTimeCompare(c.key.SecretKey, request.SecretKey) != 1 {
 		return c != nil
 	}
-	(*c.cancel.Load())()
+	c.cancelStatement()
 	return false
 }
 

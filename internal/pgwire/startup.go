@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -165,6 +166,9 @@ func (c *connection) connect(parameters map[string]string) error {
 		return err
 	}
 	c.leaveLobby()
+	c.session.Attend(session.Caller{
+		Protocol: "postgres", Address: c.socket.conn.RemoteAddr().String(), Cancel: c.cancelStatement, End: c.terminate,
+	})
 	c.send(&pgproto3.AuthenticationOk{})
 	c.reportSettings()
 	c.send(&c.key)

@@ -25,6 +25,8 @@ const (
 	identityName = "HEDDLE"
 	lockName     = "LOCK"
 	logName      = "log"
+	// StatisticsName is that of a file which is another package's, and stays when the rest is set aside.
+	StatisticsName = "statistics"
 	// damagedPrefix starts the name of a directory of files that were set aside.
 	damagedPrefix = "damaged-"
 
@@ -151,7 +153,8 @@ func (d *directory) refuseForeign() error {
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		if name != lockName && name != identityName+temporarySuffix && name != "lost+found" && !strings.HasPrefix(name, damagedPrefix) {
+		if name != lockName && name != identityName+temporarySuffix && name != "lost+found" &&
+			!strings.HasPrefix(name, damagedPrefix) && strings.TrimSuffix(name, temporarySuffix) != StatisticsName {
 			return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState,
 				"%s is not a Heddle data directory: it holds %q but no %s file", d.path, name, identityName).
 				WithHint("Name a new or empty directory.")

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,38 @@ type lag struct {
 	mu              sync.Mutex
 	wanted, applied uint64
 	since           time.Time // when it last had no cause for concern
+	marks           []mark    // that it has yet to apply, in order
+}
+
+// mark is when an index was first known to be committed.
+type mark struct {
+	index uint64
+	known time.Time
+}
+
+// maxMarks bounds those of a node that is stuck. The oldest matter most.
+const maxMarks = 1024
+
+// Lag returns how many entries this copy knows to be committed and has yet to apply, and for how long it has known of the
+// first. That time is as exact as calls are frequent.
+func (r *Replica) Lag() (entries int64, age time.Duration) {
+	if r.cluster == nil {
+		return 0, 0
+	}
+	return r.cluster.lag.measure(r.raft.CommitIndex(), r.applier.applied.Load(), time.Now())
+}
+
+func (l *lag) measure(committed, applied uint64, now time.Time) (entries int64, age time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.marks = slices.DeleteFunc(l.marks, func(m mark) bool { return m.index <= applied })
+	if committed = max(committed, l.wanted); committed <= applied {
+		return 0, 0
+	}
+	if n := len(l.marks); n == 0 || n < maxMarks && l.marks[n-1].index < committed {
+		l.marks = append(l.marks, mark{committed, now})
+	}
+	return int64(committed - applied), now.Sub(l.marks[0].known)
 }
 
 // check notes that the log is committed up to an index, and fails if the applier has long been idle short of any such.

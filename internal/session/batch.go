@@ -75,7 +75,7 @@ func (s *Session) batchHere(ctx context.Context, calls []Call) []Answer {
 		if b.err = s.submit(ctx, call, b); b.err == nil {
 			continue
 		}
-		if s.Abort(); untried(b.err) || ctx.Err() != nil {
+		if s.rollback(); untried(b.err) || ctx.Err() != nil {
 			break
 		}
 	}
@@ -98,6 +98,7 @@ func (s *Session) batchHere(ctx context.Context, calls []Call) []Answer {
 	for i, b := range all {
 		if answers[i] = (Answer{Notices: b.notices, Outcome: b.outcome}); b.err != nil {
 			answers[i].Failure = sqlerr.From(b.err)
+			s.tally(0, 1)
 		}
 	}
 	return answers
@@ -162,8 +163,11 @@ func (s *Session) batchAway(ctx context.Context, l *link, calls []Call) []Answer
 	s.txn.Drawn = last.Drawn
 	s.db.acknowledge(0, last.Position)
 	for i, answer := range last.Answers {
-		place(answer.Failure, calls[i].Prepared)
+		if place(answer.Failure, calls[i].Prepared); answer.Failure != nil {
+			s.tally(0, 1)
+		}
 	}
+	s.tally(int64(len(last.Answers)), 0)
 	return last.Answers
 }
 

@@ -77,6 +77,7 @@ func (s *Session) Sync() (err error) {
 // Abort undoes the work since the last savepoint, or all of it, and releases its locks. A transaction
 // block then takes no statement but those that end it or roll it back.
 func (s *Session) Abort() {
+	s.tally(0, 1)
 	switch {
 	case !s.explicit:
 		s.rollback()

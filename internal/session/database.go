@@ -17,6 +17,8 @@ import (
 	"github.com/heddledb/heddle/internal/census"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
+	"github.com/heddledb/heddle/internal/meter"
+	"github.com/heddledb/heddle/internal/monitor"
 	"github.com/heddledb/heddle/internal/overflow"
 	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/shelf"
@@ -31,6 +33,9 @@ type Config struct {
 	MaxMemory   int64          // bytes of the process's heap; 0 is no limit
 	Logger      *slog.Logger   // nil discards
 	Partitions  int            // how many to make, if this node comes to make them; 0 is 8
+
+	LogLevel *slog.LevelVar // that Logger goes by, if ALTER SYSTEM may set it
+	Archive  monitor.ArchiveConfig
 
 	Natives  map[string]catalog.Native // the functions in Go
 	Routines map[string]Native         // the procedures in Go, and the functions of triggers
@@ -66,6 +71,11 @@ type Database struct {
 
 	connections quota
 	lookouts    sync.Map // by the id of their session
+	clients     sync.Map // the presence of each, likewise
+
+	meters        *meter.Set       // the node's
+	monitor       *monitor.Monitor // nil but in partition 0
+	firstLogLevel slog.Level
 
 	listening sync.Once     // starts callListeners
 	news      chan struct{} // wakes it
@@ -87,6 +97,9 @@ func Open(config Config) (*Database, error) {
 	config.Storage.Logger = config.Logger
 	if config.Partitions < 0 || config.Partitions > catalog.MaxPartitions {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the number of partitions must be from 1 to %d", catalog.MaxPartitions)
+	}
+	if err := config.Archive.Check(); err != nil {
+		return nil, err
 	}
 	if c := config.Storage.Cluster; c != nil {
 		config.Storage.Cluster = new(*c)
@@ -114,6 +127,9 @@ func Open(config Config) (*Database, error) {
 	if err := ps.start(); err != nil {
 		return nil, cmp.Or(err, db.Close())
 	}
+	if err := db.startMonitor(); err != nil {
+		return nil, cmp.Or(err, db.Close())
+	}
 	return db, nil
 }
 
@@ -124,7 +140,7 @@ func newDatabase(config Config, root *Database, number int) *Database {
 	world := engine.Config{Partition: number, Instance: rand.Uint64(), Now: time.Now, ManualClock: config.ManualClock, Alarm: db.ring}
 	if root != nil {
 		db.life, db.end = context.WithCancelCause(root.life)
-		db.spill, db.memory, db.shelf = root.spill, root.memory, root.shelf
+		db.spill, db.memory, db.shelf, db.meters = root.spill, root.memory, root.shelf, root.meters
 	} else {
 		db.life, db.end = context.WithCancelCause(context.Background())
 		if config.Storage.Dir != "" && config.Storage.FS == nil {
@@ -136,9 +152,12 @@ func newDatabase(config Config, root *Database, number int) *Database {
 		}
 		db.gatherer, world.Copy = db.newGatherer(), db.engineOf
 		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
+		db.meters = new(meter.Set)
+		db.monitor = monitor.New(db.meters, db.levels, time.Now())
+		world.Clients, world.Statistics = db.listClients, db.statistics
 	}
 	world.Spill, world.Shelf, world.Room = db.spill, db.shelf, db.memory.Work
-	world.Natives = config.Natives
+	world.Natives, world.Meters = config.Natives, db.meters
 	db.dispatched = make(chan struct{}, 1)
 	world.Dispatched = func() { ring(db.dispatched) }
 	db.engine = engine.New(world)
@@ -192,6 +211,7 @@ func (db *Database) doChores() {
 	for {
 		select {
 		case <-ticker.C:
+			db.tickMeters()
 			db.engine.Sweep()
 			db.trim()
 			db.announce()

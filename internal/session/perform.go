@@ -90,6 +90,8 @@ func (s *Session) performHere(p *Prepared, args []value.Value, client Client) (O
 
 	case *sql.AdvanceClock:
 		return tag("ADVANCE CLOCK", s.advanceClock(statement))
+	case *sql.AlterSystem:
+		return tag("ALTER SYSTEM", s.alterSystem(statement))
 	case *sql.Checkpoint:
 		return tag("CHECKPOINT", s.db.checkpoint())
 	case *sql.Rebalance:

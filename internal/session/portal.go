@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/sql"
@@ -135,6 +136,13 @@ func (s *Session) Execute(ctx context.Context, p *Portal, maxRows int64, client 
 		defer cancel()
 	}
 	s.ctx, s.statementTime, s.txn.LockTimeout = ctx, s.now(), s.lockTimeout()
+	if weight := s.db.meters.Statements.Count(); weight > 0 && !s.waits(p) {
+		defer s.timeStatement(time.Now(), weight)
+	}
+	if s.presence != nil {
+		s.showWork(p)
+		defer s.showRest()
+	}
 
 	switch {
 	case p.rows != nil:

@@ -100,7 +100,7 @@ func (s *Session) need(p *Prepared) need {
 		return freshness
 	case *sql.Subscribe, *sql.Declare, *sql.Fetch, *sql.Close, *sql.Show, *sql.Discard, *sql.Checkpoint,
 		*sql.Begin, *sql.Commit, *sql.Rollback, *sql.Savepoint, *sql.Release, *sql.RollbackTo,
-		*sql.Prepare, *sql.Deallocate, *sql.Wait, *sql.Wake:
+		*sql.Prepare, *sql.Deallocate, *sql.Wait, *sql.Wake, *sql.AlterSystem:
 		return nothing
 	}
 	return ownership

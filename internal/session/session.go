@@ -31,6 +31,7 @@ type Session struct {
 	user, database string
 	login          catalog.RoleID // that it connected as
 	leave          func()         // gives back its place among the role's connections, if it has one
+	presence       *presence      // nil unless it has a Caller
 
 	block
 	tenure    *tenure // that txn belongs to
@@ -148,6 +149,7 @@ func (s *Session) Close() {
 	if s.lookout != nil {
 		s.db.lookouts.Delete(s.id)
 	}
+	s.depart()
 	s.stopFeeding()
 	s.router.close()
 	s.dismiss()

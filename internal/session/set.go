@@ -95,6 +95,8 @@ func (s *Session) change(name, text string, local bool) error {
 		return err
 	case "heddle.sequence":
 		return s.setSequence(text)
+	case logLevelSetting:
+		return errLogLevelOfNode
 	case "transaction_deferrable": // a transaction that only reads never fails, so it has nothing to wait for
 		return nil
 	case "role", "session_authorization":
@@ -130,6 +132,8 @@ func (s *Session) setting(name string) (string, error) {
 		return showBool(s.readOnly), nil
 	case "heddle.sequence":
 		return strconv.FormatInt(s.sequence, 10), nil
+	case logLevelSetting:
+		return s.db.logLevel(), nil
 	case "session_authorization":
 		return s.nameOf(s.settings.login), nil
 	case "role":

@@ -168,6 +168,10 @@ func (s *Session) request(p *Prepared, args []value.Value) (*engine.Request, err
 	options := option.Read(core(p.statement).(*sql.Subscribe).Options, p.Params, args)
 	request.Options.Interval = options.Duration("interval", request.Options.Interval)
 	request.Options.Markers = options.Bool("markers", false)
+	request.Options.Delivered = &s.db.meters.RowsDelivered
+	if request.Options.Interval == 0 && (plan.durable == nil || !s.db.config.ManualClock) { // else no wait is the node's doing
+		request.Options.Latency = &s.db.meters.Deliveries
+	}
 	request.Snapshot = options.Bool("snapshot", true)
 	if after, ok := options.Text("after"); ok {
 		position, err := feed.ParsePosition(after)

@@ -79,6 +79,12 @@ type Vacuum struct {
 // Checkpoint is CHECKPOINT.
 type Checkpoint struct{ Text }
 
+// AlterSystem is ALTER SYSTEM SET or RESET. The second has no values, and for ALL no name.
+type AlterSystem struct {
+	Text
+	Setting Setting
+}
+
 // Backup is BACKUP TO STDOUT.
 type Backup struct{ Text }
 

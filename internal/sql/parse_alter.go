@@ -16,6 +16,8 @@ func (p *parser) alter() Statement {
 		return p.alterRole()
 	} else if p.accept("policy") {
 		return p.policy(true)
+	} else if p.accept("system") {
+		return p.alterSystem()
 	}
 	kind := p.objectKind("ALTER")
 	if kind.IsRoutine() {
@@ -37,6 +39,13 @@ func (p *parser) alter() Statement {
 		return &AlterSequence{Name: name, IfExists: ifExists, Options: p.sequenceOptions()}
 	}
 	panic(p.lackingAlteration("ALTER " + string(kind)))
+}
+
+func (p *parser) alterSystem() Statement {
+	if p.expectAny("set", "reset") == "set" {
+		return &AlterSystem{Setting: p.setting()}
+	}
+	return &AlterSystem{Setting: Setting{Node: p.here(), Name: p.settingNameOrAll()}}
 }
 
 func (p *parser) lackingAlteration(statement string) failure {

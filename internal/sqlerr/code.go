@@ -110,6 +110,7 @@ const (
 	ObjectInUse                         Code = "55006"
 	CantChangeRuntimeParam              Code = "55P02"
 	LockNotAvailable                    Code = "55P03"
+	OperatorIntervention                Code = "57000"
 	QueryCanceled                       Code = "57014"
 	AdminShutdown                       Code = "57P01"
 	CannotConnectNow                    Code = "57P03"
