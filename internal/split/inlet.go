@@ -43,7 +43,7 @@ func (s *Share) newInlet(number int) *catalog.Relation {
 	}
 	switch partition := add("partition", value.Int4.Type()); {
 	case s.Arrivals != nil:
-		r.Timing = s.Arrivals.Timing
+		r.Name, r.Timing = s.Arrivals.Name, s.Arrivals.Timing // errors and statuses speak of it as that stream
 	case s.Query.Events():
 		r.Timing.Retention = retention
 	case s.Query.Key() != nil:

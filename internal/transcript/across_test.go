@@ -81,3 +81,12 @@ func TestRowsThatArePastTheirTimeAreNeverSeenUnderTheManualClock(t *testing.T) {
 		}
 	})
 }
+
+func TestARuleNamesThePartitionedStreamThatItWaitsFor(t *testing.T) {
+	e := openEmbedded(t, false)
+	e.gives("", `CREATE STREAM request (at timestamptz, id int) PARTITION BY HASH (id) WITH (time = at);
+		CREATE STREAM ack (at timestamptz, id int) PARTITION BY HASH (id) WITH (time = at);
+		CREATE STREAM paired AS SELECT q.id FROM PATTERN [every q=request -> ack(id = q.id)]`, "")
+	e.gives("", "INSERT INTO request VALUES (to_timestamp(1), 1)", "")
+	e.answers("", "SELECT waits_for FROM heddle.rules WHERE rule = 'paired'", "ack")
+}
