@@ -16,7 +16,7 @@ import (
 
 var (
 	sqlBlock  = regexp.MustCompile("(?ms)^```sql\n(.*?)^```$")
-	codeSpan  = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
+	codeSpan  = regexp.MustCompile("(?s)```.*?```|`[^`]*`|\n    [^\n]*")
 	link      = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`) // a relative one has no colon
 	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	notInSlug = regexp.MustCompile(`[^\w -]`)

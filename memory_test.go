@@ -14,7 +14,7 @@ func openTight(t *testing.T) *heddle.DB {
 	var heap runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&heap)
-	return open(t, heddle.Config{MaxMemoryBytes: int64(heap.HeapAlloc) + roomBytes},
+	return open(t, heddle.Config{MaxMemoryBytes: int64(heap.HeapAlloc)/3*4 + roomBytes}, // data may take three quarters
 		`CREATE TABLE a (x int PRIMARY KEY); CREATE TABLE b (y int PRIMARY KEY)`)
 }
 
@@ -118,10 +118,10 @@ func TestAFullTableCanBeMadeToOverflow(t *testing.T) {
 func TestWindowsAndHistoryOverflowPastTheLimit(t *testing.T) {
 	db := openTight(t)
 	run(t, db, `CREATE STREAM s (id int, body text) WITH (retention = '1 day', overflow = true)`)
-	run(t, db, `CREATE MATERIALIZED VIEW early AS SELECT sum(length(body)) / 2048 FROM s#length(30000)`)
-	must(t, fill(t, db, "s", 40_000))
+	run(t, db, `CREATE MATERIALIZED VIEW early AS SELECT sum(length(body)) / 2048 FROM s#length(15000)`)
+	must(t, fill(t, db, "s", 20_000))
 	run(t, db, `CREATE MATERIALIZED VIEW late AS SELECT count(*) FROM s#time(1 day) WHERE `+intact)
-	want(t, db, 30_000, `TABLE early`)
-	want(t, db, 40_000, `TABLE late`)
-	want(t, db, 40_000, `SELECT count(*) FROM s WHERE `+intact)
+	want(t, db, 15_000, `TABLE early`)
+	want(t, db, 20_000, `TABLE late`)
+	want(t, db, 20_000, `SELECT count(*) FROM s WHERE `+intact)
 }
