@@ -386,3 +386,32 @@ func TestPartitionsMoveUnderFaults(t *testing.T) {
 		b.comesTo(spread, "[[1 1 3 3]]")
 	})
 }
+
+func TestACallIsGivenUpOnlyIfItsNodeIsSilent(t *testing.T) {
+	withPartitions(t, nil, func(b *branch) {
+		b.comesTo(spread, "[[1 2 4 4]]")
+		owner := b.insist("SELECT owner FROM heddle.partitions WHERE id = 0").value()
+		pair := slices.DeleteFunc(slices.Clone(b.nodes), func(n *node) bool { return n.name == owner })
+		holder := b.newClient()
+		defer holder.close()
+		holder.connect(pair[0])
+		b.connect(pair[0])
+		for id := range accountCount {
+			holder.insist("BEGIN; UPDATE accounts SET moves = 0 WHERE id = %d", id)
+			var committing sync.WaitGroup
+			committing.Go(func() { time.Sleep(7 * time.Second); holder.run("COMMIT") })
+			if a := b.run("UPDATE accounts SET moves = 0 WHERE id = %d", id); !a.ok() {
+				t.Errorf("a long wait for account %d ended in %s", id, a.code)
+			}
+			committing.Wait()
+		}
+
+		b.insist("TABLE accounts")
+		b.fabric.Cut(pair[1].name, pair[0].name)
+		start := time.Now()
+		if b.run("TABLE accounts"); time.Since(start) > 15*time.Second {
+			t.Errorf("a statement waited %v for a node that it cannot hear", time.Since(start))
+		}
+		b.heal()
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/sql"
@@ -130,7 +131,9 @@ func (d *deputy) obey(r *request) (err error) {
 	case orderCall:
 		ctx, cancel := d.watch(r.Number)
 		defer cancel()
+		stop := d.reassure()
 		d.reply.Answered = s.router.here().Do(ctx, r.Asked)
+		stop()
 	case orderRun:
 		d.reply.fail(d.run(r))
 		d.reply.Locks, d.reply.Dirty, d.reply.Drawn = s.txn.HoldsLocks(), s.txn.Dirty(), s.txn.Drawn
@@ -210,6 +213,24 @@ func (d *deputy) run(r *request) error {
 		d.reply.Definitions, err = json.Marshal(s.txn.Catalog().Contents())
 	}
 	return err
+}
+
+// reassure sends empty replies while a call takes long, as it does behind a lock.
+func (d *deputy) reassure() (stop func()) {
+	stopped := make(chan struct{})
+	timer := time.AfterFunc(pulsePeriod, func() {
+		for d.write(new(reply)) == nil {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(pulsePeriod):
+			}
+		}
+	})
+	return func() {
+		timer.Stop()
+		close(stopped)
+	}
 }
 
 // watch returns the context of a request.

@@ -27,6 +27,11 @@ const (
 	thisNode = "."
 	// branchService is where nodes listen for routers.
 	branchService = "branches"
+
+	// Two nodes may be unable to reach each other although both are up. So an agent that is busy says so, and one that
+	// is silent for long is given up.
+	pulsePeriod = time.Second
+	maxSilence  = 5 * pulsePeriod
 )
 
 // parcel is the calls that go to one node.
@@ -98,6 +103,7 @@ func (r *router) Tell(calls []txn.Call) {
 		if b.node == thisNode {
 			r.here().Heed(r.db.life, b.calls)
 		} else if l := r.links[b.node]; l != nil {
+			_ = l.conn.SetWriteDeadline(time.Now().Add(maxSilence)) // as in send
 			_ = l.send(&request{Order: orderTell, Asked: b.calls})
 		}
 	}
@@ -157,6 +163,7 @@ func (r *router) send(ctx context.Context, b *parcel) *link {
 		}
 		r.links[b.node] = l
 	}
+	_ = l.conn.SetWriteDeadline(time.Now().Add(maxSilence)) // if this fails, so does the write
 	if r.ask(l, &request{Order: orderCall, Asked: b.calls}) != nil {
 		return nil
 	}
@@ -168,7 +175,7 @@ func (b *parcel) receive(ctx context.Context, answers []txn.Answer) {
 	if b.fail(answers, txn.Answer{Moved: true}); b.link == nil {
 		return
 	}
-	last, err := b.link.receive()
+	last, err := b.link.awaitAnswers()
 	switch {
 	case err != nil:
 		for i, call := range b.calls {
@@ -186,6 +193,15 @@ func (b *parcel) receive(ctx context.Context, answers []txn.Answer) {
 			}
 		}
 		b.answer(answers, signed(last.Answered, b.node))
+	}
+}
+
+func (l *link) awaitAnswers() (*reply, error) {
+	for {
+		_ = l.conn.SetDeadline(time.Now().Add(maxSilence)) // if this fails, so does the read
+		if r, err := l.receive(); err != nil || r.Done {
+			return r, err
+		}
 	}
 }
 
