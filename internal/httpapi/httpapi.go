@@ -44,8 +44,7 @@ var description []byte
 
 // Config says how to serve. All may be left out.
 type Config struct {
-	Console fs.FS        // served from /
-	Metrics http.Handler // served at /metrics, to those who have logged in
+	Console fs.FS // served from /
 	Origins Origins
 	Started func() bool // until it returns true, only probes are answered
 
@@ -105,12 +104,15 @@ func (s *server) route() {
 	s.api(http.MethodPost, "/v1/ingest/{name}", s.withSession(s.ingest))
 	s.api(http.MethodGet, "/v1/subscribe", s.withSession(s.events))
 	s.api(http.MethodGet, "/v1/live", s.live)
-	if s.Metrics != nil {
-		s.api(http.MethodGet, "/metrics", s.withSession(func(w http.ResponseWriter, r *http.Request, _ *session.Session) error {
-			s.Metrics.ServeHTTP(w, r)
-			return nil
-		}))
-	}
+	metrics := s.db.Metrics()
+	s.api(http.MethodGet, "/metrics", func(w http.ResponseWriter, r *http.Request) error {
+		own, err := s.loginBasic(r) // it is no client, and so not in what it reads
+		if err == nil {
+			own.Close()
+			metrics.ServeHTTP(w, r)
+		}
+		return err
+	})
 	s.routes.HandleFunc("/", s.console)
 }
 

@@ -66,8 +66,7 @@ func TestMalformedRequests(t *testing.T) {
 }
 
 func TestRolesApply(t *testing.T) {
-	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "up 1") })
-	s := start(t, Config{Metrics: metrics})
+	s := start(t, Config{})
 	s.do(`CREATE TABLE notes (id int PRIMARY KEY, owner text); CREATE TABLE secrets (id int);
 		INSERT INTO notes VALUES (1, 'ann'), (2, 'bob');
 		CREATE ROLE ann LOGIN PASSWORD 'a' CONNECTION LIMIT 1; CREATE ROLE bob LOGIN PASSWORD 'b'; ALTER ROLE heddle PASSWORD 'h';
@@ -83,7 +82,7 @@ func TestRolesApply(t *testing.T) {
 		}
 		stranger.dial().want(`"fatal"`, "28P01")
 	}
-	bob.ask("GET", "/metrics", "").want(200, "up 1")
+	bob.ask("GET", "/metrics", "").want(200, "heddle_clients")
 	ann.rows(`TABLE notes`, `[[1,"ann"]]`)
 	ann.sql(`TABLE secrets`).want(403, "42501")
 	ann.ask("GET", "/v1/subscribe?sql=secrets", "").want(403, "42501")
@@ -103,6 +102,23 @@ func TestRolesApply(t *testing.T) {
 	bob.rows(`SELECT 1`, `[[1]]`)
 	bob.do(`ALTER ROLE bob PASSWORD 'new'`)
 	bob.sql(`SELECT 1`).want(401)
+}
+
+func TestClientsAreListedAndCanBeEnded(t *testing.T) {
+	s := start(t, Config{})
+	s.do(`CREATE TABLE t (id int)`)
+	stream, socket := s.listen("t"), s.dial()
+	stream.want(`"columns"`)
+	stream.want(`"changes"`)
+	socket.want("welcome")
+	const subscribed = ` FROM heddle.clients WHERE subscriptions = 1`
+	socket.send(`{"type": "subscribe", "id": 1, "sql": "t"}`)
+	socket.want(`"subscribed"`)
+	socket.want(`"changes"`)
+	s.rows(`SELECT protocol`+subscribed+` ORDER BY 1`, `[["http"],["websocket"]]`)
+	s.rows(`SELECT pg_terminate_backend(pid)`+subscribed, `[[true],[true]]`)
+	stream.want("57P01")
+	socket.want("fatal", "57P01")
 }
 
 func TestPagesOfOtherSites(t *testing.T) {
@@ -183,7 +199,7 @@ func TestConnectionsAreBounded(t *testing.T) {
 }
 
 func TestDescriptionHasOnlyRealRoutes(t *testing.T) {
-	s := start(t, Config{Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})})
+	s := start(t, Config{})
 	var described struct{ Paths map[string]map[string]any }
 	must(t, json.Unmarshal([]byte(s.ask("GET", "/v1/openapi.json", "").want(200, "/v1/ingest/{name}").body), &described))
 	for path, methods := range described.Paths {

@@ -17,7 +17,7 @@ func (s site) ingest(name, media, body string, headers ...string) answer {
 func gzipped(text string) string {
 	var out strings.Builder
 	w, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
-	io.WriteString(w, text)
+	_, _ = io.WriteString(w, text) // a Builder takes all
 	w.Close()
 	return out.String()
 }

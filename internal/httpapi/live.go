@@ -71,7 +71,8 @@ type socket struct {
 	end  context.CancelCauseFunc
 
 	waiting chan *task
-	signal  chan struct{} // wakes the pump
+	running atomic.Pointer[task] // the query that has the session, if any
+	signal  chan struct{}        // wakes the pump
 
 	mu    sync.Mutex
 	tasks map[int64]*task
@@ -118,6 +119,7 @@ func (k *socket) serve(r *http.Request) error {
 		return err
 	}
 	defer k.session.Close()
+	k.session.Attend(session.Caller{Protocol: "websocket", Address: r.RemoteAddr, Cancel: k.cancelQuery, End: k.end})
 	k.ws.SetReadLimit(maxStatementBytes)
 	k.send([]byte(`[{"type":"welcome","session":` + strconv.Itoa(int(k.session.ID())) + `}]`))
 
@@ -249,7 +251,9 @@ func (k *socket) perform(t *task) {
 	var result *result
 	err := context.Cause(t.ctx)
 	if err == nil && t.Type == "query" {
+		k.running.Store(t)
 		result, err = k.server.run(t.ctx, k.session, t.call)
+		k.running.Store(nil)
 	} else if err == nil {
 		if err = k.subscribe(t); err == nil {
 			return
@@ -267,6 +271,12 @@ func (k *socket) perform(t *task) {
 	}
 	k.forget(t)
 	k.send(append(out, "}]"...))
+}
+
+func (k *socket) cancelQuery() {
+	if t := k.running.Load(); t != nil {
+		t.cancel()
+	}
 }
 
 // subscribe starts a subscription and hands it to the pump.

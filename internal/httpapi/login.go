@@ -21,17 +21,24 @@ var (
 // withSession gives a request a session of its own, as the role in its Authorization header.
 func (s *server) withSession(handle func(http.ResponseWriter, *http.Request, *session.Session) error) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		user, secret, ok := r.BasicAuth()
-		if !ok && r.Header.Get("Authorization") != "" {
-			return sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "the Authorization header is not of the scheme Basic")
-		}
-		own, err := s.login(r.Context(), connOf(r), user, secret)
+		own, err := s.loginBasic(r)
 		if err != nil {
 			return err
 		}
 		defer own.Close()
-		return handle(w, r, own)
+		ctx, end := context.WithCancelCause(r.Context())
+		defer end(nil)
+		own.Attend(session.Caller{Protocol: "http", Address: r.RemoteAddr, Cancel: func() { end(nil) }, End: end})
+		return orCause(ctx, handle(w, r.WithContext(ctx), own))
 	}
+}
+
+func (s *server) loginBasic(r *http.Request) (*session.Session, error) {
+	user, secret, ok := r.BasicAuth()
+	if !ok && r.Header.Get("Authorization") != "" {
+		return nil, sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "the Authorization header is not of the scheme Basic")
+	}
+	return s.login(r.Context(), connOf(r), user, secret)
 }
 
 func (s *server) login(ctx context.Context, c *conn, user, secret string) (*session.Session, error) {

@@ -58,7 +58,7 @@ func TestEventsResume(t *testing.T) {
 	first.want(`{"changes":[{"op":"insert","row":[1,"two\nlines"]}]}`)
 	s.do(`UPDATE t SET a = 'b'; INSERT INTO t VALUES (2, 'c')`)
 	first.want(`{"changes":[{"op":"update","old":[1,"two\nlines"],"row":[1,"b"]},{"op":"insert","row":[2,"c"]}]}`)
-	first.close()
+	must(t, first.close())
 
 	s.do(`DELETE FROM t WHERE id = 1`)
 	second := s.listen(query, "Last-Event-ID", first.id)
@@ -94,7 +94,7 @@ func (s site) dial() *peer {
 	ws, response, err := websocket.Dial(s.t.Context(), s.url+"/v1/live",
 		&websocket.DialOptions{HTTPClient: s.client, CompressionMode: websocket.CompressionContextTakeover})
 	must(s.t, err)
-	s.t.Cleanup(func() { ws.CloseNow() })
+	s.t.Cleanup(func() { _ = ws.CloseNow() })
 	if !strings.Contains(response.Header.Get("Sec-WebSocket-Extensions"), "permessage-deflate") {
 		s.t.Error("the WebSocket is not compressed")
 	}
