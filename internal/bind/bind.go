@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/pgcatalog"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -116,6 +117,7 @@ type binder struct {
 	lacksHistory  *catalog.Relation        // a stream that it reads once, reported last so as to hide no other mistake
 	identities
 	lastRights    catalog.Rights
+	inquirer      *pgcatalog.Inquirer
 	screens       map[*plan.Scan]screen
 	securing      []securing   // outermost first
 	inlining      []catalog.ID // the routines whose bodies are being bound, outermost first

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/function"
+	"github.com/heddledb/heddle/internal/pgcatalog"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
@@ -28,7 +30,7 @@ func (s *scope) call(call *sql.Call) *expr.Expr {
 	case !isBuiltIn(call.Schema) && s.Catalog != nil && !s.Catalog.HasSchema(call.Schema):
 		panic(raise(sqlerr.New(sqlerr.InvalidSchemaName, "schema %q does not exist", call.Schema).
 			WithHint("Values and classes have no methods. Call a function, as in upper(x) or abs(x)."), call.Pos))
-	case !isBuiltIn(call.Schema):
+	case !isBuiltIn(call.Schema) && (call.Schema != catalog.StandardSchema || !strings.HasPrefix(call.Name, "_pg_")):
 		panic(undefinedFunction(call, s.exprs(call.Args)))
 	case call.Over != nil:
 		return s.windowCall(call)
@@ -74,6 +76,11 @@ func (s *scope) builtInCall(call *sql.Call, args []*expr.Expr, sets int) *expr.E
 func (s *scope) resolveCall(call *sql.Call, args []*expr.Expr) *expr.Expr {
 	if call.Variadic {
 		panic(raise(sqlerr.Unsupported("a VARIADIC argument"), call.Pos))
+	}
+	if pgcatalog.IsFunction(call.Name) && (call.Name != "oid" || len(args) == 1 && args[0].Type.Is(value.RegProc)) {
+		bound, err := s.inquire(call.Name, args...)
+		check(err, call.Pos)
+		return bound
 	}
 	bound, err := function.CallNamed(call.Name, args, call.ArgNames)
 	if sqlerr.Is(err, sqlerr.UndefinedFunction) {

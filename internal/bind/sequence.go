@@ -15,7 +15,11 @@ func (s *scope) withSequenceFound(call *sql.Call) []sql.Expr {
 	}
 	arg := call.Args[0]
 	if cast, ok := arg.(*sql.Cast); ok && cast.Type.Name == "regclass" && !cast.Type.Array {
-		arg = cast.Operand
+		if _, constant := cast.Operand.(*sql.Literal); constant {
+			arg = cast.Operand
+		} else {
+			arg = &sql.Cast{Node: cast.Node, Operand: cast, Type: sql.TypeName{QualifiedName: sql.QualifiedName{Name: "text"}}}
+		}
 	}
 	if literal, ok := arg.(*sql.Literal); ok && literal.Kind == sql.StringLiteral && s.Catalog != nil {
 		if name, err := sql.ParseName(literal.Text); err == nil { // otherwise it is for the call to judge

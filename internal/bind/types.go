@@ -38,6 +38,9 @@ func (s *scope) explicitCast(e *sql.Cast) *expr.Expr {
 	if operand.Type.Is(value.Unknown) {
 		at = e.Operand.Position()
 	}
+	if needsLookup(operand.Type, t) {
+		return s.lookUp(operand, t, at)
+	}
 	return cast(operand, t, function.Explicit, at)
 }
 

@@ -98,7 +98,7 @@ func (r Rights) CheckSchema(privileges Privilege, schema string) error {
 // SchemaAccess says who may use a schema. Those of an empty database are for all to look in.
 func (c *Catalog) SchemaAccess(name string) Access {
 	a, found := c.schemaAccess.Get(name)
-	if !found && (name == PublicSchema || name == PostgresSchema || name == HeddleSchema) {
+	if !found && (name == PublicSchema || IsSystemSchema(name)) {
 		a.Grants = []Grant{{Public, Usage}}
 	}
 	return a
@@ -128,5 +128,5 @@ func (r *Relation) Audience() int {
 	if r.Kind != SystemView {
 		return -1
 	}
-	return slices.IndexFunc(r.Columns, func(c Column) bool { return c.Name == "" })
+	return slices.IndexFunc(r.Columns, func(c Column) bool { return c.Name == "" && c.Type.Array })
 }

@@ -18,8 +18,14 @@ import (
 const (
 	PublicSchema   = "public"
 	PostgresSchema = "pg_catalog"
+	StandardSchema = "information_schema"
 	HeddleSchema   = "heddle"
 )
+
+// IsSystemSchema reports whether a schema holds only what is built in.
+func IsSystemSchema(name string) bool {
+	return name == PostgresSchema || name == StandardSchema || name == HeddleSchema
+}
 
 // FirstUserID is the first ID that is not reserved for a system view.
 const FirstUserID ID = 16384
@@ -67,7 +73,7 @@ type Change struct {
 // New returns the catalog of an empty database that has the given system views.
 func New(system ...*Relation) *Catalog {
 	return new(Catalog).With(&Change{
-		CreateSchemas: []string{PublicSchema, PostgresSchema, HeddleSchema},
+		CreateSchemas: []string{PublicSchema, PostgresSchema, StandardSchema, HeddleSchema},
 		Put:           system,
 		NextID:        FirstUserID,
 		PutRoles:      []*Role{administrator},
@@ -116,7 +122,7 @@ func (c *Catalog) Contents() *Change {
 	change := &Change{DropSchemas: []string{PublicSchema}, CreateSchemas: c.Schemas(), NextID: c.nextID, DecoyKey: c.decoyKey}
 	change.Version, change.Partitions = c.version, c.partitions
 	for _, r := range c.Relations() {
-		if r.Kind != SystemView {
+		if !r.BuiltIn() {
 			change.Put = append(change.Put, r)
 		}
 	}

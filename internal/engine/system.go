@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/pgcatalog"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -40,10 +41,6 @@ var systemViews = []systemView{
 	{statisticsID, catalog.HeddleSchema, "statistics", statisticColumns, (*Engine).statisticRows},
 	{224, catalog.HeddleSchema, "operators", operatorColumns, (*Engine).operatorRows},
 	{privilegesID, catalog.HeddleSchema, "privileges", privilegeColumns, (*Engine).privilegeRows},
-	{policiesID, catalog.PostgresSchema, "pg_policies", policyColumns, (*Engine).policyRows},
-	{1260, catalog.PostgresSchema, "pg_roles", roleColumns, (*Engine).roleRows},
-	{1247, catalog.PostgresSchema, "pg_type", typeColumns, (*Engine).typeRows},
-	{2615, catalog.PostgresSchema, "pg_namespace", namespaceColumns, (*Engine).namespaceRows},
 }
 
 func column(name string, base value.Base) catalog.Column {
@@ -58,22 +55,44 @@ func (e *Engine) createSystemViews() (relations []*catalog.Relation) {
 			Columns: v.columns, Indexes: []catalog.Index{key},
 		}
 		r.Access = r.Giving(catalog.Public, catalog.Select)
-		layout := table.Layout{{ID: key.ID, Unique: true, Parts: columnParts(key.Parts)}}
-		e.tables[r.ID] = &stored{relation: r, rows: table.New(layout)}
 		relations = append(relations, r)
+	}
+	relations = append(relations, pgcatalog.Relations()...)
+	for _, r := range relations {
+		if r.Kind == catalog.SystemView {
+			e.tables[r.ID] = &stored{relation: r, rows: newSystemTable(r)}
+		}
 	}
 	return relations
 }
 
+func newSystemTable(r *catalog.Relation) *table.Table {
+	key := r.Indexes[0]
+	return table.New(table.Layout{{ID: key.ID, Unique: true, Parts: columnParts(key.Parts)}})
+}
+
+// Describe returns one of the tables of package pgcatalog, under any catalog. The engine's own copy is for kept queries.
+func Describe(c *catalog.Catalog, r *catalog.Relation) (table.Reader, error) {
+	t := newSystemTable(r)
+	for _, row := range pgcatalog.Rows(c, r.ID, true) {
+		if _, err := t.Apply(table.Write{Row: row}); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
 // Refresh brings a system view up to date. Commits go on meanwhile, so a long one changes in several steps.
 func (e *Engine) Refresh(id catalog.ID) {
-	i := slices.IndexFunc(systemViews, func(v systemView) bool { return v.id == id })
-	if i < 0 {
+	rows := func(e *Engine) []value.Row { return e.identify(id, pgcatalog.Rows(e.Catalog(), id, false)) }
+	if i := slices.IndexFunc(systemViews, func(v systemView) bool { return v.id == id }); i >= 0 {
+		rows = systemViews[i].rows
+	} else if !pgcatalog.Has(id) {
 		return
 	}
 	e.refreshing.Lock()
 	defer e.refreshing.Unlock()
-	writes := writesBetween(e.Snapshot([]catalog.ID{id}).tables[id].rows, systemViews[i].rows(e))
+	writes := writesBetween(e.Snapshot([]catalog.ID{id}).tables[id].rows, rows(e))
 	inTurns(e, writes, func(turn []table.Write) error {
 		e.stepped = time.Time{}
 		defer e.flushTaps()
@@ -83,13 +102,13 @@ func (e *Engine) Refresh(id catalog.ID) {
 }
 
 func (e *Engine) refreshWatched() {
-	for _, v := range systemViews {
-		e.mu.RLock()
-		watched := e.graph.Watches(v.id)
-		e.mu.RUnlock()
-		if watched {
-			e.Refresh(v.id)
-		}
+	e.mu.RLock()
+	watched := slices.DeleteFunc(e.blank.Relations(), func(r *catalog.Relation) bool {
+		return r.Kind != catalog.SystemView || !e.graph.Watches(r.ID)
+	})
+	e.mu.RUnlock()
+	for _, r := range watched {
+		e.Refresh(r.ID)
 	}
 }
 

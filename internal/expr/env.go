@@ -27,6 +27,7 @@ type Host interface {
 	Sleep(time.Duration) error
 	Random() uint64
 
+	Parameters() []Parameter
 	Setting(name string) (string, error)
 	Set(name, setting string, local bool) error
 	User() string
@@ -48,4 +49,10 @@ type Node interface {
 	EndClient(pid int64) (bool, error)
 	EndSubscription(id int64) (bool, error)
 	ArchivedStatistics(wanted func(at time.Time) bool, yield func(at time.Time, name string, figure float64) error) error
+}
+
+// Parameter is a setting that every session has.
+type Parameter struct {
+	Name, Initial string
+	Fixed         bool
 }

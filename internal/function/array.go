@@ -10,7 +10,7 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// An array has one dimension, or none if it is empty, and its subscripts start at 1.
+// An array has one dimension, or none if it is empty, and its subscripts start at 1. Those of a vector start at 0.
 var arrayFunctions = []overload{
 	def("|| array_cat(anycompatiblearray, anycompatiblearray) anycompatiblearray", lax(joinArrays)),
 	def("|| array_append(anycompatiblearray, anycompatible) anycompatiblearray", lax(appendElement)),
@@ -19,8 +19,9 @@ var arrayFunctions = []overload{
 	def("<@(anyarray, anyarray) bool", pure2(func(a, b value.Row) bool { return containsAll(b, a) })),
 	def("&&(anyarray, anyarray) bool", pure2(containsAny)),
 	def("cardinality(anyarray) int4", pure1(value.Row.Len)),
-	def("array_length array_upper(anyarray, int4) int4", pure2(upperSubscript)),
-	def("array_lower(anyarray, int4) int4", pure2(lowerSubscript)),
+	def("array_length(anyarray, int4) int4", pure2(upperSubscript)),
+	def("array_upper(anyarray, int4) int4", arrayBound(upperSubscript)),
+	def("array_lower(anyarray, int4) int4", arrayBound(lowerSubscript)),
 	def("array_ndims(anyarray) int4", pure1(func(array value.Row) value.Value { return lowerSubscript(array, 1) })),
 	def("array_dims(anyarray) text", pure1(describeDimensions)),
 	def("array_position(anycompatiblearray, anycompatible, int4 = 1) int4", lax(firstPosition)),
@@ -30,7 +31,7 @@ var arrayFunctions = []overload{
 	def("array_fill(anyelement, int4[], int4[] = {1}) anyarray", lax(fillArray)),
 	def("trim_array(anyarray, int4) anyarray", checked2(trimArray)),
 	def("unnest(anyarray) setof anyelement", rowsOf(unnest)),
-	def("generate_subscripts(anyarray, int4, bool = false) setof int4", setOf(generateSubscripts)),
+	def("generate_subscripts(anyarray, int4, bool = false) setof int4", rowsOf(generateSubscripts)),
 }
 
 func eachOf(list value.Row) iter.Seq[value.Value] {
@@ -116,6 +117,20 @@ func someElement(a, b value.Row, found bool) bool {
 	return false
 }
 
+// subscriptOf returns that of the element at a place, from 1, in a call's first argument.
+func subscriptOf(call *expr.Expr, place value.Value) value.Value {
+	if call.Args[0].Type.Vector && !place.IsNull() {
+		return value.Int(place.Int() - 1)
+	}
+	return place
+}
+
+func arrayBound(place func(array value.Row, dimension int) value.Value) body {
+	return strict(func(_ *expr.Env, call *expr.Expr, args []value.Value) (value.Value, error) {
+		return subscriptOf(call, place(args[0].List(), int(args[1].Int()))), nil
+	}).total()
+}
+
 func upperSubscript(array value.Row, dimension int) value.Value {
 	if dimension != 1 || array.Len() == 0 {
 		return value.Null
@@ -148,12 +163,12 @@ func positionsOf(array, v value.Value, from int) iter.Seq[value.Value] {
 	}
 }
 
-func firstPosition(_ *expr.Env, _ *expr.Expr, args []value.Value) (value.Value, error) {
+func firstPosition(_ *expr.Env, call *expr.Expr, args []value.Value) (value.Value, error) {
 	if args[2].IsNull() && !args[0].IsNull() {
 		return value.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "initial position must not be null")
 	}
 	for position := range positionsOf(args[0], args[1], int(args[2].Int())) {
-		return position, nil
+		return subscriptOf(call, position), nil
 	}
 	return value.Null, nil
 }
@@ -211,14 +226,14 @@ func unnest(_ *expr.Env, _ *expr.Expr, args []value.Value, yield func([]value.Va
 	return yieldEach(eachOf(args[0].List()), yield)
 }
 
-func generateSubscripts(_ *expr.Env, args []value.Value, yield func(value.Value) error) error {
+func generateSubscripts(_ *expr.Env, call *expr.Expr, args []value.Value, yield func([]value.Value) error) error {
 	count, reversed := upperSubscript(args[0].List(), int(args[1].Int())).Int(), args[2].Bool()
 	for i := range count {
 		subscript := i + 1
 		if reversed {
 			subscript = count - i
 		}
-		if err := yield(value.Int(subscript)); err != nil {
+		if err := yield([]value.Value{subscriptOf(call, value.Int(subscript))}); err != nil {
 			return err
 		}
 	}

@@ -43,6 +43,8 @@ func categoryOf(t value.Type) category {
 		return pseudoCategory
 	case t.Array:
 		return arrayCategory
+	case t.IsReference():
+		return numberCategory
 	}
 	switch t.Base {
 	case value.Bool:

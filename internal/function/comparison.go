@@ -39,6 +39,8 @@ func comparisonType(a, b value.Type) (value.Type, bool) {
 	either := func(base value.Base) bool { return a.Is(base) || b.Is(base) }
 	t := a
 	switch {
+	case (a.IsReference() || b.IsReference()) && !a.Array && !b.Array:
+		t = value.OID.Type()
 	case isUnknown(a) && isUnknown(b):
 		t = value.Text.Type()
 	case isUnknown(a):

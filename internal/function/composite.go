@@ -89,6 +89,10 @@ func Subscript(e, index *expr.Expr) (*expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	if e.Type.Vector {
+		fromZero := func(list value.Row, subscript int) value.Value { return elementAt(list, subscript+1) }
+		return pure2(fromZero).apply("vector_subscript", e.Type.Element(), args...), nil
+	}
 	return pure2(elementAt).apply("subscript", e.Type.Element(), args...), nil
 }
 

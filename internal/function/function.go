@@ -24,6 +24,7 @@ var overloads = sync.OnceValue(func() map[string][]*overload {
 		regexpFunctions,
 		arrayFunctions,
 		sessionFunctions, monitorFunctions,
+		catalogFunctions,
 		numberFunctions(),
 		timeOperators, timeFunctions, overlapFunctions,
 		jsonFunctions,
@@ -36,6 +37,7 @@ var casts = castsByType(
 	coreCasts,
 	timeCasts,
 	jsonCasts,
+	referenceCasts(),
 	numberCasts(),
 )
 
@@ -57,6 +59,10 @@ func CallNamed(name string, args []*expr.Expr, names []string) (*expr.Expr, erro
 	if all == nil {
 		return nil, adviseEsper(noSuchFunction(name, typesOf(args)).Suggest(name, Names()), name)
 	}
+	return callBest(all, name, args, names)
+}
+
+func callBest(all []*overload, name string, args []*expr.Expr, names []string) (*expr.Expr, error) {
 	switch best := choose(candidatesFor(all, args, names), args); len(best) {
 	case 0:
 		return nil, noSuchFunction(name, typesOf(args))

@@ -171,7 +171,7 @@ func (c candidate) infer(args []*expr.Expr) (in inference, ok bool) {
 			if !isUnknown(t) && (param.Array && !t.Array || param.Base == anyNonArray && t.Array) {
 				return in, false
 			}
-			if t.Array = t.Array && !param.Array; param.Base == anyCompatible {
+			if t.Array, t.Vector = t.Array && !param.Array, false; param.Base == anyCompatible {
 				compatible = append(compatible, t)
 			} else if isUnknown(in.element) {
 				in.element = t

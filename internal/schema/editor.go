@@ -119,6 +119,8 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return choose(s.Alter, "ALTER POLICY", "CREATE POLICY"), e.definePolicy(s)
 	case *sql.DropPolicy:
 		return "DROP POLICY", e.dropPolicy(s)
+	case *sql.Comment:
+		return "COMMENT", e.comment(s)
 	case *sql.Truncate:
 		return "TRUNCATE TABLE", e.truncate(s)
 	}
@@ -193,7 +195,7 @@ func (e *Editor) lookup(name sql.QualifiedName, kind catalog.Kind, ifExists bool
 	switch {
 	case err != nil:
 		return nil, err.At(name.Pos)
-	case r.Kind == catalog.SystemView:
+	case r.BuiltIn():
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system view", r.Name)
 	case kind != "" && r.Noun() != kind:
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", r.Name, kind).WithHint("It is a %s.", r.Noun())
@@ -225,7 +227,7 @@ func (e *Editor) noSchema(name string) *sqlerr.Error {
 }
 
 func checkUserSchema(name string) error {
-	if name == catalog.PostgresSchema || name == catalog.HeddleSchema {
+	if catalog.IsSystemSchema(name) {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system schema", name)
 	}
 	return nil
@@ -280,7 +282,7 @@ func (e *Editor) checkSchemaName(name string) *sqlerr.Error {
 	case !e.rights().Superuser:
 		return denied("must be superuser to create or rename a schema").
 			WithHint("A superuser can give a role its own: CREATE SCHEMA name AUTHORIZATION role.")
-	case strings.HasPrefix(name, "pg_") || name == "information_schema":
+	case strings.HasPrefix(name, "pg_") || name == catalog.StandardSchema:
 		return sqlerr.New(sqlerr.ReservedName, "unacceptable schema name %q", name).
 			WithDetail("It is reserved for the system.")
 	case e.catalog().HasSchema(name):

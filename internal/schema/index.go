@@ -57,6 +57,7 @@ func (e *Editor) createIndex(s *sql.CreateIndex) error {
 		if err != nil {
 			return err
 		}
+		part.Descending, part.NullsFirst = key.Descending, key.NullsFirst
 		x.Parts, words = append(x.Parts, part), append(words, word)
 	}
 	if x.Where, err = d.define(bind.IndexWhere, s.Where, value.Bool.Type()); err != nil {

@@ -158,6 +158,7 @@ func (d *draft) addColumn(c sql.ColumnDefinition) (err error) {
 		}
 		d.sequences = append(d.sequences, sequence)
 		column.Sequence, column.Always, column.NotNull = sequence.ID, identity.Always, true
+		column.ByDefault = c.Identity != nil && !identity.Always
 	}
 	return d.appendColumn(column)
 }
@@ -168,6 +169,9 @@ func (d *draft) appendColumn(column catalog.Column) error {
 		return sqlerr.New(sqlerr.DuplicateColumn, "column %q specified more than once", column.Name)
 	case len(d.Columns) >= maxColumns:
 		return sqlerr.New(sqlerr.TooManyColumns, "a %s can have at most %d columns", d.Kind, maxColumns)
+	}
+	if column.Type.IsReference() && d.Kind != catalog.View {
+		return sqlerr.Unsupported("storing type %s", column.Type).WithHint("Cast it to oid or to text.")
 	}
 	d.Columns = append(d.Columns, column)
 	return checkStorable(column)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/pgcatalog"
 	"github.com/heddledb/heddle/internal/plan"
 )
 
@@ -53,8 +54,14 @@ func (p *Prepared) spreads() bool { return p.planned != nil && p.planned.extent.
 // unknownSize is a guess at the rows of a table of which this node has no part.
 const unknownSize = 10_000
 
+// describedSize is a guess at the rows of a table of pg_catalog, which are not made until a statement runs.
+const describedSize = 500
+
 // size estimates the rows of a relation, from the partitions that this node has.
 func (db *Database) size(id catalog.ID) int {
+	if pgcatalog.Has(id) {
+		return describedSize
+	}
 	c := db.engine.Catalog()
 	if r := c.Relation(id); r == nil || !r.Partitioned() || db.root != nil {
 		return db.engine.Len(id)

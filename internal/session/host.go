@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/txn"
@@ -25,6 +26,14 @@ func (h *host) User() string               { return h.session().standing().actor
 func (h *host) SessionUser() string        { return h.session().standing().actor.SessionUser }
 func (h *host) Database() string           { return h.database }
 func (h *host) ProcessID() int32           { return h.id }
+
+func (*host) Parameters() []expr.Parameter {
+	all := make([]expr.Parameter, len(parameters))
+	for i, p := range parameters {
+		all[i] = expr.Parameter{Name: p.name, Initial: p.initial, Fixed: p.parse == nil}
+	}
+	return all
+}
 
 func (h *host) Setting(name string) (string, error) { return h.session().setting(name) }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/bind"
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/pgcatalog"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/query"
 	"github.com/heddledb/heddle/internal/rewrite"
@@ -167,7 +168,7 @@ func (s *Session) enter(statement *txn.Statement, p *planned, args []value.Value
 		}
 	}
 	for _, id := range p.statement.Reads {
-		if id < catalog.FirstUserID {
+		if id < catalog.FirstUserID && !pgcatalog.Has(id) {
 			s.db.engine.Refresh(id)
 		}
 	}

@@ -47,6 +47,18 @@ var keywords = func() map[string]keyword {
 	return all
 }()
 
+// Keywords returns the words that cannot be every kind of name, each with PostgreSQL's letter for its category.
+func Keywords() map[string]string {
+	letters := [...]string{columnOnly: "C", functionOnly: "T", reserved: "R"}
+	categories := map[string]string{}
+	for word, k := range keywords {
+		if k.class != unreserved {
+			categories[word] = letters[k.class]
+		}
+	}
+	return categories
+}
+
 // QuoteIdentifier returns the name as it must be written in a statement: in double quotes only if it needs them.
 func QuoteIdentifier(name string) string {
 	plain := name != "" && !isDigit(name[0]) && keywords[name].class == unreserved &&

@@ -23,6 +23,7 @@ func init() {
 		"call":        (*parser).callProcedure,
 		"checkpoint":  func(*parser) Statement { return &Checkpoint{} },
 		"close":       func(p *parser) Statement { return &Close{Cursor: p.nameOrAll()} },
+		"comment":     (*parser).comment,
 		"commit":      (*parser).commit,
 		"copy":        (*parser).copy,
 		"create":      (*parser).create,
@@ -61,7 +62,7 @@ var dataWords = []string{"select", "insert", "update", "delete", "with", "values
 
 // lackingStatements names the statements of PostgreSQL that Heddle lacks, by their first word.
 var lackingStatements = map[string]string{
-	"cluster": "CLUSTER", "comment": "COMMENT ON", "do": "DO",
+	"cluster": "CLUSTER", "do": "DO",
 	"import": "IMPORT FOREIGN SCHEMA", "listen": "LISTEN", "load": "LOAD", "merge": "MERGE", "notify": "NOTIFY",
 	"reindex": "REINDEX", "security": "SECURITY LABEL",
 	"unlisten": "UNLISTEN",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/pgcatalog"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/scatter"
 	"github.com/heddledb/heddle/internal/table"
@@ -133,7 +134,10 @@ func (s *Statement) End() {
 // open lays the transaction's writes over a table as the statement is to see it.
 func (s *Statement) open(r *catalog.Relation, snapshot *engine.Snapshot) source {
 	t := s.txn
-	if t.spreads(r) {
+	if pgcatalog.Has(r.ID) {
+		reader, err := engine.Describe(s.catalog, r)
+		return source{reader, err}
+	} else if t.spreads(r) {
 		return source{reader: &spreadTable{Statement: s, relation: r}}
 	} else if t.visit != nil && !r.Partitioned() {
 		return t.visit.open(s.Context, r)

@@ -53,6 +53,11 @@ var definitions = []definition{
 	{Interval, "interval", "", 1187, spanBytes, intervalCodec, intervalModifiers},
 	{JSON, "json", "", 199, variableSize, jsonCodec, modifiers{}},
 	{JSONB, "jsonb", "", 3807, variableSize, jsonbCodec, modifiers{}},
+	{RegProcedure, "regprocedure", "", 2207, oidBytes, referenceCodec, modifiers{}},
+	{RegClass, "regclass", "", 2210, oidBytes, referenceCodec, modifiers{}},
+	{RegType, "regtype", "", 2211, oidBytes, referenceCodec, modifiers{}},
+	{RegNamespace, "regnamespace", "", 4090, oidBytes, referenceCodec, modifiers{}},
+	{RegRole, "regrole", "", 4097, oidBytes, referenceCodec, modifiers{}},
 	{Geopoint, "geopoint", "", 16301, 16, geopointCodec, modifiers{}},
 }
 

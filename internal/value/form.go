@@ -13,6 +13,8 @@ func AppendText(dst []byte, v Value, t Type, zone *time.Location) []byte {
 	switch {
 	case v.IsNull():
 		return dst
+	case t.Vector:
+		return appendVector(dst, v.List())
 	case t.Array:
 		return appendArray(dst, v.List(), t.Element(), zone)
 	case t.Base == Record:
@@ -27,6 +29,8 @@ func ParseText(s string, t Type, zone *time.Location) (Value, error) {
 		return Null, err
 	}
 	switch {
+	case t.Vector:
+		return parseArray("{"+strings.Join(strings.Fields(s), ",")+"}", t.Element(), zone)
 	case t.Array:
 		return parseArray(s, t.Element(), zone)
 	case t.Base == Record:

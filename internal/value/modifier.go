@@ -45,21 +45,39 @@ func Fit(v Value, t Type, explicit bool) (Value, error) {
 	return List(Pack(elements...)), nil
 }
 
+// The layout of a modifier.
+const modifierHeader, scaleMask, allIntervalFields = 4, 0x7FF, 0x7FFF
+
 // Modifier is t's modifiers as the protocol sends them, or -1 if it has none.
 func (t Type) Modifier() int32 {
-	const header, scaleMask, allIntervalFields = 4, 0x7FF, 0x7FFF
 	if !t.Bounded {
 		return -1
 	}
 	switch t.Base {
 	case Char, Varchar:
-		return header + t.Precision
+		return modifierHeader + t.Precision
 	case Numeric:
-		return header + (t.Precision<<16 | t.Scale&scaleMask)
+		return modifierHeader + (t.Precision<<16 | t.Scale&scaleMask)
 	case Interval:
 		return allIntervalFields<<16 | t.Precision
 	}
 	return t.Precision
+}
+
+// WithModifier undoes Modifier, but for the fields of an interval.
+func (t Type) WithModifier(modifier int32) Type {
+	const scaleSign, mostSecondDigits = (scaleMask + 1) / 2, 6
+	switch n := int(modifier); {
+	case n < 0 || definitionOf[t.Base].modifiers.bound == nil:
+		return t
+	case t.Base == Char || t.Base == Varchar:
+		return t.bounded(n-modifierHeader, 0)
+	case t.Base == Numeric:
+		return t.bounded((n-modifierHeader)>>16, ((n-modifierHeader)&scaleMask^scaleSign)-scaleSign)
+	case n&0xFFFF <= mostSecondDigits:
+		return t.bounded(n&0xFFFF, 0)
+	}
+	return t
 }
 
 func (t Type) bounded(precision, scale int) Type {

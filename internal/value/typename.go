@@ -9,7 +9,11 @@ import (
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
-const unknownOID = 705
+const (
+	int2VectorOID = 22
+	oidVectorOID  = 30
+	unknownOID    = 705
+)
 
 // aliases are the names of types that their definitions do not give.
 var aliases = map[string]Base{
@@ -19,8 +23,8 @@ var aliases = map[string]Base{
 // lacking are PostgreSQL's other types.
 var lacking = strings.Fields(`aclitem bit box cid cidr circle datemultirange daterange inet int2vector
 	int4multirange int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money nummultirange
-	numrange oidvector path pg_lsn pg_snapshot point polygon refcursor regclass regcollation regconfig
-	regdictionary regnamespace regoper regoperator regprocedure regrole regtype tid timetz tsmultirange
+	numrange oidvector path pg_lsn pg_snapshot point polygon refcursor regcollation regconfig
+	regdictionary regoper regoperator tid timetz tsmultirange
 	tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid xid8 xml`)
 
 // Types returns every base type.
@@ -88,6 +92,10 @@ var javaTypes = map[string]Base{
 func TypeOfOID(oid uint32) (Type, bool) {
 	if oid == unknownOID {
 		return Type{}, true
+	} else if oid == int2VectorOID {
+		return Type{Base: Int2, Array: true, Vector: true}, true
+	} else if oid == oidVectorOID {
+		return Type{Base: OID, Array: true, Vector: true}, true
 	}
 	for i := range definitions {
 		if d := &definitions[i]; oid == uint32(d.base) || oid == d.arrayOID {
@@ -100,6 +108,10 @@ func TypeOfOID(oid uint32) (Type, bool) {
 // OID is t's number in PostgreSQL.
 func (t Type) OID() uint32 {
 	switch {
+	case t.Vector && t.Base == Int2:
+		return int2VectorOID
+	case t.Vector:
+		return oidVectorOID
 	case t.Array:
 		return definitionOf[t.Base].arrayOID
 	case t.Base == Unknown:
@@ -118,7 +130,9 @@ func (t Type) Size() int16 {
 
 // InternalName is t's name in PostgreSQL's catalog, such as int4 or _text.
 func (t Type) InternalName() string {
-	if t.Array {
+	if t.Vector {
+		return definitionOf[t.Base].name + "vector"
+	} else if t.Array {
 		return "_" + definitionOf[t.Base].name
 	}
 	return definitionOf[t.Base].name
@@ -126,6 +140,9 @@ func (t Type) InternalName() string {
 
 // String is t's name in SQL, as format_type prints it.
 func (t Type) String() string {
+	if t.Vector {
+		return t.InternalName()
+	}
 	d := definitionOf[t.Base]
 	name := cmp.Or(d.display, d.name)
 	if t.Base == Interval && t.Bounded {
