@@ -167,6 +167,7 @@ func (b *binder) finish(r result) {
 	b.plan.Root, b.plan.Output = r.node, r.ids()
 	if !r.silent {
 		b.plan.Fields = r.fields()
+		b.traceFields()
 	}
 	for _, param := range b.params {
 		if param.Type.Is(value.Unknown) {

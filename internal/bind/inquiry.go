@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/heddledb/heddle/internal/expr"
@@ -52,4 +53,22 @@ func (s *scope) classNumber(text *expr.Expr) *expr.Expr {
 		}
 	}
 	return text
+}
+
+// traceFields notes which of the result's columns are those of relations. A subscription's rows are not, being changes.
+func (b *binder) traceFields() {
+	for i, id := range b.plan.Output {
+		from := b.origins[id].entry
+		if b.Kept || from == nil {
+			continue
+		}
+		place := slices.IndexFunc(from.columns, func(c column) bool {
+			return c.expr != nil && c.expr.Op == expr.OpColumn && c.expr.Column == id
+		})
+		if place >= 0 && from.relation != nil {
+			if number := pgcatalog.AttributeNumber(from.relation, place); number > 0 {
+				b.plan.Fields[i].Relation, b.plan.Fields[i].Attribute = uint32(from.relation.ID), int16(number)
+			}
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/sql"
@@ -13,6 +14,7 @@ import (
 // catalogFunctions are those that clients use beside pg_catalog, and that need no catalog.
 var catalogFunctions = []overload{
 	def("pg_encoding_to_char(int4) name", pure1(encodingName)),
+	def("pg_char_to_encoding(name) int4", pure1(encodingNumber)),
 	def("pg_size_pretty(int8) text", pure1(prettySize)),
 	def("pg_get_keywords() setof (word text, catcode text)", rowsOf(keywordRows)),
 	def("pg_show_all_settings() setof (name text, setting text, context text, source text, boot_val text)", rowsOf(settingRows).stable()),
@@ -48,11 +50,21 @@ func CallInquiry(inquiries []Inquiry, name string, args []*expr.Expr, lax bool) 
 	return callBest(all, name, args, nil)
 }
 
+// utf8Encoding is PostgreSQL's number for the only encoding that Heddle has.
+const utf8Encoding = 6
+
 func encodingName(number int) string {
-	if utf8 := 6; number == utf8 {
+	if number == utf8Encoding {
 		return "UTF8"
 	}
 	return ""
+}
+
+func encodingNumber(name string) int {
+	if strings.EqualFold(name, "UTF8") {
+		return utf8Encoding
+	}
+	return -1
 }
 
 // prettySize uses the first unit in which there are fewer than 10,240.

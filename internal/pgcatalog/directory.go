@@ -188,26 +188,36 @@ type attribute struct {
 	slot, number int
 }
 
+func isAttribute(r *catalog.Relation, slot int) bool {
+	c := &r.Columns[slot]
+	return c.Name != "" ||
+		(r.Kind == catalog.Table || r.Kind == catalog.Stream && slot >= catalog.FirstEventSlot) && c.Sequence != r.ID && !c.Stamp()
+}
+
 func attributesOf(r *catalog.Relation) (attributes []attribute) {
 	for slot := range r.Columns {
-		c := &r.Columns[slot]
-		droppable := r.Kind == catalog.Table || r.Kind == catalog.Stream && slot >= catalog.FirstEventSlot
-		if c.Name != "" || droppable && c.Sequence != r.ID && !c.Stamp() {
-			attributes = append(attributes, attribute{c, slot, len(attributes) + 1})
+		if isAttribute(r, slot) {
+			attributes = append(attributes, attribute{&r.Columns[slot], slot, len(attributes) + 1})
 		}
 	}
 	return attributes
 }
 
-// attributeNumbers returns the numbers of the columns in some slots. That of one that is hidden, or of -1, is 0.
+// AttributeNumber returns the attnum of the column in a slot, or 0 if pg_attribute has no such column.
+func AttributeNumber(r *catalog.Relation, slot int) (number int) {
+	if slot < 0 || slot >= len(r.Columns) || !isAttribute(r, slot) || classKind(r) == "" {
+		return 0
+	}
+	for earlier := range slot + 1 {
+		number += choose(isAttribute(r, earlier), 1, 0)
+	}
+	return number
+}
+
 func attributeNumbers(r *catalog.Relation, slots ...int) []int {
 	numbers := make([]int, len(slots))
-	for _, a := range attributesOf(r) {
-		for i, slot := range slots {
-			if a.slot == slot {
-				numbers[i] = a.number
-			}
-		}
+	for i, slot := range slots {
+		numbers[i] = AttributeNumber(r, slot)
 	}
 	return numbers
 }

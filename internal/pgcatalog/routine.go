@@ -20,7 +20,7 @@ var routineTables = []relation{
 		proargmodes text[] = NULL, proargnames text[], prosrc text, probin text = NULL, prosqlbody text = NULL,
 		proconfig text[] = NULL, proacl text[]`},
 	{id: 2612, name: "pg_language", rows: languageRows, columns: `oid oid, lanname name, lanowner oid = 10, lanispl bool,
-		lanpltrusted bool, lanplcallfoid oid = 0, laninline oid = 0, lanvalidator oid = 0, lanacl text[]`},
+		lanpltrusted bool, lanplcallfoid oid = 0, laninline oid = 0, lanvalidator oid = 0, lanacl text[], tableoid oid = 2612`},
 	{id: 2620, name: "pg_trigger", rows: triggerRows, columns: `oid oid, tgrelid oid, tgparentid oid = 0, tgname name,
 		tgfoid oid, tgtype int2, tgenabled text = 'O', tgisinternal bool = false, tgconstrrelid oid = 0, tgconstrindid oid = 0,
 		tgconstraint oid = 0, tgdeferrable bool = false, tginitdeferred bool = false, tgnargs int2, tgattr int2vector,
@@ -46,7 +46,7 @@ func routineRows(d *directory, add adder) {
 			language, source = f.Language, f.Body.SQL
 		}
 		add(r.ID, r.Name, d.schemaOID(r.Schema), roleOID(r.Owner), d.Language(language).ID, string(r.Kind[:1]), f.Strict,
-			volatilityWords[f.Volatility][:1], len(types), len(f.Defaults), resultOID(f), types,
+			choose(r.Kind == catalog.Procedure, "v", volatilityWords[f.Volatility][:1]), len(types), len(f.Defaults), resultOID(f), types,
 			choose(strings.Join(names, "") == "", nil, names), source, d.accessList(r.Access, catalog.Execute))
 	}
 }

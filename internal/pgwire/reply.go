@@ -48,7 +48,8 @@ func (c *connection) sendFields(fields []value.Field, formats []int16) {
 	out = binary.BigEndian.AppendUint16(out, uint16(len(fields)))
 	for i, field := range fields {
 		out = append(append(out, field.Name...), 0)
-		out = append(out, 0, 0, 0, 0, 0, 0) // the table and column that it comes from are not told
+		out = binary.BigEndian.AppendUint32(out, field.Relation)
+		out = binary.BigEndian.AppendUint16(out, uint16(field.Attribute))
 		out = binary.BigEndian.AppendUint32(out, field.Type.OID())
 		out = binary.BigEndian.AppendUint16(out, uint16(field.Type.Size()))
 		out = binary.BigEndian.AppendUint32(out, uint32(field.Type.Modifier()))

@@ -61,6 +61,10 @@ type Type struct {
 type Field struct {
 	Name string `json:"name"`
 	Type Type   `json:"type"`
+
+	// Relation and Attribute are the numbers in pg_attribute of the column that a query's result shows, if it simply does.
+	Relation  uint32 `json:"-"`
+	Attribute int16  `json:"-"`
 }
 
 // Type returns b as a type with no modifiers.
