@@ -25,7 +25,9 @@ const jdbcDriver = "/usr/share/java/postgresql.jar"
 // tool runs a client against the server at an address, and returns what it prints.
 type tool func(t *testing.T, address string) string
 
-func urlOf(address string) string { return "postgres://heddle@" + address + "/postgres?sslmode=disable" }
+func urlOf(address string) string {
+	return "postgres://heddle@" + address + "/postgres?sslmode=disable"
+}
 
 // needs skips a test that lacks something, except in CI.
 func needs(t *testing.T, missing error) {

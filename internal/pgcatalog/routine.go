@@ -46,7 +46,7 @@ func routineRows(d *directory, add adder) {
 			language, source = f.Language, f.Body.SQL
 		}
 		add(r.ID, r.Name, d.schemaOID(r.Schema), roleOID(r.Owner), d.Language(language).ID, string(r.Kind[:1]), f.Strict,
-			choose(r.Kind == catalog.Procedure, "v", volatilityWords[f.Volatility][:1]), len(types), len(f.Defaults), resultOID(f), types,
+			choose(r.Kind == catalog.Procedure || f.Trigger, "v", volatilityWords[f.Volatility][:1]), len(types), len(f.Defaults), resultOID(f), types,
 			choose(strings.Join(names, "") == "", nil, names), source, d.accessList(r.Access, catalog.Execute))
 	}
 }
@@ -133,7 +133,7 @@ func routineText(r *catalog.Relation) string {
 	}
 	text += " LANGUAGE " + string(f.Language) + "\n"
 	traits := choose(f.Volatility == expr.Volatile, "", " "+strings.ToUpper(volatilityWords[f.Volatility])) + choose(f.Strict, " STRICT", "")
-	if traits != "" && r.Kind == catalog.Function {
+	if traits != "" && r.Kind == catalog.Function && !f.Trigger {
 		text += traits + "\n"
 	}
 	quote := "$" + string(r.Kind)

@@ -66,9 +66,13 @@ func (d *draft) setQuery(q *sql.Query, names []sql.Name) error {
 	if len(bound.Writes) > 0 {
 		return sqlerr.Unsupported("a %s that writes or locks rows", d.Kind)
 	}
+	replaced := d.Columns
 	d.Query, d.Columns = query, nil
 	if err := d.appendFields(bound.Fields, names); err != nil {
 		return err
+	}
+	for slot := range min(len(replaced), len(d.Columns)) {
+		d.Columns[slot].Comment = replaced[slot].Comment
 	}
 	if d.Kind == catalog.MaterializedView {
 		d.Remembers = plan.Remembers(bound.Root)

@@ -17,7 +17,6 @@ CREATE TRIGGER tidy BEFORE INSERT OR UPDATE OF price ON prices FOR EACH ROW WHEN
 \dn+
 \du+
 \dA
-\dL
 \dO
 \db
 \dx
