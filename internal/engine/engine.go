@@ -68,6 +68,7 @@ type Engine struct {
 	graph   *flow.Graph
 	changed changeSet
 	stepped time.Time // when the present work began; zero until somebody asks
+	tally   tally
 
 	streams    map[catalog.ID]*stream
 	retaining  []*stream   // those that may have history
@@ -187,8 +188,8 @@ func (e *Engine) apply(c *Commit) error {
 	if err != nil {
 		return err
 	}
-	if weight := e.countCommit(c); weight > 0 {
-		defer e.timeCommit(c, e.config.Now(), weight)
+	if weight := e.countCommit(c.Steps, c.Events); weight > 0 {
+		defer e.timeCommit(c.Events, e.config.Now(), weight)
 	}
 	e.position, e.stepped = e.position+1, time.Time{}
 	e.graph.NextEpoch()

@@ -26,6 +26,9 @@ func (e *Engine) Slip(under *catalog.Catalog, slip Slip) (position uint64, done 
 		return 0, false, nil
 	}
 	defer e.stopOnBug(&err)
+	if weight := e.countCommit(nil, events); weight > 0 {
+		defer e.timeCommit(events, e.config.Now(), weight)
+	}
 	position, done, e.stepped = e.position, true, time.Time{}
 	if e.graph.NextEpoch(); to > e.clock {
 		e.advance(to)

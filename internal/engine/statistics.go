@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/meter"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -32,37 +33,49 @@ func (e *Engine) statisticRows() (rows []value.Row) {
 	return rows
 }
 
-// countCommit returns how many commits c stands for if it is to be timed, and else 0.
-func (e *Engine) countCommit(c *Commit) (weight int64) {
-	m := e.config.Meters
-	if m == nil {
+// tally is what has been applied since the meters were last told. They are shared, and so too dear to add to for each
+// event of an embedding program.
+type tally struct {
+	commits, events, rowsWritten int64
+	sinceSweep                   int64 // commits
+}
+
+// countCommit returns the meter.Weight of one that is about to be applied.
+func (e *Engine) countCommit(steps []Step, events []Event) (weight int64) {
+	if e.config.Meters == nil {
 		return 0
 	}
-	written := 0
-	for i := range c.Steps {
-		written += len(c.Steps[i].Writes)
+	t := &e.tally
+	for i := range steps {
+		t.rowsWritten += int64(len(steps[i].Writes))
 	}
-	if written > 0 {
-		m.RowsWritten.Add(int64(written))
-	}
-	if events := c.eventCount(); events > 0 {
-		m.Events.Add(events)
-	}
-	return m.Commits.Count()
+	t.commits, t.events, t.sinceSweep = t.commits+1, t.events+countEvents(events), t.sinceSweep+1
+	return meter.Weight(t.sinceSweep)
 }
 
 // timeCommit gives each event of a commit an equal part of its time.
-func (e *Engine) timeCommit(c *Commit, start time.Time, weight int64) {
+func (e *Engine) timeCommit(events []Event, start time.Time, weight int64) {
 	m, took := e.config.Meters, e.config.Now().Sub(start)
-	m.Commits.Observe(took, weight)
-	if events := c.eventCount(); events > 0 {
-		m.EventTimes.Observe(took/time.Duration(events), weight*events)
+	m.CommitTimes.Observe(took, weight)
+	if n := countEvents(events); n > 0 {
+		m.EventTimes.Observe(took/time.Duration(n), weight*n)
+	}
+	e.reportTally()
+}
+
+func (e *Engine) reportTally() {
+	if m, t := e.config.Meters, &e.tally; t.commits > 0 {
+		m.Commits.Add(t.commits)
+		m.Events.Add(t.events)
+		m.RowsWritten.Add(t.rowsWritten)
+		*t = tally{sinceSweep: t.sinceSweep}
 	}
 }
 
-func (c *Commit) eventCount() (n int64) {
-	for i := range c.Events {
-		if c.Events[i].Stream != 0 {
+// countEvents leaves out moves of the clock.
+func countEvents(events []Event) (n int64) {
+	for i := range events {
+		if events[i].Stream != 0 {
 			n++
 		}
 	}

@@ -14,6 +14,8 @@ func (e *Engine) Sweep() {
 	now, lingering, suspended := e.config.Now(), slices.Collect(maps.Keys(e.lingering)), e.suspended
 	e.suspended = nil
 	e.forgetPast(now)
+	e.reportTally()
+	e.tally.sinceSweep = 0
 	e.mu.Unlock()
 
 	slices.Sort(lingering)

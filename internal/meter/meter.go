@@ -7,22 +7,21 @@ import "sync/atomic"
 // Set is all the meters of a node.
 type Set struct {
 	Statements Timer
-	Commits    Timer // as they are applied, in each partition that the node has a copy of
 	Deliveries Timer // from a commit to its reader
-	EventTimes Histogram
 
-	Events, RowsWritten, RowsDelivered, Connections, Errors atomic.Int64
+	CommitTimes, EventTimes Histogram
+
+	Commits, Events, RowsWritten, RowsDelivered, Connections, Errors atomic.Int64
 }
 
 // Renew should be called once a second. See Timer.
 func (s *Set) Renew() {
-	for _, t := range []*Timer{&s.Statements, &s.Commits, &s.Deliveries} {
+	for _, t := range []*Timer{&s.Statements, &s.Deliveries} {
 		t.renewed.Store(t.count.Load())
 	}
 }
 
-// Timer counts things of one kind, and chooses which are worth the cost of reading a clock: the first few after each
-// renewal, so that a quiet node times all, and then a sample.
+// Timer counts things of one kind, and times those that have a Weight.
 type Timer struct {
 	count, renewed atomic.Int64
 	Histogram
@@ -34,9 +33,10 @@ const (
 	stride = 61
 )
 
-// Count counts one more. It returns how many that one stands for if it is to be timed, and else 0.
-func (t *Timer) Count() (weight int64) {
-	switch n := t.count.Add(1) - t.renewed.Load() - alwaysTimed; {
+// Weight returns how many things the nth of a second stands for, or 0 if it is not worth the cost of reading a clock.
+// The first few all are, so that a quiet node times everything.
+func Weight(n int64) int64 {
+	switch n -= alwaysTimed; {
 	case n <= 0:
 		return 1
 	case n%stride == 0:
@@ -44,6 +44,9 @@ func (t *Timer) Count() (weight int64) {
 	}
 	return 0
 }
+
+// Count counts one more, and returns its Weight.
+func (t *Timer) Count() (weight int64) { return Weight(t.count.Add(1) - t.renewed.Load()) }
 
 // Load returns the number of calls of Count.
 func (t *Timer) Load() int64 { return t.count.Load() }

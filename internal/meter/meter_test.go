@@ -39,7 +39,7 @@ func TestATimerSamplesOnlyWhenBusy(t *testing.T) {
 		var timed, weights int64
 		s.Renew()
 		for range n {
-			weight := s.Commits.Count()
+			weight := s.Statements.Count()
 			timed, weights = timed+min(weight, 1), weights+weight
 		}
 		if n <= alwaysTimed && timed != n || timed > alwaysTimed+n/50 || weights > n || weights <= n-stride {

@@ -67,7 +67,7 @@ func New(meters *meter.Set, levels func() Levels, now time.Time) *Monitor {
 	}
 	m.timings = []timing{
 		{"statement_seconds", "Time to run a statement", &meters.Statements.Histogram},
-		{"commit_seconds", "Time to pass a commit through tables and queries", &meters.Commits.Histogram},
+		{"commit_seconds", "Time to pass a commit through tables and queries", &meters.CommitTimes},
 		{"event_seconds", "Time to pass an event through queries", &meters.EventTimes},
 		{"delivery_seconds", "Time from a commit to its reading by a subscriber", &meters.Deliveries.Histogram},
 	}
