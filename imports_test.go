@@ -19,7 +19,7 @@ func TestImportsPointUpTheTableOfPackages(t *testing.T) {
 	}
 	var order []string
 	for _, row := range regexp.MustCompile(`(?m)^\| ([^|]*) \|`).FindAllStringSubmatch(string(page), -1) {
-		for _, name := range regexp.MustCompile(`internal/\w+|cmd/heddle|root package|\btypes\b|\bclient\b`).FindAllString(row[1], -1) {
+		for _, name := range regexp.MustCompile(`internal/\w+|cmd/heddle|root package|\btypes\b|\bclient\b|\bconsole\b`).FindAllString(row[1], -1) {
 			order = append(order, strings.Replace(name, "root package", ".", 1))
 		}
 	}

@@ -107,7 +107,7 @@ func TestWatch(t *testing.T) {
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	taken := serve(t, "--memory").sqlAddress
-	demo := start(t, "", "demo", "--listen", taken)
+	demo := start(t, "", "demo", "--listen", taken, "--http", taken)
 	guest := served{demo, "127.0.0.1:" + demo.await(`^Join in: psql -h 127\.0\.0\.1 -p (\d+) `)[1], ""}
 	guest.client("", "watch", "trades").await(`"op":"insert","row":\{"id":100,`)
 	demo.await(`^[1-9][\d,]* trades/s in, [1-9][\d,]* changes/s out, latency p50`)
@@ -115,7 +115,7 @@ func TestDemo(t *testing.T) {
 	demo.await(`trades made .* changes to the results of 100 queries`)
 	demo.succeeds()
 
-	start(t, "", "demo", "--listen", "127.0.0.1:0", "--duration", "100ms").await(`results of 100 queries`)
+	start(t, "", "demo", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--duration", "100ms").await(`results of 100 queries`)
 }
 
 func TestVersion(t *testing.T) {

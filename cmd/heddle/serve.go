@@ -85,6 +85,7 @@ func (s *size) UnmarshalText(text []byte) error {
 type demoCommand struct {
 	Duration time.Duration `help:"Stop after this time, such as 5s, rather than at Ctrl-C."`
 	Listen   string        `default:"${sqlAddress}" help:"Speak the PostgreSQL protocol here, or on a free port if this one is taken."`
+	HTTP     string        `default:"${httpAddress}" help:"Serve the console here, or on a free port if this one is taken."`
 	Nodes    int           `default:"1" enum:"1,3" help:"3 shows a cluster instead, on free ports, with a key that kills the owner."`
 }
 
@@ -94,7 +95,7 @@ func (c *demoCommand) Run() error {
 	if c.Nodes > 1 {
 		return demo.RunCluster(untilSignal(), c.Nodes, c.Duration, os.Stdin, os.Stdout)
 	}
-	return demo.Run(untilSignal(), c.Listen, c.Duration, os.Stdout)
+	return demo.Run(untilSignal(), c.Listen, c.HTTP, c.Duration, os.Stdout)
 }
 
 func notNegative(flag string, d time.Duration) error {

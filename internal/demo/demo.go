@@ -9,25 +9,41 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/console"
 	"github.com/heddledb/heddle/internal/loopback"
 	"github.com/heddledb/heddle/internal/terminal"
 )
 
 // Run shows the demonstration on out until ctx ends or the duration, if it is not 0, has passed. Then it prints
-// a summary. It serves SQL on the address, or on a free port if that one is taken.
-func Run(ctx context.Context, address string, duration time.Duration, out io.Writer) error {
-	listener, err := listen(address)
+// a summary. It serves SQL and the console on their addresses, or on free ports if those are taken.
+func Run(ctx context.Context, sqlAddress, httpAddress string, duration time.Duration, out io.Writer) error {
+	listener, err := listen(sqlAddress)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	db, err := heddle.Open(heddle.Config{})
+	web, err := listen(httpAddress)
+	if err != nil {
+		return err
+	}
+	defer web.Close()
+	dir, err := os.MkdirTemp("", "heddle-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	db, err := heddle.Open(heddle.Config{
+		SQLAddress: listener.Addr().String(),
+		Statistics: heddle.StatisticsArchive{File: filepath.Join(dir, "statistics"), Interval: time.Second},
+	})
 	if err != nil {
 		return err
 	}
@@ -36,12 +52,15 @@ func Run(ctx context.Context, address string, duration time.Duration, out io.Wri
 	if err != nil {
 		return err
 	}
+	if _, err := db.Exec(context.Background(), exhibits); err != nil {
+		return err
+	}
 	meter := newMeter()
 	board, followers, err := register(db, meter)
 	if err != nil {
 		return err
 	}
-	display := &display{board, meter, len(followers), listener.Addr().(*net.TCPAddr), terminal.NewTable(boardColumns)}
+	display := &display{board, meter, len(followers), listener.Addr().(*net.TCPAddr), web.Addr(), terminal.NewTable(boardColumns)}
 
 	if duration > 0 {
 		var cancel context.CancelFunc
@@ -51,6 +70,8 @@ func Run(ctx context.Context, address string, duration time.Duration, out io.Wri
 	tasks, running := errgroup.WithContext(ctx)
 	for _, task := range append(followers,
 		func(ctx context.Context) error { return db.Serve(ctx, listener) },
+		func(ctx context.Context) error { return db.ServeWeb(ctx, web, heddle.WebConfig{Files: console.Files()}) },
+		func(ctx context.Context) error { return sail(ctx, db) },
 		func(ctx context.Context) error { return market.trade(ctx, meter) },
 		func(ctx context.Context) error { return display.run(ctx, out) },
 	) {

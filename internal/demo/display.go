@@ -30,6 +30,7 @@ type display struct {
 	meter   *meter
 	queries int
 	address *net.TCPAddr
+	web     net.Addr
 	table   *terminal.Table
 }
 
@@ -38,7 +39,7 @@ func (d *display) run(ctx context.Context, out io.Writer) error {
 	screen := terminal.OpenScreen(out)
 	if screen != nil {
 		defer screen.Close()
-	} else if err := printLines(out, d.title(), d.invitation(), ""); err != nil {
+	} else if err := printLines(out, d.title(), d.console(), d.invitation(), ""); err != nil {
 		return err
 	}
 	frames := time.NewTicker(terminal.FrameInterval)
@@ -60,7 +61,7 @@ func (d *display) run(ctx context.Context, out io.Writer) error {
 		}
 		var err error
 		if screen != nil {
-			err = screen.Draw(slices.Concat([]string{d.title(), rates(recent), d.invitation(), ""}, d.boardLines()))
+			err = screen.Draw(slices.Concat([]string{d.title(), rates(recent), d.console(), d.invitation(), ""}, d.boardLines()))
 		} else if periodEnded {
 			err = printLines(out, rates(recent))
 		}
@@ -73,6 +74,8 @@ func (d *display) run(ctx context.Context, out io.Writer) error {
 func (d *display) title() string {
 	return fmt.Sprintf("Heddle is keeping %d queries current over a minute of trades. Ctrl-C ends.", d.queries)
 }
+
+func (d *display) console() string { return fmt.Sprintf("Console: http://%s/", d.web) }
 
 func (d *display) invitation() string {
 	return fmt.Sprintf(`Join in: psql -h %s -p %d -c "COPY (SUBSCRIBE trades) TO STDOUT"`, d.address.IP, d.address.Port)

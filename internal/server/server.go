@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/console"
 	"github.com/heddledb/heddle/internal/httpapi"
 	"github.com/heddledb/heddle/internal/loopback"
 )
@@ -66,7 +67,7 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 	}()
 
 	var started atomic.Bool
-	web := heddle.WebConfig{Origins: config.Origins, Started: started.Load}
+	web := heddle.WebConfig{Files: console.Files(), Origins: config.Origins, Started: started.Load}
 	ports.Go(func() error { return db.ServeWeb(serving, httpPort, web) })
 	openSQL := sync.OnceFunc(func() {
 		stopRefusing()
