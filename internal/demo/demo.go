@@ -70,7 +70,9 @@ func Run(ctx context.Context, sqlAddress, httpAddress string, duration time.Dura
 	tasks, running := errgroup.WithContext(ctx)
 	for _, task := range append(followers,
 		func(ctx context.Context) error { return db.Serve(ctx, listener) },
-		func(ctx context.Context) error { return db.ServeWeb(ctx, web, heddle.WebConfig{Files: console.Files()}) },
+		func(ctx context.Context) error {
+			return db.ServeWeb(ctx, web, heddle.WebConfig{Files: console.Files()})
+		},
 		func(ctx context.Context) error { return sail(ctx, db) },
 		func(ctx context.Context) error { return market.trade(ctx, meter) },
 		func(ctx context.Context) error { return display.run(ctx, out) },
