@@ -137,5 +137,8 @@ func (s *eventStream) flush() error {
 	if s.out = s.out[:0]; len(out) == 0 {
 		return nil
 	}
-	return send(s.w, out)
+	if err := write(s.w, out); err != nil {
+		return err
+	}
+	return http.NewResponseController(s.w).Flush()
 }

@@ -31,7 +31,7 @@ const (
 	transferTime = 2 * time.Minute
 	idleTime     = 30 * time.Second
 	// farewellTime is how long clients have to hear that the server is stopping.
-	farewellTime = time.Second
+	farewellTime = 2 * time.Second
 )
 
 var (

@@ -189,8 +189,12 @@ func TestConnectionsAreBounded(t *testing.T) {
 		strangers[i], err = net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
 		must(t, err)
 		defer strangers[i].Close()
+		if i == 0 { // so that it may stay for idleTime, unless it has to make room
+			must(t, strangers[0].SetReadDeadline(time.Now().Add(idleTime)))
+			_, err = io.WriteString(strangers[0], "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+			must(t, err)
+		}
 	}
-	must(t, strangers[0].SetReadDeadline(time.Now().Add(patience)))
 	_, err := io.ReadAll(strangers[0])
 	must(t, err)
 	s.ask("GET", "/healthz", "").want(200)

@@ -131,7 +131,7 @@ func replyError(w http.ResponseWriter, r *http.Request, err error) {
 	if sending && status == http.StatusRequestEntityTooLarge {
 		w.Header().Set("Connection", "close")
 	}
-	if reply(w, status, append(appendJSON(nil, reportOf(err)), '\n')); sending {
+	if reply(w, status, append(appendJSON(nil, reportOf(err)), '\n')); sending && http.NewResponseController(w).Flush() == nil {
 		_, _ = io.CopyN(io.Discard, r.Body, maxDiscardedBytes)
 	}
 }
@@ -140,17 +140,14 @@ func reply(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
-	_ = send(w, body) // there is nobody left to tell
+	_ = write(w, body) // there is nobody left to tell
 }
 
-// send writes and flushes, in a time that starts now.
-func send(w http.ResponseWriter, data []byte) error {
-	control := http.NewResponseController(w)
-	if err := control.SetWriteDeadline(time.Now().Add(transferTime)); err != nil {
+// write has a time that starts now. A short answer leaves only when its request ends, and so after its session has.
+func write(w http.ResponseWriter, data []byte) error {
+	if err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTime)); err != nil {
 		return err
 	}
-	if _, err := w.Write(data); err != nil {
-		return err
-	}
-	return control.Flush()
+	_, err := w.Write(data)
+	return err
 }
