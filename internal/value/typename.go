@@ -90,11 +90,12 @@ var javaTypes = map[string]Base{
 
 // TypeOfOID returns the type that has the given OID in PostgreSQL.
 func TypeOfOID(oid uint32) (Type, bool) {
-	if oid == unknownOID {
+	switch oid {
+	case unknownOID:
 		return Type{}, true
-	} else if oid == int2VectorOID {
+	case int2VectorOID:
 		return Type{Base: Int2, Array: true, Vector: true}, true
-	} else if oid == oidVectorOID {
+	case oidVectorOID:
 		return Type{Base: OID, Array: true, Vector: true}, true
 	}
 	for i := range definitions {
