@@ -54,7 +54,7 @@ func (e *Engine) Checkpoint() (io.WriterTo, error) {
 	for _, w := range e.allWriters() {
 		c.head.Steps = append(c.head.Steps, Step{Writer: &w})
 	}
-	c.head.Steps = append(c.head.Steps, e.pacts.save()...)
+	c.head.Steps = append(c.head.Steps, e.savePacts()...)
 	c.head.Steps = append(c.head.Steps, Step{Placement: e.placement}, Step{Leap: e.leap.Load()})
 	var err error
 	c.merges, err = e.saveMerges()

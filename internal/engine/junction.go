@@ -268,7 +268,7 @@ func (e *Engine) adoptChange(starts []Output) error {
 	}
 	suspended := e.suspendMerges(before, replaced)
 	e.outdateShares(after, after)
-	e.pacts.signal()
+	e.signalCut()
 	if err := e.rejoin(replaced); err != nil {
 		return err
 	}

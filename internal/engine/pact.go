@@ -116,25 +116,25 @@ func (e *Engine) notePact(p *Pact) {
 			e.cut, e.fences = e.cut.with(v.Partition, v.Followed), e.fences.with(v.Partition, v.Fence)
 		}
 	}
-	e.pacts.signal()
+	e.signalCut()
 }
 
-func (p *pacts) next() <-chan struct{} {
+func (p *pacts) nextCut() <-chan struct{} {
 	if p.changed == nil {
 		p.changed = make(chan struct{})
 	}
 	return p.changed
 }
 
-func (p *pacts) signal() {
+func (p *pacts) signalCut() {
 	if p.changed != nil {
 		close(p.changed)
 		p.changed = nil
 	}
 }
 
-func (p *pacts) forget() {
-	p.signal()
+func (p *pacts) forgetPacts() {
+	p.signalCut()
 	*p = pacts{decided: map[int][]uint64{}, prepared: map[uint64]*Pact{}}
 }
 
@@ -145,8 +145,8 @@ func (e *Engine) ForgetPast() {
 	e.past = nil
 }
 
-// save returns the steps that rebuild the logged part.
-func (p *pacts) save() (steps []Step) {
+// savePacts returns the steps that rebuild the logged part.
+func (p *pacts) savePacts() (steps []Step) {
 	for partition := 1; partition < max(len(p.cut), len(p.fences)); partition++ {
 		kept := p.decided[partition]
 		votes := []Vote{{partition, p.fences.Of(partition), p.cut.Of(partition) - uint64(len(kept))}}
@@ -175,7 +175,7 @@ func (e *Engine) Cut() Cut {
 func (e *Engine) CutChanged() <-chan struct{} {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.pacts.next()
+	return e.nextCut()
 }
 
 // Fences returns that of each partition, as partition 0 has them.

@@ -71,7 +71,7 @@ func (e *Engine) forget() {
 	e.counts, e.streams, e.rules = map[catalog.ID]Count{}, map[catalog.ID]*stream{}, map[catalog.ID]*rule{}
 	e.views, e.durables = map[catalog.ID]*view{}, map[catalog.ID]*durable{}
 	e.writers, e.timelines, e.stepped = map[writerPool]map[string]Writer{}, nil, time.Time{}
-	e.pacts.forget()
+	e.forgetPacts()
 	e.merges.forget()
 	e.graph = flow.NewGraph((*liveTables)(e))
 	e.graph.Room, e.graph.Shelf = e.config.Room, e.config.Shelf

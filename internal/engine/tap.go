@@ -58,7 +58,7 @@ func (t *Tap) Close(cause error) {
 }
 
 func (t *Tap) end(cause error) {
-	t.engine.pacts.signal() // see publish
+	t.engine.signalCut() // see publish
 	if t.shares == nil {
 		return
 	}
@@ -196,7 +196,7 @@ func (t *Tap) publish(o *Order, check func() error) (err error) {
 	} else if e.Catalog() != under {
 		return errAgain
 	} else if e.awaitsAdoption(&catalog.Definition{Uses: p.uses}) {
-		adopted := e.pacts.next()
+		adopted := e.nextCut()
 		return e.unlocked(func() error { <-adopted; return errAgain })
 	}
 	if share.Arrivals != nil {

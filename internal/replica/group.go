@@ -20,7 +20,7 @@ const groupCheckpointBytes = defaultCheckpointBytes / 4
 // one log: Propose, Admit, OnOwnership, Confirm, Checkpoint, HandOver, AwaitReady, Changed and Err. It must be closed
 // before partition 0's replica, and a failure of either stops both.
 func (r *Replica) OpenGroup(partition int, machine Machine) (*Replica, error) {
-	log := r.log.store.log(partition)
+	log := r.log.log(partition)
 	if log == nil || partition == 0 {
 		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "this node has no copy of partition %d", partition)
 	}

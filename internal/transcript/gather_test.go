@@ -61,9 +61,9 @@ func (e *embedded) hasLostItsCopy() {
 	e.t.Helper()
 	e.comesTo("r", "FETCH ALL FROM sum", "before 10, update 15")
 	e.answers("r", "FETCH ALL FROM events", "insert 1")
-	e.answers("r", "FETCH ALL FROM events", "55000")
+	e.comesTo("r", "FETCH ALL FROM events", "55000")
 	e.answers("r", "FETCH ALL FROM window_of", "before 0, update 1")
-	e.answers("r", "FETCH ALL FROM window_of", "55000")
+	e.comesTo("r", "FETCH ALL FROM window_of", "55000")
 	e.answers("r", "DECLARE again CURSOR FOR SUBSCRIBE s; INSERT INTO s VALUES (3); COMMIT; FETCH ALL FROM again", "insert 3")
 }
 
