@@ -143,10 +143,10 @@ export const branches: Branch[] = [
   {
     id: "clients",
     title: "Clients",
-    sql: `SELECT pid, role, application, state, protocol, address, subscriptions, lag, queue_bytes, delivered, statements, errors,
+    sql: `SELECT pid, role, nullif(application, '') AS application, state, protocol, address, subscriptions, lag, queue_bytes, delivered, statements, errors,
       connected, query_start, query FROM heddle.clients`,
     key: "pid",
-    label: "pid || ' · ' || coalesce(nullif(application, ''), role || ' by ' || protocol)",
+    label: "pid || ' · ' || coalesce(application, role || ' by ' || protocol)",
     state: "state",
     absence: "Your role has none on this server.",
     actionsOn: (field) => [

@@ -7,6 +7,7 @@ import { Empty } from "./widgets.tsx";
 
 /** More points than this are drawn as specks, with no names or trails. */
 const maxNamed = 200;
+const speckPixels = 3;
 const trailLength = 150;
 const metresPerDegree = 111_195;
 const [minZoom, maxZoom] = [0.5, 1e7];
@@ -58,6 +59,7 @@ export function PointMap({ sheet }: { sheet: Sheet }) {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `11px ${themed("sans")}`;
     drawGraticule(pen, view, width, height);
+    if (marks.length > maxNamed) return drawSpecks(pen, view, marks, width, height);
     pen.translate(width / 2, height / 2);
     drawMarks(
       pen,
@@ -143,16 +145,31 @@ function drawGraticule(pen: CanvasRenderingContext2D, view: View, width: number,
   pen.fillText(metres >= 1000 ? `${count(metres / 1000)} km` : `${metres} m`, width - 16 - pixels, height - 20);
 }
 
+/** Counts the points in each square of a mosaic, which is far quicker than drawing each. The more, the darker. */
+function drawSpecks(pen: CanvasRenderingContext2D, view: View, places: Place[], width: number, height: number): void {
+  const mosaic = new OffscreenCanvas(Math.ceil(width / speckPixels), Math.ceil(height / speckPixels));
+  const image = new ImageData(mosaic.width, mosaic.height);
+  const east = eastZoom(view);
+  for (const { lat, lon } of places) {
+    const x = Math.floor((width / 2 + wrap(lon - view.lon) * east) / speckPixels);
+    const y = Math.floor((height / 2 + (view.lat - lat) * view.zoom) / speckPixels);
+    const opacity = 4 * (y * image.width + x) + 3;
+    if (x >= 0 && x < image.width && y >= 0 && y < image.height) image.data[opacity] = (image.data[opacity] || 110) + 30;
+  }
+  const brush = mosaic.getContext("2d");
+  if (!brush) return;
+  brush.putImageData(image, 0, 0);
+  brush.globalCompositeOperation = "source-in";
+  brush.fillStyle = seriesColour(0);
+  brush.fillRect(0, 0, mosaic.width, mosaic.height);
+  pen.imageSmoothingEnabled = false;
+  pen.drawImage(mosaic, 0, 0, mosaic.width * speckPixels, mosaic.height * speckPixels);
+}
+
 function drawMarks(pen: CanvasRenderingContext2D, view: View, marks: Mark[], nameColumn: number): void {
   const east = eastZoom(view);
   const at = (place: Place): [number, number] => [wrap(place.lon - view.lon) * east, (view.lat - place.lat) * view.zoom];
   const [colour, ink] = [seriesColour(0), themed("text")];
-  pen.fillStyle = colour;
-  if (marks.length > maxNamed) {
-    pen.globalAlpha = 0.6;
-    for (const mark of marks) pen.fillRect(...at(mark), 2.5, 2.5);
-    return;
-  }
   pen.strokeStyle = `${colour}55`;
   pen.lineWidth = 2;
   for (const mark of marks) {

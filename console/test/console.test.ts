@@ -147,6 +147,9 @@ test("the demo has a chart, a map, shared operators and statistics", async (t) =
   await press(page, "ships");
   await press(page, "Map");
   await painted(page, ".map");
+  await submit(page, "Run", "SELECT i % 50 AS lat, i / 50 AS lon FROM generate_series(1, 1000) i");
+  await page.getByLabel("Map of 1,000 points").waitFor();
+  await painted(page, ".map");
   await submit(page, "Watch", "SELECT sector, sum(quantity) FROM trades JOIN instruments USING (symbol) GROUP BY sector");
   await press(page, "Chart");
   await painted(page, "[aria-label='Bars of sum']");
