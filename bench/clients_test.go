@@ -22,7 +22,7 @@ import (
 // its own. A connection waits for its answers after every insert, or after every 16. The processor time of each insert
 // shows whether the server, the kernel or the load is the limit.
 func BenchmarkThousandClients(b *testing.B) {
-	const clients, insertsEach, rounds = 1000, 512, 3
+	const clients, insertsEach, rounds = 1000, 128, 3
 	s := startServer(b, "--memory")
 	admin := connect(b, s.url)
 	_, err := admin.Exec(b.Context(), "CREATE TABLE readings (id bigint PRIMARY KEY, body bytea)")
