@@ -47,6 +47,7 @@ func (c *quartet) settle() {
 	for _, n := range c.nodes {
 		n.comesTo("", "SELECT state, cardinality(replicas) FROM heddle.partitions WHERE id = 1", "settled 3")
 	}
+	time.Sleep(2 * time.Second) // until a copy knows that it has caught up, its node reads another's
 }
 
 func (e *embedded) declareThree() {
