@@ -186,7 +186,7 @@ func (m *member) probe(conn *connection) (_ *connection, err error) {
 
 // learn takes in what a member says of the cluster, unless that knows of no owner. The caller holds the lock.
 func (c *Client) learn(from *member, nodes, partitions [][][]byte) {
-	if from.up = partitions[0][0] != nil; !from.up {
+	if from.up = len(partitions) > 0 && partitions[0][0] != nil; !from.up {
 		return
 	}
 	c.owners = c.owners[:0]
@@ -216,6 +216,9 @@ func (c *Client) seeded(name string) bool {
 	return slices.ContainsFunc(c.members, func(m *member) bool { return m.seed && m.up && m.name == name })
 }
 
+var errLeftOpen = sqlerr.New(sqlerr.ActiveSQLTransaction, "the transaction was rolled back, as it did not end in the call that began it").
+	WithHint("End with COMMIT, or use Transact.")
+
 // use lends a connection.
 func (m *member) use(ctx context.Context, work func(*connection) error) error {
 	conn, err := m.acquire(ctx)
@@ -223,7 +226,10 @@ func (m *member) use(ctx context.Context, work func(*connection) error) error {
 		return err
 	}
 	defer m.release(conn)
-	return work(conn)
+	if err = work(conn); err == nil && conn.TxStatus() != 'I' {
+		return errLeftOpen
+	}
+	return err
 }
 
 func (m *member) acquire(ctx context.Context) (*connection, error) {

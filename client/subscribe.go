@@ -22,10 +22,10 @@ const lingerTime = 30 * time.Second
 
 // Subscription follows the result of a query, with rows of type T. It must be closed.
 //
-// When its member is lost it resumes on another. A durable subscription then has no gap or repeat, and acknowledges the
-// commits that have been given. A plain one gives the difference between the result that it had and the present one, as
-// deletes and inserts; to that end it keeps its rows. With SkipSnapshot or After it has none, and gives a reset. A plain one of
-// events or windows fails with 55000 rather than leave a gap.
+// When its member is lost it resumes on another. A durable subscription then has no gap or repeat. Resuming acknowledges
+// the commits that have been given; at other times, run ACKNOWLEDGE. A plain one gives the difference between the result that
+// it had and the present one, as deletes and inserts; to that end it keeps its rows. With SkipSnapshot or After it has none,
+// and gives a reset. A plain one of events or windows fails with 55000 rather than leave a gap.
 type Subscription[T any] struct {
 	client  *Client
 	subject string
@@ -86,7 +86,28 @@ func (s *Subscription[T]) start(ctx context.Context, args []any) error {
 	if s.decoder, err = newDecoder[T](described.Fields[2:]); err != nil {
 		return err
 	}
-	return s.declare(ctx)
+	if err := s.declare(ctx); err != nil {
+		return err
+	}
+	return s.anchor(ctx)
+}
+
+// anchor fetches the first rows. Without their position, a subscription that lost its member before it was read would
+// start afresh, with a silent gap.
+func (s *Subscription[T]) anchor(ctx context.Context) (err error) {
+	for fetched := s.options.After != ""; err == nil && !fetched; {
+		declared := s.cursor.Load() != nil
+		err = s.refill(ctx)
+		fetched = declared && s.cursor.Load() != nil
+	}
+	u := s.cursor.Load()
+	if err == nil || u == nil {
+		return err
+	} else if ctx.Err() != nil {
+		u.close()
+		return err
+	}
+	return nil // the query is failing, which is for Commits to say
 }
 
 // declare opens a cursor on any member, after what has been read.
@@ -163,7 +184,7 @@ func (s *Subscription[T]) refill(ctx context.Context) (err error) {
 	if s.fetch = nil; unreachable(err) {
 		u.close()
 		s.cursor.Store(nil)
-		s.next, s.identities = Commit[T]{}, nil
+		s.rows, s.next, s.identities = nil, Commit[T]{}, nil
 		return nil
 	}
 	if events, durable := u.kind(); durable && s.options.KeepRows {

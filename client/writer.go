@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/heddledb/heddle/internal/govalue"
+	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -58,6 +59,9 @@ func (c *Client) NewWriter() *Writer {
 // Write takes a statement that writes, and waits only if 16,384 are waiting already. If the server rejects it, the others
 // go on without it.
 func (w *Writer) Write(ctx context.Context, sql string, args ...any) (*Receipt, error) {
+	if reading.MatchString(sql) || len(args) == 0 && delimits(sql) {
+		return nil, govalue.Error(ctx, errNoWrite)
+	}
 	texts, err := w.encode(ctx, sql, args)
 	if err != nil {
 		return nil, govalue.Error(ctx, err)
@@ -75,6 +79,19 @@ func (w *Writer) Write(ctx context.Context, sql string, args ...any) (*Receipt, 
 		go w.send()
 	}
 	return r, nil
+}
+
+var errNoWrite = sqlerr.New(sqlerr.InvalidParameterValue, "a writer takes only statements that write, and makes its own transactions")
+
+// delimits reports whether a statement would begin or end the transaction that it shares with other writes.
+func delimits(text string) bool {
+	if statements, _ := sql.Parse(text); len(statements) == 1 { // the server reports any other
+		switch statements[0].(type) {
+		case *sql.Begin, *sql.Commit, *sql.Rollback:
+			return true
+		}
+	}
+	return false
 }
 
 func (w *Writer) encode(ctx context.Context, sql string, args []any) ([][]byte, error) {
@@ -179,7 +196,11 @@ func (w *Writer) commit(batch []*Receipt) {
 		case passing(err):
 		case w.sequence > 0 && !w.doubt && sqlerr.Is(err, sqlerr.ObjectNotInPrerequisiteState):
 			w.name, w.sequence = rand.Text(), 0 // the server has forgotten the name, or the last batch wrote nothing
-		case rejected >= 0 && len(left) > 1:
+		case rejected == len(left) && len(left) > 1 && !w.doubt: // a commit does not say which write is at fault
+			w.commit(left[:len(left)/2])
+			w.commit(left[len(left)/2:])
+			return
+		case rejected >= 0 && rejected < len(left) && len(left) > 1:
 			if left[rejected].err = err; w.doubt {
 				unsure = append(unsure, left[rejected])
 			}
@@ -201,7 +222,8 @@ func fail(writes []*Receipt, err error) {
 	}
 }
 
-// attempt runs writes as the writer's next transaction. If one of them fails it returns its index, and otherwise -1.
+// attempt runs writes as the writer's next transaction. It returns the index of what has failed, with the commit
+// following the writes, or else -1.
 func (w *Writer) attempt(ctx context.Context, c *connection, writes []*Receipt) (int, error) {
 	batch := new(pgconn.Batch)
 	batch.ExecParams(numberStatement, [][]byte{[]byte(w.name), strconv.AppendInt(nil, w.sequence+1, 10)}, nil, nil, nil)
@@ -221,7 +243,7 @@ func (w *Writer) attempt(ctx context.Context, c *connection, writes []*Receipt) 
 		}
 	}
 	err := failureOfCommit(ctx, "", results.Close())
-	if err == nil || ended == 0 || ended > len(writes) {
+	if err == nil {
 		return -1, err
 	}
 	return ended - 1, err

@@ -23,7 +23,12 @@ type trade struct {
 func connect(t *testing.T, address string) (context.Context, *client.Client) {
 	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
 	t.Cleanup(cancel)
-	c, err := client.Connect(ctx, client.Config{URL: address, Patience: hangLimit})
+	var c *client.Client
+	var err error
+	until(t, "the server answers in time", func() bool {
+		c, err = client.Connect(ctx, client.Config{URL: address, Patience: hangLimit})
+		return codeOf(err) != "08006"
+	})
 	must(t, err)
 	t.Cleanup(c.Close)
 	return ctx, c
@@ -81,6 +86,15 @@ func TestGoClient(t *testing.T) {
 		}
 	})
 
+	t.Run("no write is acknowledged and then rolled back", func(t *testing.T) {
+		_, err := c.Exec(ctx, "BEGIN; INSERT INTO grows VALUES (2)")
+		same(t, codeOf(err), "25001")
+		for _, sql := range []string{"BEGIN", "/* all */ ROLLBACK", "END", "SELECT 1"} {
+			_, err := c.NewWriter().Write(ctx, sql)
+			same(t, codeOf(err), "22023")
+		}
+	})
+
 	t.Run("a transaction is run again after a conflict", func(t *testing.T) {
 		runs := 0
 		must(t, c.Transact(ctx, client.Serializable, func(tx *client.Tx) error {
@@ -111,6 +125,22 @@ func TestGoClient(t *testing.T) {
 		changes := next(ctx, t, all[0]).Changes
 		slices.SortFunc(changes, func(a, b client.Change[trade]) int { return a.Old.ID - b.Old.ID })
 		same(t, changes, "[{update {1 5} {1 6}} {delete {2 20} {0 0}}]")
+	})
+
+	t.Run("a durable subscription starts with nothing to give", func(t *testing.T) {
+		exec("CREATE STREAM ticks (n int); CREATE SUBSCRIPTION tape AS SELECT n FROM ticks")
+		for n := range 2 {
+			tape, err := client.Subscribe[int](ctx, c, "tape", client.SubscribeOptions{})
+			must(t, err)
+			exec("INSERT INTO ticks VALUES ($1)", n)
+			commit := next(ctx, t, tape)
+			for len(commit.Changes) == 0 {
+				commit = next(ctx, t, tape)
+			}
+			same(t, commit.Changes, fmt.Sprintf("[{insert 0 %d}]", n))
+			exec("ACKNOWLEDGE tape $1", commit.Position)
+			tape.Close()
+		}
 	})
 
 	t.Run("a rejected write leaves the others", func(t *testing.T) {
@@ -168,6 +198,9 @@ func TestGoClientOutlivesItsServer(t *testing.T) {
 	must(t, err)
 	defer trades.Close()
 	same(t, len(next(ctx, t, trades).Changes), "3")
+	unread, err := client.Subscribe[int](ctx, c, "SELECT n FROM ticks", client.SubscribeOptions{})
+	must(t, err)
+	defer unread.Close()
 
 	const count = 3000
 	w := c.NewWriter()
@@ -204,6 +237,16 @@ func TestGoClientOutlivesItsServer(t *testing.T) {
 		}
 	}
 	same(t, len(trades.Rows()), "3")
+	_, err = w.Write(ctx, "INSERT INTO ticks VALUES (-1)")
+	must(t, errors.Join(err, w.Flush(ctx)))
+	for commit, err := range unread.Commits(ctx) { // on a slow machine it may have been given to a member that lives
+		if err != nil {
+			same(t, codeOf(err), "55000")
+		} else if len(commit.Changes) > 0 {
+			same(t, commit.Changes[0].New, "0")
+			break
+		}
+	}
 	qty, err := client.QueryOne[int](ctx, c, "SELECT qty FROM trades WHERE id = 1")
 	same(t, []any{qty, err}, fmt.Sprint([]any{count, nil}))
 }

@@ -2,7 +2,10 @@ package session
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,11 +21,21 @@ type lookout struct {
 
 	mu      sync.Mutex
 	watched map[*Portal]bool
-	ready   []*Portal
+	ready   map[*Portal]bool // a FETCH or a CLOSE takes one out, so nothing piles up for a client that waits no more
 }
 
 var waitFields = []value.Field{
 	{Name: "cursor", Type: value.Text.Type()}, {Name: "events", Type: value.Bool.Type()}, {Name: "durable", Type: value.Bool.Type()},
+}
+
+// meet tells of a new subscription even if it has nothing, so that its client learns its kind. It may be called as watch may.
+func (l *lookout) meet(p *Portal) {
+	if _, live := p.rows.(*Subscription); l != nil && live {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.ready[p] = true
+		l.wake()
+	}
 }
 
 // watch may be called on nil, and for any portal.
@@ -33,13 +46,14 @@ func (l *lookout) watch(p *Portal) {
 	}
 	l.mu.Lock()
 	l.watched[p] = true
+	delete(l.ready, p)
 	l.mu.Unlock()
 	live.reader.Notify(func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.watched[p] {
 			delete(l.watched, p)
-			l.ready = append(l.ready, p)
+			l.ready[p] = true
 			l.wake()
 		}
 	})
@@ -51,6 +65,7 @@ func (l *lookout) forget(p *Portal) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.watched, p)
+		delete(l.ready, p)
 	}
 }
 
@@ -61,14 +76,16 @@ func (l *lookout) wake() {
 	}
 }
 
-func (l *lookout) take() (ready []*Portal) {
+// take returns the portals that are ready, by name.
+func (l *lookout) take() []*Portal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	select {
 	case <-l.signal:
 	default:
 	}
-	ready, l.ready = l.ready, nil
+	ready := slices.SortedFunc(maps.Keys(l.ready), func(a, b *Portal) int { return strings.Compare(a.name, b.name) })
+	l.ready = map[*Portal]bool{}
 	return ready
 }
 
@@ -79,10 +96,10 @@ func (s *Session) wait(statement *sql.Wait, p *Prepared, args []value.Value, cli
 		return Outcome{}, err
 	}
 	if s.lookout == nil {
-		s.lookout = &lookout{signal: make(chan struct{}, 1), watched: map[*Portal]bool{}}
+		s.lookout = &lookout{signal: make(chan struct{}, 1), watched: map[*Portal]bool{}, ready: map[*Portal]bool{}}
 		s.db.lookouts.Store(s.id, s.lookout)
 		for _, portal := range s.portals {
-			s.lookout.watch(portal)
+			s.lookout.meet(portal)
 		}
 	}
 	if len(s.lookout.signal) == 0 && timeout > 0 {

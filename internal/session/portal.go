@@ -199,7 +199,7 @@ func (s *Session) declare(d *sql.Declare, p *Prepared, args []value.Value, clien
 	if s.portals[portal.name] = portal; !live {
 		s.bound = append(s.bound, portal)
 	}
-	s.lookout.watch(portal)
+	s.lookout.meet(portal)
 	return nil
 }
 

@@ -23,7 +23,8 @@ final class Jdbc {
   /** Reports whether a failure is of a server or a moment, and not of the statement. */
   static boolean passing(SQLException e) {
     String code = code(e);
-    return code.startsWith("08") || code.startsWith("40") || code.startsWith("57P") || "53300".equals(code);
+    boolean lost = code.startsWith("08") && !"08004".equals(code) && !"08P01".equals(code); // those are refusals
+    return lost || code.startsWith("40") || code.startsWith("57P") || "53300".equals(code);
   }
 
   /** Fails on a server that is cut off, where subscriptions would just go quiet. */

@@ -9,6 +9,7 @@ import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.regex.Pattern;
 
 /**
  * Makes writes in the background, in order and exactly once. Those that are waiting go together as one numbered
@@ -21,6 +22,8 @@ public final class OrderedWriter implements AutoCloseable {
   /** How long a server may be silent, as behind another's lock, before the batch is sent to the next. */
   private static final int PATIENCE_MILLIS = 15000;
   private static final String NUMBER = "SELECT set_config('heddle.writer', ?, true), set_config('heddle.sequence', ?, false)";
+  /** Finds a statement that would end the transaction that it shares with other writes. */
+  private static final Pattern DELIMITER = Pattern.compile("(?i)\\s*(begin|start|commit|end|rollback|abort)\\b");
 
   private record Write(String sql, Object[] parameters, CompletableFuture<Void> outcome) { }
 
@@ -46,6 +49,9 @@ public final class OrderedWriter implements AutoCloseable {
    * already. The future ends, after those of earlier writes, when it is committed or with the server's reason for rejecting it.
    */
   public CompletableFuture<Void> write(String sql, Object... parameters) throws InterruptedException {
+    if (DELIMITER.matcher(sql).lookingAt()) {
+      return CompletableFuture.failedFuture(new SQLException("a writer makes its own transactions", "22023"));
+    }
     Write write = new Write(sql, parameters.clone(), new CompletableFuture<>());
     waiting.put(write);
     if (closed) {
@@ -112,7 +118,7 @@ public final class OrderedWriter implements AutoCloseable {
       } catch (SQLException e) {
         recover(Jdbc.passing(e));
         if (Jdbc.passing(e)) {
-          doubt |= committing;
+          doubt |= committing && !"40001".equals(e.getSQLState()) && !"40P01".equals(e.getSQLState());
         } else if (doubt && "HD001".equals(e.getSQLState())) {
           return;
         } else if (doubt) {

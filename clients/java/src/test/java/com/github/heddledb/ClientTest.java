@@ -106,6 +106,24 @@ class ClientTest {
   }
 
   @Test
+  void aDurableSubscriptionStartsWithNothingToGive() throws Exception {
+    try (Server server = new Server(); CQManager manager = new CQManager(Server.endpoints(server))) {
+      Endpoints endpoints = Server.endpoints(server);
+      ask(endpoints, TRADE + "; CREATE SUBSCRIPTION audit AS SELECT trade_id FROM trade");
+      try (Connection connection = endpoints.connect(); Statement statement = connection.createStatement()) {
+        statement.execute("DECLARE c CURSOR FOR SUBSCRIBE audit WITH (markers = true)");
+        ResultSet first = statement.executeQuery("FETCH ALL c WITH (timeout = '1 min')");
+        first.next();
+        statement.execute("ACKNOWLEDGE audit " + statement.enquoteLiteral(first.getString("_pos")));
+      }
+      BlockingQueue<RowDelta> audited = new LinkedBlockingQueue<>();
+      register(manager, "audit", manager.create("audit").setCQListener(update -> audited.addAll(update.getDeltas())));
+      ask(endpoints, "INSERT INTO trade VALUES (0, 'IBM', 1)");
+      assertInsertsEach(audited, 1, 1);
+    }
+  }
+
+  @Test
   void aRejectedWriteFailsAlone() throws Exception {
     try (Server server = new Server(); OrderedWriter writer = new OrderedWriter(Server.endpoints(server))) {
       ask(Server.endpoints(server), TRADE);
@@ -113,7 +131,10 @@ class ClientTest {
       for (int id : new int[] {1, 2, 1, 3}) {
         codes.add(writer.write(BUY, id, "IBM", 1).handle((ok, e) -> e == null ? "ok" : ((SQLException) e).getSQLState()));
       }
-      assertEquals(List.of("ok", "ok", "23505", "ok"), codes.stream().map(CompletableFuture::join).toList());
+      for (String sql : List.of("ROLLBACK", "DELETE FROM trade WHERE trade_id = $1")) {
+        codes.add(writer.write(sql).handle((ok, e) -> e == null ? "ok" : ((SQLException) e).getSQLState()));
+      }
+      assertEquals(List.of("ok", "ok", "23505", "ok", "22023", "08P01"), codes.stream().map(CompletableFuture::join).toList());
       assertEquals("3", ask(Server.endpoints(server), "SELECT count(*) FROM trade"));
     }
   }
