@@ -151,6 +151,11 @@ public final class OrderedWriter implements AutoCloseable {
           statement.addBatch();
         }
         statement.executeBatch();
+      } catch (AssertionError e) { // with assertions on, that is how pgjdbc reports a connection lost in a batch
+        if (!connection.isClosed()) {
+          throw e;
+        }
+        throw new SQLException("the connection was lost", "08006", e);
       }
     }
   }

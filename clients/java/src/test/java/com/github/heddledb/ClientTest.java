@@ -139,6 +139,23 @@ class ClientTest {
     }
   }
 
+  @Test
+  void aBatchOutlivesItsConnection() throws Exception {
+    try (Server first = new Server(); Server second = new Server();
+        OrderedWriter writer = new OrderedWriter(Server.endpoints(first, second))) {
+      ask(Server.endpoints(first), TRADE);
+      ask(Server.endpoints(second), TRADE);
+      try (Connection holder = Server.endpoints(first).connect()) {
+        holder.createStatement().execute("BEGIN; INSERT INTO trade VALUES (1, 'AMD', 1)");
+        CompletableFuture<Void> write = writer.write(BUY, 1, "IBM", 1);
+        Thread.sleep(1000); // by when it is likely to be waiting for the key
+        first.kill();
+        write.join();
+      }
+      assertEquals("IBM", ask(Server.endpoints(second), "SELECT symbol FROM trade"));
+    }
+  }
+
   /** A desk watches its large trades in one symbol while they pour in, and the server that has all its work is killed. */
   @Test
   void tradesPassThroughAKill(@TempDir Path directory) throws Exception {
