@@ -114,10 +114,11 @@ func (c *inserter) insert(ids *atomic.Uint64, n int) error {
 			return err
 		}
 		kind, size := head[0], 1+int(binary.BigEndian.Uint32(head[1:]))
-		if kind == 'E' {
+		switch kind {
+		case 'E':
 			text, _ := io.ReadAll(io.LimitReader(c.replies, int64(size))) // as much as there is
 			return fmt.Errorf("an insert failed: %q", text)
-		} else if kind == 'Z' {
+		case 'Z':
 			n--
 		}
 		if _, err := c.replies.Discard(size); err != nil {

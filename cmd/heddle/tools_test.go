@@ -98,7 +98,9 @@ func TestToolsSeeWhatPostgreSQLShowsThem(t *testing.T) {
 	runTool(t, "LC_ALL=C", "psql", "-Xq", "-d", postgres.URL, "-c", "CREATE ROLE heddle SUPERUSER LOGIN")
 	psql("-f", "schema.sql")(t, ours)
 	psql("-f", "schema.sql")(t, theirs)
-	for name, run := range map[string]tool{"psql": psql("-f", "describe.sql"), "pgjdbc": java("reflect"), "Python": python("reflect.py")} {
+	tools := map[string]tool{"psql": psql("-f", "describe.sql"), "pgjdbc": java("reflect"), "Python": python("reflect.py")}
+	for _, name := range []string{"psql", "pgjdbc", "Python"} { // the last one writes
+		run := tools[name]
 		t.Run(name, func(t *testing.T) {
 			got, want := strings.Split(run(t, ours)+"end", "\n"), strings.Split(run(t, theirs)+"end", "\n")
 			for i := range min(len(got), len(want)) {

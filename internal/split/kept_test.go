@@ -115,7 +115,7 @@ func shape(root plan.Node) string {
 	plan.Walk(root, func(n plan.Node) {
 		switch n := n.(type) {
 		case *plan.Scan:
-			if !strings.HasPrefix(n.Relation.Name, "share") {
+			if n.Relation.Slot("partition") < 0 { // else it is an inlet
 				names = append(names, n.Relation.Name)
 			}
 		case *plan.Temporal:
