@@ -141,6 +141,7 @@ func TestGoClient(t *testing.T) {
 			exec("ACKNOWLEDGE tape $1", commit.Position)
 			tape.Close()
 		}
+		exec("DROP SUBSCRIPTION tape")
 	})
 
 	t.Run("a rejected write leaves the others", func(t *testing.T) {

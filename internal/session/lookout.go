@@ -20,6 +20,7 @@ type lookout struct {
 	signal chan struct{}
 
 	mu      sync.Mutex
+	roused  bool
 	watched map[*Portal]bool
 	ready   map[*Portal]bool // a FETCH or a CLOSE takes one out, so nothing piles up for a client that waits no more
 }
@@ -46,7 +47,7 @@ func (l *lookout) watch(p *Portal) {
 	}
 	l.mu.Lock()
 	l.watched[p] = true
-	delete(l.ready, p)
+	l.retract(p)
 	l.mu.Unlock()
 	live.reader.Notify(func() {
 		l.mu.Lock()
@@ -65,8 +66,30 @@ func (l *lookout) forget(p *Portal) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.watched, p)
-		delete(l.ready, p)
+		l.retract(p)
 	}
+}
+
+// retract takes a portal out of those that are ready, and the signal with the last of them. The caller holds the lock.
+func (l *lookout) retract(p *Portal) {
+	if delete(l.ready, p); len(l.ready) == 0 && !l.roused {
+		l.hush()
+	}
+}
+
+func (l *lookout) hush() {
+	select {
+	case <-l.signal:
+	default:
+	}
+}
+
+// rouse is WAKE.
+func (l *lookout) rouse() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.roused = true
+	l.wake()
 }
 
 func (l *lookout) wake() {
@@ -80,12 +103,9 @@ func (l *lookout) wake() {
 func (l *lookout) take() []*Portal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	select {
-	case <-l.signal:
-	default:
-	}
+	l.hush()
 	ready := slices.SortedFunc(maps.Keys(l.ready), func(a, b *Portal) int { return strings.Compare(a.name, b.name) })
-	l.ready = map[*Portal]bool{}
+	l.ready, l.roused = map[*Portal]bool{}, false
 	return ready
 }
 
@@ -131,7 +151,7 @@ func (s *Session) wait(statement *sql.Wait, p *Prepared, args []value.Value, cli
 func (db *Database) wake(statement *sql.Wake) {
 	if id, err := strconv.ParseInt(statement.Session, 10, 32); err == nil {
 		if l, waits := db.lookouts.Load(int32(id)); waits {
-			l.(*lookout).wake()
+			l.(*lookout).rouse()
 		}
 	}
 }
