@@ -10,6 +10,9 @@ import (
 
 // openTight opens a database with two empty tables, and little more memory than the tests are using already.
 func openTight(t *testing.T) *heddle.DB {
+	if testing.Short() {
+		t.Skip("it fills the memory")
+	}
 	const roomBytes = 32 << 20
 	var heap runtime.MemStats
 	runtime.GC()

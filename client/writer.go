@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -27,9 +28,10 @@ const (
 // transaction. It keeps them until they are acknowledged, and sends them again for as long as the client is open.
 // It is safe for concurrent use.
 type Writer struct {
-	client *Client
-	room   chan struct{} // counts the writes that are waiting
-	params sync.Map      // the types of each statement's
+	client    *Client
+	room      chan struct{} // counts the writes that are waiting
+	params    sync.Map      // the types of each statement's, for the latest few
+	described atomic.Int64  // statements so far
 
 	mu      sync.Mutex
 	waiting []*Receipt
@@ -104,6 +106,9 @@ func (w *Writer) encode(ctx context.Context, sql string, args []any) ([][]byte, 
 	s, err := w.client.describe(ctx, sql)
 	if err != nil {
 		return nil, err
+	}
+	if w.described.Add(1)%maxStatements == 0 {
+		w.params.Clear()
 	}
 	w.params.Store(sql, s.ParamOIDs)
 	return encode(args, s.ParamOIDs)

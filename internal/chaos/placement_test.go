@@ -38,6 +38,9 @@ type branch struct {
 
 // withPartitions runs a test, after which the accounts must be right on every node.
 func withPartitions(t *testing.T, configure func(*node, *session.Config), test func(*branch)) {
+	if testing.Short() {
+		t.Skip("TestFaultsOnPartitions moves partitions too")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, rand.New(rand.NewPCG(1, 0)), 4<<10, false, func(n *node, config *session.Config) {
 			if config.Partitions, config.Storage.Cluster.LostAfter = 4, lostAfter; configure != nil {

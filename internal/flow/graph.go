@@ -66,8 +66,7 @@ type node struct {
 	firstQuery [1]query // where queries starts
 
 	inbox     inbox
-	consumers []edge  // but for its audience
-	runner    *runner // its operator, if that is one
+	consumers []edge // but for its audience
 
 	tie        tie
 	overflows  bool  // its rows come from a relation that does
@@ -75,6 +74,12 @@ type node struct {
 	inputs     []*node
 	firstInput [1]*node // where inputs starts
 	digest     digest
+}
+
+// runner returns its operator if that is one, and else nil.
+func (n *node) runner() *runner {
+	r, _ := n.op.(*runner)
+	return r
 }
 
 // query is one that ends in a node, with its sink at hand.
@@ -234,7 +239,7 @@ func (g *Graph) emit(n *node, changes []table.Change) {
 		return
 	}
 	for _, e := range n.consumers {
-		if m := e.to.runner; m != nil {
+		if m := e.to.runner(); m != nil {
 			m.receive(e.port, changes)
 		} else {
 			e.to.inbox[e.port] = append(e.to.inbox[e.port], changes...)

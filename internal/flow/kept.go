@@ -56,7 +56,7 @@ func (g *Graph) plan(n *node, s *spec) *construction {
 			since, waits = min(since, needed.pending.since), true
 		}
 	}
-	if n.runner != nil {
+	if n.runner() != nil {
 		return &construction{node: n, view: g.freezeInputs(n), since: since}
 	}
 	if x, ok := n.op.(*indexer); n.events || !waits && !s.canFail && !isConsumed(n.op) && (!ok || x.own == nil) {
@@ -173,7 +173,7 @@ func (k *Kept) startEvents() {
 	for _, c := range k.work {
 		if n := c.node; n.pending != nil {
 			n.pending = nil
-			k.timeline.timers.set(n.runner, Dawn)
+			k.timeline.timers.set(n.runner(), Dawn)
 		}
 	}
 }

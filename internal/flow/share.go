@@ -57,7 +57,6 @@ func (g *Graph) create(s *spec) *node {
 	g.nodes[n.digest] = n
 	n.overflows = g.Shelf != nil && g.overflows(n, s.op)
 	n.op = s.op.start(g, n, s)
-	n.runner, _ = n.op.(*runner)
 	if _, dealt := n.op.(*selector); !dealt {
 		_, pooled := n.op.(union)
 		for port, input := range n.inputs {
@@ -84,7 +83,7 @@ func (g *Graph) release(n *node) {
 	if !n.lost {
 		delete(g.nodes, n.digest)
 	}
-	if m := n.runner; m != nil {
+	if m := n.runner(); m != nil {
 		m.timeline.timers.set(m, temporal.Never)
 	}
 	switch op := n.op.(type) {

@@ -39,8 +39,8 @@ func (k *Kept) machines() (found []*runner) {
 			return
 		}
 		seen[n] = true
-		if n.runner != nil {
-			found = append(found, n.runner)
+		if n.runner() != nil {
+			found = append(found, n.runner())
 		}
 		for _, input := range n.inputs {
 			visit(input)

@@ -76,7 +76,7 @@ func (g *Graph) freeze(n *node) *view {
 func (g *Graph) freezeInputs(n *node) *view {
 	v := &view{op: n.op, inputs: make([]*view, len(n.inputs))}
 	for i, input := range n.inputs {
-		if v.inputs[i] = g.freeze(input); input.events && n.runner.traits.Recalls {
+		if v.inputs[i] = g.freeze(input); input.events && n.runner().traits.Recalls {
 			v.inputs[i] = g.history(input)
 		}
 	}
