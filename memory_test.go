@@ -2,29 +2,41 @@ package heddle_test
 
 import (
 	"fmt"
-	"runtime"
+	"os"
+	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/heddledb/heddle"
 )
 
-// openTight opens a database with two empty tables, and little more memory than the tests are using already.
+// openTight opens a database with two empty tables and little memory. The limit is on the whole heap, so it first runs the
+// test again in a process of its own, and in this one returns nil.
 func openTight(t *testing.T) *heddle.DB {
+	const alone, limitBytes = "HEDDLE_TEST_ALONE", 64 << 20
 	if testing.Short() {
 		t.Skip("it fills the memory")
 	}
-	const roomBytes = 32 << 20
-	var heap runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&heap)
-	return open(t, heddle.Config{MaxMemoryBytes: int64(heap.HeapAlloc)/3*4 + roomBytes}, // data may take three quarters
-		`CREATE TABLE a (x int PRIMARY KEY); CREATE TABLE b (y int PRIMARY KEY)`)
+	if os.Getenv(alone) != "" {
+		return open(t, heddle.Config{MaxMemoryBytes: limitBytes}, `CREATE TABLE a (x int PRIMARY KEY); CREATE TABLE b (y int PRIMARY KEY)`)
+	}
+	self, err := os.Executable()
+	must(t, err)
+	again := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
+	again.Env = append(os.Environ(), alone+"=1")
+	if output, err := again.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
+		t.Errorf("%v\n%s", err, output)
+	}
+	return nil
 }
 
 const fillBoth = `INSERT INTO a SELECT generate_series(1, 3000); INSERT INTO b SELECT x FROM a`
 
 func TestAWriteThatAJoinMultipliesPastTheMemoryEndsOnlyItsQueries(t *testing.T) {
 	db := openTight(t)
+	if db == nil {
+		return
+	}
 	run(t, db, `CREATE MATERIALIZED VIEW product AS SELECT x, y FROM a, b`)
 	run(t, db, `CREATE MATERIALIZED VIEW matches AS SELECT count(*) FROM a JOIN b ON x = y`)
 	s := subscribe[pair](t, db, `SELECT x AS k, y AS v FROM a, b`, heddle.SubscribeOptions{})
@@ -43,6 +55,9 @@ func TestAWriteThatAJoinMultipliesPastTheMemoryEndsOnlyItsQueries(t *testing.T) 
 
 func TestAViewWithNoRoomForItsStateFailsItsReaders(t *testing.T) {
 	db := openTight(t)
+	if db == nil {
+		return
+	}
 	run(t, db, fillBoth)
 	run(t, db, `CREATE MATERIALIZED VIEW few AS SELECT x, y FROM a, b LIMIT 3`)
 	wantCode(t, errorOf(db.Exec(t.Context(), `SELECT FROM few`)), "53200")
@@ -71,6 +86,9 @@ func wholeAndPartitioned(t *testing.T, test func(t *testing.T, partitioning stri
 func TestAFullDatabaseCanBeReadAndEmptied(t *testing.T) {
 	wholeAndPartitioned(t, func(t *testing.T, partitioning string) {
 		db := openTight(t)
+		if db == nil {
+			return
+		}
 		run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text)`+partitioning)
 		wantCode(t, fill(t, db, "t", 40_000), "53200")
 		want(t, db, 1000, `SELECT count(*) FROM t WHERE id < 1000 AND `+intact)
@@ -83,6 +101,9 @@ func TestAFullDatabaseCanBeReadAndEmptied(t *testing.T) {
 func TestATableOverflowsPastTheLimit(t *testing.T) {
 	wholeAndPartitioned(t, func(t *testing.T, partitioning string) {
 		db := openTight(t)
+		if db == nil {
+			return
+		}
 		run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text)`+partitioning+` WITH (overflow = true)`)
 		must(t, fill(t, db, "t", 40_000))
 		want(t, db, 40_000, `SELECT count(*) FROM t WHERE `+intact)
@@ -98,6 +119,9 @@ func TestATableOverflowsPastTheLimit(t *testing.T) {
 func TestAKeptQueryIsNotGivenMoreRowsFromDiskThanFit(t *testing.T) {
 	wholeAndPartitioned(t, func(t *testing.T, partitioning string) {
 		db := openTight(t)
+		if db == nil {
+			return
+		}
 		run(t, db, `CREATE TABLE t (id int PRIMARY KEY, body text)`+partitioning+` WITH (overflow = true)`)
 		must(t, fill(t, db, "t", 20_000))
 		s := subscribe[pair](t, db, `SELECT 1 AS k, count(*) AS v FROM t WHERE `+intact, heddle.SubscribeOptions{})
@@ -111,6 +135,9 @@ func TestAKeptQueryIsNotGivenMoreRowsFromDiskThanFit(t *testing.T) {
 
 func TestAFullTableCanBeMadeToOverflow(t *testing.T) {
 	db := openTight(t)
+	if db == nil {
+		return
+	}
 	run(t, db, `CREATE TABLE t (id int, body text)`)
 	wantCode(t, fill(t, db, "t", 40_000), "53200")
 	run(t, db, `ALTER TABLE t SET (overflow = true)`)
@@ -120,11 +147,14 @@ func TestAFullTableCanBeMadeToOverflow(t *testing.T) {
 
 func TestWindowsAndHistoryOverflowPastTheLimit(t *testing.T) {
 	db := openTight(t)
+	if db == nil {
+		return
+	}
 	run(t, db, `CREATE STREAM s (id int, body text) WITH (retention = '1 day', overflow = true)`)
-	run(t, db, `CREATE MATERIALIZED VIEW early AS SELECT sum(length(body)) / 2048 FROM s#length(15000)`)
-	must(t, fill(t, db, "s", 20_000))
+	run(t, db, `CREATE MATERIALIZED VIEW early AS SELECT sum(length(body)) / 2048 FROM s#length(30000)`)
+	must(t, fill(t, db, "s", 40_000))
 	run(t, db, `CREATE MATERIALIZED VIEW late AS SELECT count(*) FROM s#time(1 day) WHERE `+intact)
-	want(t, db, 15_000, `TABLE early`)
-	want(t, db, 20_000, `TABLE late`)
-	want(t, db, 20_000, `SELECT count(*) FROM s WHERE `+intact)
+	want(t, db, 30_000, `TABLE early`)
+	want(t, db, 40_000, `TABLE late`)
+	want(t, db, 40_000, `SELECT count(*) FROM s WHERE `+intact)
 }

@@ -85,17 +85,17 @@ func (g *Gauge) within(allowed uint64) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if start := time.Now(); start.After(g.nextCollect) {
-		runtime.GC()
+		g.collect(allowed)
 		g.nextCollect = time.Now().Add(time.Since(start))
 	} else if g.live() > allowed {
 		time.Sleep(g.nextCollect.Sub(start)) // never refuse on an old figure
-		runtime.GC()
+		g.collect(allowed)
 	}
 	var stuck error
 	if g.shelf != nil && g.live() > allowed {
 		var shed bool
 		if shed, stuck = g.shelf.Shed(); shed {
-			runtime.GC()
+			g.collect(allowed)
 		}
 	}
 	live := g.live()
@@ -109,6 +109,22 @@ func (g *Gauge) within(allowed uint64) error {
 	return sqlerr.New(sqlerr.OutOfMemory, "%s", message).
 		WithDetail("%d MB are in use, and the limit of %d MB allows %d MB for this.", live>>20, g.limit>>20, allowed>>20).
 		WithHint("Ask for less at once, free space with TRUNCATE or DELETE in batches, or raise --max-memory.")
+}
+
+// maxCollections is enough for all other work to have come to the gauge's lock.
+const maxCollections = 4
+
+// collect brings the figure of live memory up to date. Whatever is allocated during a collection counts as live, so it
+// collects again if that may be why the figure is too high.
+func (g *Gauge) collect(allowed uint64) {
+	const allocated = "/gc/heap/allocs:bytes"
+	for range maxCollections {
+		before := read(allocated)
+		runtime.GC()
+		if live := g.live(); live <= allowed || live-allowed > read(allocated)-before {
+			return
+		}
+	}
 }
 
 // live is the memory that was in use at the last collection.
