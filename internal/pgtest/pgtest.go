@@ -22,6 +22,9 @@ type Server struct {
 	URL  string
 	Port int
 
+	// Crash stops the server without a checkpoint, and Resume starts it again.
+	Crash, Resume func()
+
 	programs string // the directory of initdb and the rest
 }
 
@@ -55,8 +58,19 @@ func Start(t testing.TB, settings ...string) *Server {
 	for _, setting := range settings {
 		options += " -c " + setting
 	}
-	run("pg_ctl", "start", "--wait", "--log", log, "--options", options)
-	t.Cleanup(func() { run("pg_ctl", "stop", "--wait", "--mode=immediate") })
+	running := false
+	s.Resume = func() {
+		run("pg_ctl", "start", "--wait", "--log", log, "--options", options)
+		running = true
+	}
+	s.Crash = func() {
+		if running {
+			run("pg_ctl", "stop", "--wait", "--mode=immediate")
+		}
+		running = false
+	}
+	s.Resume()
+	t.Cleanup(s.Crash)
 	return s
 }
 
