@@ -98,7 +98,7 @@ func Open(config Config) (*DB, error) {
 			Dir: config.Dir, Name: config.Name, SQLAddress: config.SQLAddress, Zone: config.Zone, Cluster: config.Cluster.internal(),
 		},
 		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger, Partitions: config.Partitions,
-		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines),
+		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines), Duty: config.dutyOf,
 		LogLevel: config.LogLevel, Archive: monitor.ArchiveConfig(config.Statistics),
 	})
 	if err != nil {

@@ -47,6 +47,9 @@ func (r *Relation) edges() (edges []edge) {
 	if r.Expiry != nil {
 		add(clock)
 	}
+	if r.Duty != nil {
+		add(duties)
+	}
 	for _, column := range r.Columns {
 		add(column.Sequence)
 	}

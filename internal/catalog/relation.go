@@ -63,6 +63,8 @@ type Relation struct {
 
 	Routine *Routine `json:"routine,omitempty"` // of a function, an aggregate or a procedure
 
+	Duty *Duty `json:"duty,omitempty"`
+
 	Partitioning *Partitioning `json:"partitioning,omitempty"` // of a table or a stream, if it is not in partition 0
 
 	Overflow bool    `json:"overflow,omitempty"` // of a table or a stream: its rows may leave memory
@@ -160,9 +162,9 @@ type Use struct {
 	Called  bool     `json:"called,omitempty"` // it is a routine, whose name may also be that of others
 }
 
-// BuiltIn reports whether r is one of the views that every database has.
+// BuiltIn reports whether r is one of the views and tables that every database has.
 func (r *Relation) BuiltIn() bool {
-	return r.ID < FirstUserID && (r.Kind == SystemView || r.Kind == View)
+	return r.ID < FirstUserID && (r.Kind == SystemView || r.Kind == View || r.Schema == HeddleSchema && r.Kind == Table)
 }
 
 // Slot returns the slot of the named column, or -1.
@@ -186,7 +188,7 @@ func (r *Relation) HasPrimaryKey() bool { return len(r.Indexes) > 0 && r.Indexes
 func (r *Relation) Clone() *Relation {
 	c := *r
 	c.Columns, c.Indexes, c.Checks = slices.Clone(r.Columns), slices.Clone(r.Indexes), slices.Clone(r.Checks)
-	c.Security.Policies, c.Routine = slices.Clone(r.Security.Policies), r.Routine.clone()
+	c.Security.Policies, c.Routine, c.Duty = slices.Clone(r.Security.Policies), r.Routine.clone(), r.Duty.clone()
 	if c.Hooks = slices.Clone(r.Hooks); r.Listener != nil {
 		c.Listener = new(*r.Listener)
 	}

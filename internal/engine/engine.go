@@ -32,6 +32,7 @@ type Config struct {
 	Room        func() error     // fails while kept queries have no memory to grow into; may be nil
 	Alarm       func()           // is told, under the lock, that Wake has become earlier; may be nil
 	Dispatched  func()           // is told, under the lock, that there is something to collect; may be nil
+	Redefined   func()           // is told, under the lock, of a new catalog; may be nil
 	Nodes       func() []Node    // of the cluster, in order of name; may be nil
 
 	Partitions func() []PartitionStatus // from partition 1; may be nil
@@ -211,7 +212,9 @@ func (e *Engine) apply(c *Commit) error {
 		suspended = append(suspended, e.suspendWidened(before, after)...)
 		e.outdateShares(after, after)
 		e.dispatch()
-		e.catalog.Store(after)
+		if e.catalog.Store(after); e.config.Redefined != nil {
+			e.config.Redefined()
+		}
 		if err := e.keepChanged(before); err != nil {
 			return err
 		}

@@ -68,6 +68,9 @@ func (e *Engine) suspendPlain() (suspended []*subscription) {
 // forget empties the logged state, and drops every operator.
 func (e *Engine) forget() {
 	maps.DeleteFunc(e.tables, func(_ catalog.ID, t *stored) bool { return t.relation.Kind != catalog.SystemView })
+	for _, r := range builtInTables {
+		e.tables[r.ID] = &stored{relation: r, rows: newSystemTable(r)}
+	}
 	e.counts, e.streams, e.rules = map[catalog.ID]Count{}, map[catalog.ID]*stream{}, map[catalog.ID]*rule{}
 	e.views, e.durables = map[catalog.ID]*view{}, map[catalog.ID]*durable{}
 	e.writers, e.timelines, e.stepped = map[writerPool]map[string]Writer{}, nil, time.Time{}

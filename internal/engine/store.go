@@ -70,6 +70,9 @@ func (e *Engine) define(change *catalog.Change, after *catalog.Catalog) error {
 		if e.junctions[id] == nil { // else it lasts until the merges adopt the change
 			e.drop(id)
 		}
+		if err := e.dropNotes(id); err != nil {
+			return err
+		}
 	}
 	for _, role := range change.DropRoles {
 		delete(e.writers, writerPool{role, false})

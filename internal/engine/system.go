@@ -63,7 +63,7 @@ func (e *Engine) createSystemViews() (relations []*catalog.Relation) {
 			e.tables[r.ID] = &stored{relation: r, rows: newSystemTable(r)}
 		}
 	}
-	return relations
+	return append(relations, builtInTables...)
 }
 
 func newSystemTable(r *catalog.Relation) *table.Table {

@@ -158,7 +158,7 @@ func (d *directory) role(n oid) *catalog.Role {
 func classKind(r *catalog.Relation) string {
 	switch r.Noun() {
 	case catalog.Table:
-		return "r"
+		return choose(r.BuiltIn(), "v", "r") // so that no tool takes it for a user's
 	case catalog.Stream:
 		return choose(r.Derived(), "v", "r")
 	case catalog.View, catalog.SystemView:
@@ -173,7 +173,7 @@ func classKind(r *catalog.Relation) string {
 
 func indexesOf(r *catalog.Relation) (named []index) {
 	for i := range r.Indexes {
-		if r.Indexes[i].Name != "" {
+		if r.Indexes[i].Name != "" && !r.BuiltIn() {
 			named = append(named, index{&r.Indexes[i], r})
 		}
 	}

@@ -196,7 +196,8 @@ func (e *Editor) lookup(name sql.QualifiedName, kind catalog.Kind, ifExists bool
 	case err != nil:
 		return nil, err.At(name.Pos)
 	case r.BuiltIn():
-		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system view", r.Name)
+		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system %s", r.Name,
+			strings.TrimPrefix(string(r.Kind), "system "))
 	case kind != "" && r.Noun() != kind:
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", r.Name, kind).WithHint("It is a %s.", r.Noun())
 	}

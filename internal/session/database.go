@@ -37,8 +37,9 @@ type Config struct {
 	LogLevel *slog.LevelVar // that Logger goes by, if ALTER SYSTEM may set it
 	Archive  monitor.ArchiveConfig
 
-	Natives  map[string]catalog.Native // the functions in Go
-	Routines map[string]Native         // the procedures in Go, and the functions of triggers
+	Natives  map[string]catalog.Native    // the functions in Go
+	Routines map[string]Native            // the procedures in Go, and the functions of triggers
+	Duty     func(*catalog.Relation) Duty // returns the work for one that has a duty, or nil; may be nil
 
 	Skew  func() time.Duration          // for tests: how far the system's clock is set wrong; nil is not at all
 	Shelf func(shelf.Disk) *shelf.Shelf // for tests: makes one that does not go by MaxMemory
@@ -58,6 +59,7 @@ type Database struct {
 	sessions   atomic.Int32 // so far
 	alarm      chan struct{}
 	reminder   chan struct{}
+	redefined  chan struct{} // rings when the catalog has changed
 	dispatched chan struct{} // rings when there is something to collect
 
 	root       *Database   // partition 0's, or nil if this is it
@@ -158,8 +160,8 @@ func newDatabase(config Config, root *Database, number int) *Database {
 	}
 	world.Spill, world.Shelf, world.Room = db.spill, db.shelf, db.memory.Work
 	world.Natives, world.Meters = config.Natives, db.meters
-	db.dispatched = make(chan struct{}, 1)
-	world.Dispatched = func() { ring(db.dispatched) }
+	db.dispatched, db.redefined = make(chan struct{}, 1), make(chan struct{}, 1)
+	world.Dispatched, world.Redefined = func() { ring(db.dispatched) }, func() { ring(db.redefined) }
 	db.engine = engine.New(world)
 	return db
 }

@@ -294,7 +294,9 @@ func (s *Session) takeSeat() (err error) {
 	if !s.txn.Fresh() && s.txn.Isolation != txn.ReadCommitted && !s.readOnly { // its snapshot is from before it had a seat
 		return sqlerr.New(sqlerr.SerializationFailure, "a transaction that has read as READ ONLY cannot go on to write")
 	}
-	if t := s.db.tenure.Load(); t != s.tenure {
+	if t := s.db.tenure.Load(); t != s.tenure && s.pinned {
+		return errMoved
+	} else if t != s.tenure {
 		s.tenure, s.feeds = t, nil
 		s.txn.Move(t.manager)
 	}

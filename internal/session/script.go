@@ -76,7 +76,7 @@ func parseOne(text string) (sql.Statement, error) {
 	if err != nil || len(statements) == 0 {
 		return nil, err
 	} else if len(statements) > 1 {
-		return nil, sqlerr.New(sqlerr.SyntaxError, "sql() takes one statement")
+		return nil, sqlerr.New(sqlerr.SyntaxError, "only one statement can be run at a time")
 	}
 	return statements[0], nil
 }

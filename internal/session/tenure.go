@@ -54,6 +54,9 @@ func (db *Database) turn(owned bool) {
 	t.upkeep, t.collector = newUpkeep(t), newCollector(t)
 	ps := cmp.Or(db.root, db).partitions
 	defer ps.signal()
+	if owned && db.root == nil && db.config.Duty != nil {
+		defer db.chore.Go(t.attend) // once the tenure is stored
+	}
 	defer db.tenure.Store(t)
 	if !owned {
 		t.manager.Retire()

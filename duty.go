@@ -1,0 +1,11 @@
+package heddle
+
+import (
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/session"
+)
+
+// dutyOf returns the work that the owner does for a relation, or nil.
+func (c Config) dutyOf(*catalog.Relation) session.Duty {
+	return nil
+}
