@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/connector"
 	"github.com/heddledb/heddle/internal/loopback"
 	"github.com/heddledb/heddle/internal/monitor"
 	"github.com/heddledb/heddle/internal/pgwire"
@@ -99,7 +100,8 @@ func Open(config Config) (*DB, error) {
 		},
 		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger, Partitions: config.Partitions,
 		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines), Duty: config.dutyOf,
-		LogLevel: config.LogLevel, Archive: monitor.ArchiveConfig(config.Statistics),
+		CheckConnector: connector.Check,
+		LogLevel:       config.LogLevel, Archive: monitor.ArchiveConfig(config.Statistics),
 	})
 	if err != nil {
 		return nil, public(err)

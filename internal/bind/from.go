@@ -81,7 +81,9 @@ func (s *scope) tableRef(ref *sql.TableRef) (plan.Node, *entry) {
 		return r.node, s.resultEntry(name, r).renamed(ref.Alias)
 	}
 	r, names := s.findRelation(ref.QualifiedName)
-	if r.Kind == catalog.Subscription {
+	if r.Connector != nil {
+		fail(ref.Pos, sqlerr.WrongObjectType, "%q is a %s, which has no rows of its own", r.Name, r.Noun())
+	} else if r.Kind == catalog.Subscription {
 		fail(ref.Pos, sqlerr.WrongObjectType, "%q is a subscription, which only SUBSCRIBE reads", r.Name)
 	}
 	node, e := s.read(r, name, names, s.source.record(ref.Schema, ref.Name, r))

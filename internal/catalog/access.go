@@ -115,7 +115,7 @@ func (r *Relation) Privileges() Privilege {
 		return Execute
 	case LanguageKind:
 		return Usage
-	case Rule:
+	case Rule, Source, Sink:
 		return 0
 	case Subscription, SystemView:
 		return Select

@@ -50,6 +50,9 @@ func (r *Relation) edges() (edges []edge) {
 	if r.Duty != nil {
 		add(duties)
 	}
+	for _, used := range r.Connector.uses() {
+		add(used)
+	}
 	for _, column := range r.Columns {
 		add(column.Sequence)
 	}

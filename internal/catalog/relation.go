@@ -63,7 +63,8 @@ type Relation struct {
 
 	Routine *Routine `json:"routine,omitempty"` // of a function, an aggregate or a procedure
 
-	Duty *Duty `json:"duty,omitempty"`
+	Connector *Connector `json:"connector,omitempty"` // of a source or a sink
+	Duty      *Duty      `json:"duty,omitempty"`
 
 	Partitioning *Partitioning `json:"partitioning,omitempty"` // of a table or a stream, if it is not in partition 0
 

@@ -13,6 +13,8 @@ func (r *Relation) Noun() Kind {
 		return Variable
 	} else if r.Listener != nil {
 		return Listener
+	} else if r.Connector != nil && r.Kind == Subscription {
+		return Sink
 	}
 	return r.Kind
 }

@@ -34,6 +34,7 @@ var systemViews = []systemView{
 	{matchesID, catalog.HeddleSchema, "partial_matches", matchColumns, (*Engine).matchRows},
 	{150, catalog.HeddleSchema, "variables", variableColumns, (*Engine).variableRows},
 	{160, catalog.HeddleSchema, "listeners", listenerColumns, (*Engine).listenerRows},
+	{320, catalog.HeddleSchema, "connectors", connectorColumns, (*Engine).connectorRows},
 	{nodesID, catalog.HeddleSchema, "nodes", nodeColumns, (*Engine).nodeRows},
 	{partitionsID, catalog.HeddleSchema, "partitions", partitionColumns, (*Engine).partitionRows},
 	{204, catalog.HeddleSchema, "writers", writerColumns, (*Engine).writerRows},

@@ -81,7 +81,7 @@ func (c *collectedJSON) Add(env *expr.Env, args []value.Value, copies int) (err 
 				return err
 			}
 		}
-		c.text = appendJSON(c.text, v, t, env.Zone)
+		c.text = AppendJSON(c.text, v, t, env.Zone)
 	}
 	return checkSize(len(c.text))
 }

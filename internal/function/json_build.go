@@ -35,7 +35,7 @@ func jsonBuilders(name string, finish func(value.JSONText) (value.Value, error))
 }
 
 func writeJSONValue(dst []byte, env *expr.Env, call *expr.Expr, args []value.Value) ([]byte, error) {
-	return appendJSON(dst, args[0], call.Args[0].Type, env.Zone), nil
+	return AppendJSON(dst, args[0], call.Args[0].Type, env.Zone), nil
 }
 
 func writeJSONArray(dst []byte, env *expr.Env, call *expr.Expr, args []value.Value) ([]byte, error) {
@@ -44,7 +44,7 @@ func writeJSONArray(dst []byte, env *expr.Env, call *expr.Expr, args []value.Val
 		if i > 0 {
 			dst = append(dst, ", "...)
 		}
-		dst = appendJSON(dst, arg, call.Args[i].Type, env.Zone)
+		dst = AppendJSON(dst, arg, call.Args[i].Type, env.Zone)
 	}
 	return append(dst, ']'), nil
 }
@@ -86,7 +86,7 @@ func appendJSONPairs(dst []byte, env *expr.Env, pairs []value.Value, typeAt func
 		if dst, err = appendJSONKey(dst, pairs[i], typeAt(i), env.Zone); err != nil {
 			return nil, err
 		}
-		dst = appendJSON(dst, pairs[i+1], typeAt(i+1), env.Zone)
+		dst = AppendJSON(dst, pairs[i+1], typeAt(i+1), env.Zone)
 	}
 	return append(dst, '}'), nil
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// appendJSON appends v as to_json writes it. Every function that builds a jsonb parses this text.
-func appendJSON(dst []byte, v value.Value, t value.Type, zone *time.Location) []byte {
+// AppendJSON appends v as to_json writes it. Every function that builds a jsonb parses this text.
+func AppendJSON(dst []byte, v value.Value, t value.Type, zone *time.Location) []byte {
 	switch {
 	case v.IsNull():
 		return append(dst, "null"...)
@@ -57,7 +57,7 @@ func appendJSONList(dst []byte, items value.Row, t value.Type, separator string,
 			field := (*t.Fields)[i]
 			dst, itemType = append(value.AppendJSONString(dst, field.Name), ':'), field.Type
 		}
-		dst = appendJSON(dst, items.Get(i), itemType, zone)
+		dst = AppendJSON(dst, items.Get(i), itemType, zone)
 	}
 	return append(dst, brackets[1])
 }
@@ -71,7 +71,7 @@ func appendJSONKey(dst []byte, key value.Value, t value.Type, zone *time.Locatio
 		return dst, invalidParameter("key value must be scalar, not array, composite, or json")
 	}
 	start := len(dst)
-	if dst = appendJSON(dst, key, t, zone); dst[start] != '"' {
+	if dst = AppendJSON(dst, key, t, zone); dst[start] != '"' {
 		dst = append(slices.Insert(dst, start, '"'), '"')
 	}
 	return append(dst, " : "...), nil

@@ -4,6 +4,7 @@ package option
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -27,6 +28,25 @@ type List struct {
 // Read returns a list of options, which may refer to the statement's parameters.
 func Read(written []sql.Option, types []value.Type, args []value.Value) List {
 	return List{written: written, types: types, args: args}
+}
+
+// Written returns the list that gives some texts, in the order of their names.
+func Written(texts map[string]string) (written []sql.Option) {
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		written = append(written, sql.Option{Name: name, Value: &sql.Literal{Kind: sql.StringLiteral, Text: texts[name]}})
+	}
+	return written
+}
+
+// Texts returns all the options that are not NULL, by name. None counts as asked for.
+func (l *List) Texts() map[string]string {
+	texts, unnoticed := map[string]string{}, Read(l.written, l.types, l.args)
+	for _, option := range l.written {
+		if text, ok := unnoticed.Text(option.Name); ok {
+			texts[option.Name] = text
+		}
+	}
+	return texts
 }
 
 // Text returns an option as it was written or passed, and whether it is there and not NULL.

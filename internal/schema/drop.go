@@ -78,7 +78,7 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 			case user == nil || doomed[user.ID]:
 			case !cascade:
 				return stillNeeded(describe(r), describe(user))
-			case !user.Needs(r.ID) && user.Listener == nil:
+			case !user.Needs(r.ID) && user.Listener == nil && user.Connector == nil:
 				if err := e.draft(user).doWithout(r); err != nil {
 					return err
 				}

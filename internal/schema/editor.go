@@ -33,6 +33,8 @@ type Editor struct {
 	Setting func(sql.Setting) (string, error)
 	// CheckBody finds the faults in a procedure, or in the function of a trigger.
 	CheckBody func(*catalog.Relation) error
+	// CheckConnector is nil in a database that runs none.
+	CheckConnector ConnectorCheck
 	// Run plans and runs a statement in the transaction, and returns its count. Supply and yield may be nil.
 	Run func(bindWith func(bind.Context) (*plan.Statement, error), supply, yield func([]value.Value) error) (int64, error)
 	// StartPartitions has the cluster make the partitions, if it has not yet, and returns how many there are.
@@ -69,6 +71,10 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "DROP TRIGGER", e.dropTrigger(s)
 	case *sql.CreateListener:
 		return "CREATE LISTENER", e.createListener(s)
+	case *sql.CreateConnector:
+		return "CREATE " + string(s.Kind), e.createConnector(s)
+	case *sql.AlterConnector:
+		return "ALTER " + string(s.Kind), e.alterConnector(s)
 	case *sql.CreateIndex:
 		return "CREATE INDEX", e.createIndex(s)
 	case *sql.CreateSequence:

@@ -112,8 +112,8 @@ func (g *granting) onNamed(name sql.QualifiedName) error {
 	r, err := g.editor.lookup(name, kindOrAny(g.Kind), false)
 	if err != nil {
 		return err
-	} else if r.Kind == catalog.Rule {
-		return sqlerr.New(sqlerr.WrongObjectType, "%q is a rule, which has no privileges", r.Name)
+	} else if r.Privileges() == 0 {
+		return sqlerr.New(sqlerr.WrongObjectType, "%q is a %s, which has no privileges", r.Name, r.Noun())
 	}
 	return g.on(r)
 }

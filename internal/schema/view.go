@@ -133,7 +133,7 @@ func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 }
 
 func (d *draft) sameAs(was *catalog.Relation) bool {
-	return was.Query.Equal(d.Query) && slices.Equal(was.Columns, d.Columns) && d.Listener == nil &&
+	return was.Query.Equal(d.Query) && slices.Equal(was.Columns, d.Columns) && d.Listener == nil && d.Connector == nil &&
 		was.Queue == d.Queue && was.Timing == d.Timing && was.Trigger == d.Trigger && was.Target == d.Target
 }
 
@@ -150,7 +150,7 @@ func (d *draft) keyByAllColumns() {
 // checkReplaces allows a new query that has the old one's columns, and perhaps more after them.
 func (d *draft) checkReplaces(was *catalog.Relation) error {
 	if d.Kind == catalog.Subscription && len(d.Columns) > len(was.Columns) {
-		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot add columns to a subscription").
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot add columns to a %s", d.Noun()).
 			WithDetail("The changes in its queue do not have them.")
 	}
 	for slot, old := range was.Columns {

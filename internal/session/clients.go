@@ -105,7 +105,15 @@ func (s *Session) tally(statements, errors int64) {
 
 // shownText leaves out what may hold a password.
 func shownText(statement sql.Statement) string {
-	switch statement.(type) {
+	switch s := statement.(type) {
+	case *sql.CreateConnector:
+		return "CREATE " + string(s.Kind)
+	case *sql.AlterConnector:
+		return "ALTER " + string(s.Kind)
+	case *sql.Explain:
+		if shown := shownText(s.Statement); shown != clip(s.Statement.SQL()) {
+			return "EXPLAIN " + shown
+		}
 	case *sql.CreateRole:
 		return "CREATE ROLE"
 	case *sql.AlterRole:

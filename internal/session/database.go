@@ -21,6 +21,7 @@ import (
 	"github.com/heddledb/heddle/internal/monitor"
 	"github.com/heddledb/heddle/internal/overflow"
 	"github.com/heddledb/heddle/internal/replica"
+	"github.com/heddledb/heddle/internal/schema"
 	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/spill"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -40,6 +41,8 @@ type Config struct {
 	Natives  map[string]catalog.Native    // the functions in Go
 	Routines map[string]Native            // the procedures in Go, and the functions of triggers
 	Duty     func(*catalog.Relation) Duty // returns the work for one that has a duty, or nil; may be nil
+
+	CheckConnector schema.ConnectorCheck // with nil, there can be no source or sink
 
 	Skew  func() time.Duration          // for tests: how far the system's clock is set wrong; nil is not at all
 	Shelf func(shelf.Disk) *shelf.Shelf // for tests: makes one that does not go by MaxMemory

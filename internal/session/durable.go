@@ -3,7 +3,6 @@ package session
 import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
-	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -52,13 +51,5 @@ func (s *Session) acknowledge(statement *sql.Acknowledge, p *Prepared, args []va
 	}
 	options := option.Read(acknowledgeOptions(statement), p.Params, args)
 	text, _ := options.Text("position")
-	position, err := feed.ParsePosition(text)
-	if err != nil {
-		return err
-	}
-	step, err := s.db.engine.Acknowledgement(r, position)
-	if step != nil {
-		s.txn.Record(*step)
-	}
-	return err
+	return s.Acknowledge(r, text)
 }

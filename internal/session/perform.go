@@ -144,6 +144,7 @@ func (s *Session) define(statement sql.Statement, client Client) (Outcome, error
 		Notice:  func(n *sqlerr.Error) { s.notice(client, n) },
 
 		StartPartitions: s.db.startPartitions,
+		CheckConnector:  s.db.config.CheckConnector,
 		CheckBody:       s.checkBody,
 	}
 	return tag(editor.Execute(statement))

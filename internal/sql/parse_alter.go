@@ -33,6 +33,8 @@ func (p *parser) alter() Statement {
 		return &AlterTable{Name: name, IfExists: ifExists, Actions: []AlterAction{p.renamePart()}}
 	case kind == TableObject:
 		return &AlterTable{Name: name, IfExists: ifExists, Actions: list(p, p.alterAction)}
+	case kind == SourceObject, kind == SinkObject:
+		return p.alterConnector(kind, name, ifExists)
 	case kind == StreamObject:
 		return &AlterStream{Name: name, IfExists: ifExists, Actions: p.streamActions()}
 	case kind == SequenceObject && !p.atStatementEnd() && !p.is("set"):

@@ -4,7 +4,7 @@ import "strings"
 
 var objectWords = []string{
 	"table", "index", "view", "materialized", "sequence", "schema", "subscription", "stream", "rule", "variable",
-	"function", "aggregate", "procedure", "routine", "listener",
+	"function", "aggregate", "procedure", "routine", "listener", "source", "sink",
 }
 
 // lackingObjects names the kinds of object that Heddle lacks, by their first word.
@@ -71,12 +71,14 @@ func (p *parser) create() Statement {
 		return p.createRule(replace)
 	case kind == ListenerObject:
 		return p.createListener(replace)
+	case kind == SourceObject, kind == SinkObject:
+		return p.createConnector(kind, replace)
 	case kind == RoutineObject:
 		panic(invalid(at, "a routine is created as a FUNCTION, an AGGREGATE or a PROCEDURE"))
 	case kind.IsRoutine():
 		return p.createRoutine(kind, replace)
 	case replace:
-		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams, rules, routines, triggers and listeners"))
+		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams, rules, routines, triggers, listeners and connectors"))
 	case kind == TableObject:
 		return p.createTable()
 	case kind == VariableObject:

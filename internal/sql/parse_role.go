@@ -8,13 +8,15 @@ func (p *parser) acceptRoleWord() string {
 		panic(unsupported(p.here(), "USER MAPPING"))
 	}
 	word := p.acceptAny("role", "user", "group")
-	p.secret = word != ""
+	if word != "" {
+		p.secret = "Write PASSWORD 'text'."
+	}
 	return word
 }
 
 // unexpectedSecret is the syntax error in a statement that may hold a password. It quotes nothing.
 func (p *parser) unexpectedSecret() failure {
-	return invalid(p.here(), "syntax error").hint("The text is not shown, since it may be a password. Write PASSWORD 'text'.")
+	return invalid(p.here(), "syntax error").hint("The text is not shown, since it may be a password. " + p.secret)
 }
 
 func (p *parser) newRoleName() Name {

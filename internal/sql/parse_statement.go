@@ -77,7 +77,7 @@ func (p *parser) script() (statements []Statement) {
 		if !p.atStatementEnd() {
 			panic(p.unexpected())
 		}
-		p.secret = false
+		p.secret = ""
 	}
 	return statements
 }

@@ -46,7 +46,7 @@ type parser struct {
 	deepest int // the greatest depth in what has been parsed of that node
 
 	literals []Literal // a block from which constants are handed out
-	secret   bool      // the statement may hold a password
+	secret   string    // if the statement may hold a password, how to write one
 }
 
 type failure struct{ err *sqlerr.Error }
@@ -153,7 +153,7 @@ func (p *parser) expectKind(kind tokenKind) string {
 
 // unexpected returns the syntax error at the current token.
 func (p *parser) unexpected() failure {
-	if p.secret && p.token.kind != endToken {
+	if p.secret != "" && p.token.kind != endToken {
 		return p.unexpectedSecret()
 	}
 	switch p.token.kind {

@@ -1,0 +1,116 @@
+package connector_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/heddledb/heddle"
+)
+
+// node is a database under test.
+type node struct {
+	*heddle.DB
+	t      *testing.T
+	config heddle.Config
+}
+
+func start(t *testing.T, config heddle.Config) *node {
+	t.Helper()
+	n := &node{t: t, config: config}
+	n.open()
+	t.Cleanup(func() { must(t, n.Close()) })
+	return n
+}
+
+func (n *node) open() {
+	n.t.Helper()
+	db, err := heddle.Open(n.config)
+	must(n.t, err)
+	n.DB = db
+}
+
+func (n *node) restart() {
+	n.t.Helper()
+	must(n.t, n.Close())
+	n.open()
+}
+
+func (n *node) run(format string, args ...any) {
+	n.t.Helper()
+	_, err := n.Exec(n.t.Context(), fmt.Sprintf(format, args...))
+	must(n.t, err)
+}
+
+// show returns a result with spaces between its values and semicolons between its rows, or else the error.
+func (n *node) show(query string) string {
+	var rows []string
+	for row, err := range heddle.Query[[]any](n.t.Context(), n, query) {
+		if err != nil {
+			return err.Error()
+		}
+		rows = append(rows, strings.TrimSuffix(fmt.Sprintln(row...), "\n"))
+	}
+	return strings.Join(rows, "; ")
+}
+
+// await waits until a query has a result.
+func (n *node) await(query, want string) {
+	n.t.Helper()
+	eventually(n.t, func() (string, string) { return n.show(query), want }, n)
+}
+
+// awaitIdle waits until every sink has delivered all that is committed.
+func (n *node) awaitIdle() {
+	n.t.Helper()
+	n.await("SELECT bool_and(state = 'running' AND queue_bytes = 0) FROM heddle.connectors", "true")
+}
+
+// awaitFailure waits until the only connector is failing with an error that has some text in it.
+func (n *node) awaitFailure(text string) {
+	n.t.Helper()
+	n.await("SELECT state, strpos(error, $$"+text+"$$) > 0 FROM heddle.connectors", "failing true")
+}
+
+// refuses checks that some statements fail with a code, and a message or hint that has some text in it. Nothing is committed
+// in any case, so no connector starts.
+func (n *node) refuses(statements, code, text string) *heddle.Error {
+	n.t.Helper()
+	tx, err := n.Begin(n.t.Context(), heddle.ReadCommitted)
+	must(n.t, err)
+	defer tx.Rollback()
+	_, err = tx.Exec(n.t.Context(), statements)
+	failure, ok := errors.AsType[*heddle.Error](err)
+	if !ok || failure.Code != code || !strings.Contains(failure.Message+" "+failure.Detail+" "+failure.Hint, text) {
+		n.t.Errorf("%s: got %#v, want %s and %q", statements, err, code, text)
+		return &heddle.Error{}
+	}
+	return failure
+}
+
+func eventually(t *testing.T, look func() (got, want string), n *node) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		if got, want := look(); got == want {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("got  %.2000s\nwant %.2000s\nwith %s", got, want, n.show("SELECT name, state, error, progress FROM heddle.connectors"))
+		}
+	}
+}
+
+func same(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got  %.2000s\nwant %.2000s", got, want)
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,76 @@
+package sql
+
+import "fmt"
+
+// The kinds of connector.
+const (
+	SourceObject ObjectKind = "SOURCE"
+	SinkObject   ObjectKind = "SINK"
+)
+
+// CreateConnector is CREATE SOURCE, which may have Targets, or CREATE SINK, which has a Query.
+type CreateConnector struct {
+	Text
+	Kind                   ObjectKind
+	Name                   QualifiedName
+	OrReplace, IfNotExists bool
+	System                 Name // at the far end, such as kafka
+	Targets                []QualifiedName
+	Query                  *Query
+	Options                []Option
+}
+
+// AlterConnector is ALTER SOURCE or ALTER SINK, with SET (...) or RESET (...).
+type AlterConnector struct {
+	Text
+	Kind       ObjectKind
+	Name       QualifiedName
+	IfExists   bool
+	Set, Reset []Option
+}
+
+func (p *parser) createConnector(kind ObjectKind, replace bool) Statement {
+	s := &CreateConnector{Kind: kind, OrReplace: replace, IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
+	if p.expect("from"); kind == SourceObject {
+		if s.System = p.label(); p.accept("into") {
+			s.Targets = list(p, p.qualifiedName)
+		}
+	} else {
+		s.Query = p.sinkQuery()
+		p.expect("into")
+		s.System = p.label()
+	}
+	s.Options = p.secretOptions("with")
+	return s
+}
+
+// sinkQuery parses a query in parentheses, or the name of a relation as the query for all of it.
+func (p *parser) sinkQuery() *Query {
+	if p.is("(") {
+		return enclosed(p, p.query)
+	}
+	start := p.here()
+	p.qualifiedName()
+	all, err := ParseQuery(fmt.Sprintf("%*s%s", start.Pos-1, "TABLE ", p.since(start).Source)) // the name keeps its place
+	if err != nil {
+		panic(invalid(start, "a sink is from a table, a view, a stream, or a query in parentheses"))
+	}
+	return all
+}
+
+// secretOptions parses the options after a word, if that comes next. No later error in the statement quotes its text.
+func (p *parser) secretOptions(word string) []Option {
+	if p.secret = "Write options as (name = 'text', ...)."; !p.accept(word) {
+		return nil
+	}
+	return p.optionList()
+}
+
+func (p *parser) alterConnector(kind ObjectKind, name QualifiedName, ifExists bool) Statement {
+	s := &AlterConnector{Kind: kind, Name: name, IfExists: ifExists, Set: p.secretOptions("set")}
+	if s.Set == nil {
+		p.expect("reset")
+		s.Reset = p.optionList()
+	}
+	return s
+}
