@@ -100,8 +100,8 @@ func Open(config Config) (*DB, error) {
 		},
 		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger, Partitions: config.Partitions,
 		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines), Duty: config.dutyOf,
-		CheckConnector: connector.Check,
-		LogLevel:       config.LogLevel, Archive: monitor.ArchiveConfig(config.Statistics),
+		CheckConnector: connector.Check, Dropped: connector.Remove,
+		LogLevel: config.LogLevel, Archive: monitor.ArchiveConfig(config.Statistics),
 	})
 	if err != nil {
 		return nil, public(err)

@@ -11,6 +11,9 @@ type Connector struct {
 	Targets     []ID `json:"targets,omitempty"`      // of a source: tables and streams, as they were listed
 	DeadLetters ID   `json:"dead_letters,omitempty"` // the stream or table for what is refused, if there is one
 
+	// Removal is the statements that remove what it makes on the far side, should the owner fail to once it is dropped.
+	Removal string `json:"removal,omitempty"`
+
 	Events bool  `json:"events,omitempty"` // a sink's query gives those, and not the changes of a relation
 	Key    []int `json:"key,omitzero"`     // the slots that tell a sink's rows apart: nil if none do, empty if it has one row
 }

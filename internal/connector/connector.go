@@ -24,6 +24,8 @@ type kind struct {
 }
 
 var kinds = []kind{
+	{catalog.Source, "postgres", postgresSource},
+	{catalog.Source, "kafka", kafkaSource},
 	{catalog.Sink, "postgres", postgresSink},
 	{catalog.Sink, "kafka", kafkaSink},
 	{catalog.Sink, "webhook", webhookSink},
@@ -47,6 +49,14 @@ func Check(c *catalog.Catalog, r *catalog.Relation, list *option.List) error {
 
 // Run is the duty of every connector. No error that it returns has a secret in it.
 func Run(ctx context.Context, p *session.Post) error {
+	o, duty, err := load(p)
+	if err == nil {
+		err = duty(ctx, p)
+	}
+	return o.conceal(err)
+}
+
+func load(p *session.Post) (*options, session.Duty, error) {
 	s := p.Session()
 	list := option.Read(append(option.Written(p.Relation.Duty.Options), option.Written(p.Relation.Duty.Secrets)...), nil, nil)
 	o := &options{List: &list, catalog: s.Catalog(), relation: p.Relation}
@@ -55,10 +65,7 @@ func Run(ctx context.Context, p *session.Post) error {
 		list.Text(name) // they took effect in the definition
 	}
 	duty, err := o.configure()
-	if err == nil {
-		err = duty(ctx, p)
-	}
-	return o.conceal(err)
+	return o, duty, err
 }
 
 // sinkOptions are those that package schema reads.

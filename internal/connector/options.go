@@ -2,6 +2,7 @@ package connector
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,6 +24,7 @@ type options struct {
 	failure     error
 	secretNames []string
 	hidden      []string
+	remove      func(context.Context) error
 }
 
 // fail notes a fault of the definition.

@@ -73,6 +73,10 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 	}
 	for i := 0; i < len(change.Drop); i++ {
 		r := e.catalog().Relation(change.Drop[i])
+		if r != nil && r.Connector != nil && r.Connector.Removal != "" {
+			e.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "what %s has made in %s will be removed in the background", describe(r), r.Duty.Kind).
+				WithHint("If that server cannot be reached now, run this there, or its disk may fill: %s", r.Connector.Removal))
+		}
 		for _, user := range e.catalog().Users(change.Drop[i]) {
 			switch user = e.catalog().Relation(user.ID); { // it may have gone with a column, as r may
 			case user == nil || doomed[user.ID]:

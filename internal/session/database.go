@@ -42,7 +42,8 @@ type Config struct {
 	Routines map[string]Native            // the procedures in Go, and the functions of triggers
 	Duty     func(*catalog.Relation) Duty // returns the work for one that has a duty, or nil; may be nil
 
-	CheckConnector schema.ConnectorCheck // with nil, there can be no source or sink
+	Dropped        func(context.Context, *Post) // follows the duty of a relation that has been dropped; may be nil
+	CheckConnector schema.ConnectorCheck        // with nil, there can be no source or sink
 
 	Skew  func() time.Duration          // for tests: how far the system's clock is set wrong; nil is not at all
 	Shelf func(shelf.Disk) *shelf.Shelf // for tests: makes one that does not go by MaxMemory

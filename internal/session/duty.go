@@ -72,6 +72,9 @@ func (t *tenure) open(r *catalog.Relation, last *Post) *Post {
 		if duty := t.db.config.Duty(r); duty != nil {
 			p.persist(ctx, duty)
 		}
+		if dropped := t.db.config.Dropped; dropped != nil && t.db.engine.Catalog().Relation(r.ID) == nil {
+			dropped(t.life, p)
+		}
 	})
 	return p
 }

@@ -13,19 +13,32 @@ import (
 func (s *Session) Transact(ctx context.Context, work func() error) (err error) {
 	defer s.rollback()
 	defer s.contain(&err)
-	if err := s.admit(nil); err != nil {
+	if err := s.beginWork(ctx); err != nil {
 		return err
-	}
-	s.ctx, s.explicit, s.statementTime, s.txn.LockTimeout = ctx, true, s.began, s.lockTimeout()
-	if s.db.cluster != nil {
-		if err := s.takeSeat(); err != nil {
-			return err
-		}
 	}
 	if err := work(); err != nil {
 		return err
 	}
 	return s.commit()
+}
+
+func (s *Session) beginWork(ctx context.Context) error {
+	if err := s.admit(nil); err != nil {
+		return err
+	}
+	s.ctx, s.explicit, s.statementTime, s.txn.LockTimeout = ctx, true, s.began, s.lockTimeout()
+	if s.db.cluster != nil {
+		return s.takeSeat()
+	}
+	return nil
+}
+
+// Chain commits what has been done so far within Transact, and goes on in a new transaction.
+func (s *Session) Chain() error {
+	if err := s.commit(); err != nil {
+		return err
+	}
+	return s.beginWork(s.ctx)
 }
 
 // Statement prepares one, within Transact. It may be run in later transactions too.
