@@ -5,6 +5,7 @@ package connector
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -41,9 +42,7 @@ func Check(c *catalog.Catalog, r *catalog.Relation, list *option.List) error {
 	for _, name := range o.secretNames {
 		r.Duty.Secrets[name] = r.Duty.Options[name]
 	}
-	for _, name := range o.secretNames {
-		delete(r.Duty.Options, name)
-	}
+	maps.DeleteFunc(r.Duty.Options, func(name, _ string) bool { return slices.Contains(o.secretNames, name) })
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,6 +37,8 @@ func TestFaultyDefinitionsAreRefused(t *testing.T) {
 		{"CREATE SINK k FROM t INTO webhook WITH (url 'hunter2')", "42601", "not shown"},
 		{"CREATE SINK k FROM t INTO webhook WITH (url = 'hunter2)", "42601", "not shown"},
 		{"CREATE SINK k FROM t INTO webhook WITH (url = 'file:///hunter2')", "22023", "https://host/path"},
+		{"CREATE SOURCE k FROM 'postgres://u:hunter2@db.invalid'", "42601", "Name the kind"},
+		{"ALTER SINK k SET password 'hunter2'", "42601", "not shown"},
 		{hook + ", url = 'http://hook.invalid')", "42601", "more than once"},
 		{hook + ", headers = 'Authorization: hunter2')", "22023", "JSON object"},
 		{hook + `, headers = '{"A": "hunter2\r\nB: c"}')`, "22023", "does not allow"},
@@ -146,5 +150,23 @@ func TestSecretsAreShownNowhere(t *testing.T) {
 	must(t, n.Close())
 	if text := log.String(); visible != 0 || strings.Contains(text, "hunter") || !strings.Contains(text, "400 Bad Request") {
 		t.Errorf("ann sees %d connectors, and the log is %s", visible, text)
+	}
+}
+
+// The examples name other hosts, so they are never committed.
+func TestExamplesInDocsAreAccepted(t *testing.T) {
+	for _, page := range []string{"connectors", "sinks"} {
+		text, err := os.ReadFile("../../docs/" + page + ".md")
+		must(t, err)
+		tx, err := start(t, heddle.Config{}).Begin(t.Context(), heddle.ReadCommitted)
+		must(t, err)
+		blocks := regexp.MustCompile("(?ms)^```pgsql\n(.*?)^```$").FindAllSubmatch(text, -1)
+		for _, block := range blocks {
+			_, err := tx.Exec(t.Context(), string(block[1]))
+			must(t, err)
+		}
+		if tx.Rollback(); len(blocks) == 0 {
+			t.Errorf("%s has no example", page)
+		}
 	}
 }

@@ -94,10 +94,13 @@ func (o *options) timeout() time.Duration {
 	return timeout
 }
 
+// minHiddenBytes leaves out what could be no secret, and would only blot out parts of words and numbers.
+const minHiddenBytes = 4
+
 // hide keeps texts, such as the parts of a secret, out of errors.
 func (o *options) hide(texts ...string) {
 	for _, text := range texts {
-		if text != "" {
+		if len(text) >= minHiddenBytes {
 			o.hidden = append(o.hidden, text)
 		}
 	}

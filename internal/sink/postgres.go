@@ -44,8 +44,8 @@ const (
 	// statementsPerTrip keeps a round trip well within the timeout.
 	statementsPerTrip = 1000
 	// maxPasses is how often refused rows are tried again in one batch, since conflation may have put one before another
-	// that it needs. Every other pass goes backwards, so a few serve for chains of any length.
-	maxPasses = 6
+	// that it needs. Every other pass goes backwards, which serves for a chain of any length if it follows the order of the rows.
+	maxPasses = 8
 )
 
 // Run is the sink's duty.
@@ -93,7 +93,8 @@ func (w *writer) findReceipt(ctx context.Context) error {
 	w.form = newForms(w.table, w.Relation)
 	if !ready {
 		create := "CREATE TABLE IF NOT EXISTS " + w.receipts + " (sink text, target text, batch text, receipt text, PRIMARY KEY (sink, target))"
-		if err := w.run(ctx, statement{sql: create}); err != nil {
+		alone := statement{sql: "SELECT pg_advisory_xact_lock(hashtext('heddle_sinks'))"} // IF NOT EXISTS fails in a race
+		if err := w.run(ctx, alone, statement{sql: create}); err != nil {
 			return fmt.Errorf("%s cannot be created to hold the position: %w", w.receipts, err)
 		}
 	}

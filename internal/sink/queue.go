@@ -19,7 +19,7 @@ import (
 // Pace is how much a sink sends at a time, and how often.
 type Pace struct {
 	Rows     int           // the most changes in a batch
-	Interval time.Duration // between batches, unless they are full
+	Interval time.Duration // between batches, once it has caught up
 	Timeout  time.Duration // of each request
 }
 
@@ -87,17 +87,17 @@ func (q *queue) name() string {
 	return strconv.FormatUint(uint64(q.Relation.Queue.Salt)<<32|uint64(q.Relation.ID), 36)
 }
 
-// fill waits until something is held, and a batch of it is due.
+// fill waits until something is held, and a batch of it is due. What came before an error of the query goes first.
 func (q *queue) fill(ctx context.Context) error {
-	for {
+	for behind := len(q.held) > 0; ; {
 		full, err := q.read()
-		if err != nil || full || len(q.held) > 0 && !time.Now().Before(q.due) {
+		switch {
+		case len(q.held) > 0 && (behind || full || !time.Now().Before(q.due)):
 			q.due = time.Now().Add(q.pace.Interval)
-			return err
-		}
-		if len(q.held) > 0 {
+			return nil
+		case len(q.held) > 0:
 			err = sleep(ctx, time.Until(q.due))
-		} else {
+		case err == nil:
 			if q.Notes()[catalog.StateNote] != running {
 				q.Report(running)
 			}
@@ -153,7 +153,7 @@ var errEventsLost = errors.New("the queue passed its max_lag or max_queue, and e
 // hold adds a commit, less what has been settled. Every key is given up before any is taken, so that whoever applies
 // the changes in order by the sink's key, which need not be the query's, ends with the right rows.
 func (q *queue) hold(commit []change) {
-	position, events := commit[0].position, q.Relation.Connector.Events
+	position, events := commit[len(commit)-1].position, q.Relation.Connector.Events
 	index, skip := 0, 0
 	if position == q.settled.Within {
 		skip = q.settled.Taken

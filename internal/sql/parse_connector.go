@@ -32,15 +32,17 @@ type AlterConnector struct {
 func (p *parser) createConnector(kind ObjectKind, replace bool) Statement {
 	s := &CreateConnector{Kind: kind, OrReplace: replace, IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
 	if p.expect("from"); kind == SourceObject {
-		if s.System = p.label(); p.accept("into") {
+		if s.System = p.system(); p.accept("into") {
 			s.Targets = list(p, p.qualifiedName)
 		}
 	} else {
 		s.Query = p.sinkQuery()
 		p.expect("into")
-		s.System = p.label()
+		s.System = p.system()
 	}
-	s.Options = p.secretOptions("with")
+	if p.accept("with") {
+		s.Options = p.optionList()
+	}
 	return s
 }
 
@@ -58,18 +60,17 @@ func (p *parser) sinkQuery() *Query {
 	return all
 }
 
-// secretOptions parses the options after a word, if that comes next. No later error in the statement quotes its text.
-func (p *parser) secretOptions(word string) []Option {
-	if p.secret = "Write options as (name = 'text', ...)."; !p.accept(word) {
-		return nil
-	}
-	return p.optionList()
+// system parses a connector's kind. From there on, no error in the statement quotes its text.
+func (p *parser) system() Name {
+	p.secret = "Name the kind, such as kafka, and give the rest as WITH (name = 'text', ...)."
+	return p.label()
 }
 
 func (p *parser) alterConnector(kind ObjectKind, name QualifiedName, ifExists bool) Statement {
-	s := &AlterConnector{Kind: kind, Name: name, IfExists: ifExists, Set: p.secretOptions("set")}
-	if s.Set == nil {
-		p.expect("reset")
+	s := &AlterConnector{Kind: kind, Name: name, IfExists: ifExists}
+	if p.secret = "Write SET (name = 'text', ...) or RESET (name, ...)."; p.expectAny("set", "reset") == "set" {
+		s.Set = p.optionList()
+	} else {
 		s.Reset = p.optionList()
 	}
 	return s
