@@ -20,9 +20,10 @@ func TestFaultyDefinitionsAreRefused(t *testing.T) {
 	n := start(t, heddle.Config{})
 	n.run("CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE heap (v text); CREATE STREAM s (v text); CREATE ROLE ann")
 	const (
-		hook  = "CREATE SINK k FROM t INTO webhook WITH (url = 'http://hook.invalid/hunter2'"
-		pg    = "CREATE SINK k FROM t INTO postgres WITH (url = 'postgres://u:hunter2@db.invalid/d', table = 't'"
-		kafka = "CREATE SINK k FROM t INTO kafka WITH (brokers = 'kafka.invalid:9092', topic = 't'"
+		hook   = "CREATE SINK k FROM t INTO webhook WITH (url = 'http://hook.invalid/hunter2'"
+		pg     = "CREATE SINK k FROM t INTO postgres WITH (url = 'postgres://u:hunter2@db.invalid/d', table = 't'"
+		kafka  = "CREATE SINK k FROM t INTO kafka WITH (brokers = 'kafka.invalid:9092', topic = 't'"
+		source = "CREATE SOURCE k FROM kafka INTO s WITH (brokers = 'kafka.invalid:9092', topic = 't', dead_letters = d)"
 	)
 	for _, c := range [][3]string{
 		{"CREATE SINK k FROM t INTO pigeon", "42704", "postgres, kafka, webhook"},
@@ -72,6 +73,12 @@ func TestFaultyDefinitionsAreRefused(t *testing.T) {
 		{hook + "); ACKNOWLEDGE k 'a.1'", "42809", "not a subscription"},
 		{hook + "); DROP SUBSCRIPTION k", "42809", "It is a sink"},
 		{hook + "); DROP SOURCE k", "42809", "It is a sink"},
+		{source + "; TABLE k", "42809", "is a source"},
+		{source + "; INSERT INTO k DEFAULT VALUES", "42809", "k"},
+		{source + "; DROP STREAM s", "2BP01", "source k depends on stream s"},
+		{source + "; CREATE OR REPLACE SOURCE k FROM kafka INTO t", "42P17", "cannot change the targets"},
+		{source + "; DROP STREAM s CASCADE; DROP SOURCE k", "42P01", "does not exist"},
+		{"SET LOCAL ROLE ann; " + source, "42501", "must be superuser"},
 		{hook + "); DROP TABLE t", "2BP01", "sink k depends on table t"},
 		{hook + "); ALTER TABLE t DROP v", "2BP01", "sink k"},
 		{hook + ", dead_letters = d); DROP STREAM d", "2BP01", "sink k depends on stream d"},

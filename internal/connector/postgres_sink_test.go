@@ -84,6 +84,7 @@ func TestPostgresSink(t *testing.T) {
 		{"refusals", heddle.Config{}, testRefusedRowsBecomeLetters},
 		{"order", heddle.Config{}, testOrderRefusesNoSoundRow},
 		{"tables", heddle.Config{}, testUnfitTablesHoldTheQueue},
+		{"rights", heddle.Config{}, testLostRightsDeleteNothing},
 		{"failover", heddle.Config{}, testSinksMoveOnFailover},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -280,4 +281,17 @@ func testUnfitTablesHoldTheQueue(t *testing.T, r *remote) {
 	r.run("UPDATE t SET v = 5")
 	r.awaitIdle()
 	same(t, r.there(rowsOf("t"))+" "+r.show("SELECT count(*) FROM d"), "(1,2) 0")
+}
+
+func testLostRightsDeleteNothing(t *testing.T, r *remote) {
+	r.both("CREATE TABLE t (id int PRIMARY KEY)")
+	r.run("INSERT INTO t VALUES (1), (2); CREATE ROLE ann; GRANT SELECT ON t TO ann;" + r.sink("t", "t", "") + "ALTER SINK t_sink OWNER TO ann")
+	r.awaitIdle()
+	r.run("REVOKE SELECT ON t FROM ann; ALTER TABLE t ADD later text; UPDATE t SET id = 3 WHERE id = 2")
+	r.awaitFailure("permission denied")
+	same(t, r.there(rowsOf("t")), "(1); (2)")
+	r.run("GRANT SELECT ON t TO ann")
+	r.mirrors("t", "(SELECT id FROM t)")
+	r.run("TRUNCATE t")
+	r.mirrors("t", "t")
 }
