@@ -41,7 +41,7 @@ func testSinksMoveOnFailover(t *testing.T, r *remote) {
 	r.node = nodes[0]
 	r.there("CREATE TABLE s (n int); CREATE TABLE t (id int PRIMARY KEY)")
 	r.run("CREATE STREAM s (n int) WITH (retention = '1 h'); CREATE TABLE t (id int PRIMARY KEY) PARTITION BY HASH (id)")
-	r.run(r.sink("s", "s", ", batch_rows = 5")+r.sink("t", "t", "")+`CREATE SINK hook FROM s INTO webhook WITH (url = '%s');
+	r.runf(r.sink("s", "s", ", batch_rows = 5")+r.sink("t", "t", "")+`CREATE SINK hook FROM s INTO webhook WITH (url = '%s');
 		CREATE SINK topic FROM s INTO kafka WITH (brokers = '%s', topic = '%s', batch_rows = 2)`, h.URL, broker.Address, topic)
 	r.awaitIdle()
 	h.answerWith(status(http.StatusServiceUnavailable))

@@ -38,10 +38,15 @@ func (n *node) restart() {
 	n.open()
 }
 
-func (n *node) run(format string, args ...any) {
+func (n *node) run(statements string) {
 	n.t.Helper()
-	_, err := n.Exec(n.t.Context(), fmt.Sprintf(format, args...))
+	_, err := n.Exec(n.t.Context(), statements)
 	must(n.t, err)
+}
+
+func (n *node) runf(format string, args ...any) {
+	n.t.Helper()
+	n.run(fmt.Sprintf(format, args...))
 }
 
 // show returns a result with spaces between its values and semicolons between its rows, or else the error.
@@ -74,9 +79,9 @@ func (n *node) awaitFailure(text string) {
 	n.await("SELECT state, strpos(error, $$"+text+"$$) > 0 FROM heddle.connectors", "failing true")
 }
 
-// refuses checks that some statements fail with a code, and a message or hint that has some text in it. Nothing is committed
-// in any case, so no connector starts.
-func (n *node) refuses(statements, code, text string) *heddle.Error {
+// refuses checks that some statements fail with a code, and a message or hint that has some text in it, and not the secret
+// hunter2. Nothing is committed in any case, so no connector starts.
+func (n *node) refuses(statements, code, text string) {
 	n.t.Helper()
 	tx, err := n.Begin(n.t.Context(), heddle.ReadCommitted)
 	must(n.t, err)
@@ -85,9 +90,9 @@ func (n *node) refuses(statements, code, text string) *heddle.Error {
 	failure, ok := errors.AsType[*heddle.Error](err)
 	if !ok || failure.Code != code || !strings.Contains(failure.Message+" "+failure.Detail+" "+failure.Hint, text) {
 		n.t.Errorf("%s: got %#v, want %s and %q", statements, err, code, text)
-		return &heddle.Error{}
+	} else if strings.Contains(fmt.Sprintf("%#v", failure), "hunter2") {
+		n.t.Errorf("%s: %#v has the secret", statements, failure)
 	}
-	return failure
 }
 
 func eventually(t *testing.T, look func() (got, want string), n *node) {

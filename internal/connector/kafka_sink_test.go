@@ -60,7 +60,7 @@ func TestKafkaSinkKeysRowsAndBuriesDeletes(t *testing.T) {
 	for _, transactions := range []bool{true, false} {
 		b, n := kafkatest.Start(t), start(t, heddle.Config{Dir: t.TempDir()})
 		topic := b.Topic(1)
-		n.run(`CREATE TABLE t (id int PRIMARY KEY, seat text); INSERT INTO t VALUES (1, 'a'), (2, 'b');
+		n.runf(`CREATE TABLE t (id int PRIMARY KEY, seat text); INSERT INTO t VALUES (1, 'a'), (2, 'b');
 			CREATE SINK k FROM t INTO kafka WITH (brokers = '%s', topic = '%s', key = seat, transactions = %t, batch_rows = 3)`, b.Address, topic, transactions)
 		f := follow(b, topic)
 		f.await(n, `insert {"seat":"a"}{"id":1,"seat":"a"}`, `insert {"seat":"b"}{"id":2,"seat":"b"}`)
@@ -76,7 +76,7 @@ func TestKafkaSinkSendsOnceThoughItsOwnCommitFails(t *testing.T) {
 	t.Parallel()
 	b, n := kafkatest.Start(t), start(t, heddle.Config{Dir: t.TempDir()})
 	topic := b.Topic(1)
-	n.run("CREATE TABLE t (id int PRIMARY KEY); CREATE SINK k FROM t INTO kafka WITH (brokers = '%s', topic = '%s', batch_rows = 2)", b.Address, topic)
+	n.runf("CREATE TABLE t (id int PRIMARY KEY); CREATE SINK k FROM t INTO kafka WITH (brokers = '%s', topic = '%s', batch_rows = 2)", b.Address, topic)
 	n.awaitIdle()
 	tx, err := n.Begin(t.Context(), heddle.ReadCommitted)
 	must(t, err)
@@ -96,7 +96,7 @@ func TestKafkaSinkSendsOnceThoughItsOwnCommitFails(t *testing.T) {
 func TestKafkaSinkSurvivesAnOutage(t *testing.T) {
 	t.Parallel()
 	b, n := kafkatest.StartFake(t), start(t, heddle.Config{})
-	n.run("CREATE STREAM s (v int); CREATE SINK k FROM s INTO kafka WITH (brokers = '%s', topic = 'late', timeout = '1 s'); INSERT INTO s VALUES (1)", b.Address)
+	n.runf("CREATE STREAM s (v int); CREATE SINK k FROM s INTO kafka WITH (brokers = '%s', topic = 'late', timeout = '1 s'); INSERT INTO s VALUES (1)", b.Address)
 	n.awaitFailure("UNKNOWN_TOPIC")
 	b.Create("late", 1)
 	n.awaitIdle()
@@ -112,7 +112,7 @@ func TestKafkaSinkDeletesWhatAnExpiredQueueLost(t *testing.T) {
 	t.Parallel()
 	b, n := kafkatest.Start(t), start(t, heddle.Config{ManualClock: true})
 	topic := b.Topic(3)
-	n.run(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 4);
+	n.runf(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 4);
 		CREATE SINK k FROM t INTO kafka WITH (brokers = '%s', topic = '%s', max_lag = '1 min')`, b.Address, topic)
 	n.run("DELETE FROM t WHERE id = 4")
 	n.awaitIdle()
@@ -125,7 +125,7 @@ func TestKafkaSinkDeletesWhatAnExpiredQueueLost(t *testing.T) {
 	n.awaitFailure("missing")
 	n.run("DELETE FROM t WHERE id > 1; INSERT INTO t VALUES (5)")
 	n.run("ADVANCE CLOCK BY '2 min'")
-	n.run("ALTER SINK k SET (topic = '%s')", topic)
+	n.runf("ALTER SINK k SET (topic = '%s')", topic)
 	f.await(n, `delete {"id":2}null`, `delete {"id":3}null`, `insert {"id":1}{"id":1}`, `insert {"id":5}{"id":5}`)
 }
 
@@ -135,7 +135,7 @@ func TestKafkaSinkBuriesWhatIsTooLarge(t *testing.T) {
 	topic := b.Topic(1)
 	_, err := kadm.NewClient(b.Client()).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("2000")}}, topic)
 	must(t, err)
-	n.run(`CREATE STREAM s (n int, v text); CREATE SINK k FROM s INTO kafka WITH (brokers = '%s', topic = '%s', batch_bytes = '10 KB');
+	n.runf(`CREATE STREAM s (n int, v text); CREATE SINK k FROM s INTO kafka WITH (brokers = '%s', topic = '%s', batch_bytes = '10 KB');
 		INSERT INTO s SELECT n, (SELECT string_agg(md5(i::text), '') FROM generate_series(1, size) i)
 		FROM (VALUES (1, 0), (2, 1000), (3, 0), (4, 0), (5, 200), (6, 0)) v (n, size)`, b.Address, topic) // for the client, and for the broker
 	n.awaitFailure("MESSAGE_TOO_LARGE")
@@ -154,10 +154,10 @@ func TestKafkaSinkUsesTLSAndSASL(t *testing.T) {
 	b := kafkatest.StartFake(t, kfake.TLS(&tls.Config{Certificates: []tls.Certificate{pair}}), kfake.SeedTopics(1, "t"),
 		kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "ann", "right"))
 	n := start(t, heddle.Config{})
-	n.run(`CREATE SINK k FROM (SELECT 1 AS id) INTO kafka
+	n.runf(`CREATE SINK k FROM (SELECT 1 AS id) INTO kafka
 		WITH (brokers = '%s', topic = t, key = id, tls, sasl = 'SCRAM-SHA-512', user = ann, password = 'wrong')`, b.Address)
 	n.awaitFailure("certificate")
-	n.run("ALTER SINK k SET (tls_ca = '%s')", authority)
+	n.runf("ALTER SINK k SET (tls_ca = '%s')", authority)
 	n.await("SELECT state, error LIKE '%certificate%', rows FROM heddle.connectors", "failing false 0")
 	n.run("ALTER SINK k SET (password = 'right')")
 	trust := &tls.Config{RootCAs: x509.NewCertPool()}

@@ -49,7 +49,7 @@ func (r *remote) there(statements string) string {
 func (r *remote) both(statements string) {
 	r.t.Helper()
 	r.there(statements)
-	r.run("%s", statements)
+	r.run(statements)
 }
 
 // sink returns the statement that makes one into the table of its own name.
@@ -115,7 +115,7 @@ func testViewsAndPartitionsAreMirrored(t *testing.T, r *remote) {
 	r.run(`CREATE TABLE t (id int PRIMARY KEY, g int, v int) PARTITION BY HASH (id);
 		CREATE STREAM s (id int, v int) PARTITION BY HASH (id) WITH (retention = '1 h');
 		CREATE TABLE names (g int PRIMARY KEY, name text)`)
-	r.run("INSERT INTO t SELECT i, nullif(i %% 4, 0), i FROM generate_series(1, 30) i; INSERT INTO names VALUES (1, 'a'), (2, 'b')")
+	r.run("INSERT INTO t SELECT i, nullif(i % 4, 0), i FROM generate_series(1, 30) i; INSERT INTO names VALUES (1, 'a'), (2, 'b')")
 	r.run(`CREATE VIEW sums AS SELECT g, sum(v) AS total FROM t GROUP BY g; CREATE MATERIALIZED VIEW kept AS TABLE sums;
 		CREATE VIEW whole AS SELECT count(*) AS n FROM t; CREATE VIEW joined AS SELECT id, name FROM t JOIN names USING (g);` +
 		r.sink("t", "t", "") + r.sink("sums", "sums", "") + r.sink("kept", "kept", "") + r.sink("whole", "whole", "") +
@@ -123,8 +123,8 @@ func testViewsAndPartitionsAreMirrored(t *testing.T, r *remote) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 60 {
 		id := random.IntN(40)
-		r.run("INSERT INTO t VALUES (%d, nullif(%d, 0), %d) ON CONFLICT (id) DO UPDATE SET g = excluded.g, v = excluded.v", id, random.IntN(5), round)
-		r.run("DELETE FROM t WHERE id = %d; INSERT INTO s VALUES (%d, %d), (%[2]d, %[3]d)", random.IntN(40), id, round)
+		r.runf("INSERT INTO t VALUES (%d, nullif(%d, 0), %d) ON CONFLICT (id) DO UPDATE SET g = excluded.g, v = excluded.v", id, random.IntN(5), round)
+		r.runf("DELETE FROM t WHERE id = %d; INSERT INTO s VALUES (%d, %d), (%[2]d, %[3]d)", random.IntN(40), id, round)
 	}
 	for _, name := range []string{"t", "sums", "kept", "whole", "joined"} {
 		r.mirrors(name, name)
@@ -160,8 +160,8 @@ func testNothingIsLostOrDoubled(t *testing.T, r *remote) {
 		r.sink("s", "s", ", dead_letters = d, batch_rows = 25") + r.sink("t", "t", ""))
 	sent := 0
 	send := func() {
-		r.run("INSERT INTO s SELECT generate_series(%d, %d)", sent+1, sent+40)
-		r.run("INSERT INTO t VALUES (%d, 0); UPDATE t SET v = v + 1; DELETE FROM t WHERE v = 3", sent)
+		r.runf("INSERT INTO s SELECT generate_series(%d, %d)", sent+1, sent+40)
+		r.runf("INSERT INTO t VALUES (%d, 0); UPDATE t SET v = v + 1; DELETE FROM t WHERE v = 3", sent)
 		sent += 40
 	}
 	for _, cue := range []string{"COMMIT\x00", `"letters"`, "SAVEPOINT", "RETURNING"} {
@@ -259,7 +259,7 @@ func testOrderRefusesNoSoundRow(t *testing.T, r *remote) {
 	r.run(`CREATE TABLE t (id int PRIMARY KEY, seat int, next int); INSERT INTO t SELECT i, i, nullif(i + 1, 31) FROM generate_series(1, 30) i;` +
 		r.sink("t", "t", "") + r.sink("(SELECT id, seat FROM t)", "seats", ", key = seat"))
 	for _, change := range []string{"SELECT", "UPDATE t SET seat = seat + 1", "DELETE FROM t WHERE id < 20"} {
-		r.run("%s", change)
+		r.run(change)
 		r.mirrors("t", "t")
 		r.mirrors("seats", "(SELECT id, seat FROM t)")
 	}

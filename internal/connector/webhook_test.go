@@ -14,7 +14,7 @@ import (
 
 func TestWebhookIsToldOfEveryChangeInOrder(t *testing.T) {
 	h, n := newHook(t), start(t, heddle.Config{})
-	n.run(`CREATE TABLE t (id int PRIMARY KEY, "v""" text, at timestamptz, j jsonb);
+	n.runf(`CREATE TABLE t (id int PRIMARY KEY, "v""" text, at timestamptz, j jsonb);
 		INSERT INTO t VALUES (1, e'a"\n', '2030-01-02 03:04:05+01', '{"x": [1]}');
 		CREATE SINK k FROM t INTO webhook WITH (url = '%s/in?a=b', headers = '{"authorization": "Bearer x1"}')`, h.URL)
 	const first = `{"id":1,"v\"":"a\"\n","at":"2030-01-02T02:04:05+00:00","j":{"x": [1]}}`
@@ -36,7 +36,7 @@ func TestWebhookRepeatsARequestExactlyAfterARestart(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	n.run(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 10);
+	n.runf(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 10);
 		CREATE SINK k FROM t INTO webhook WITH (url = '%s', batch_rows = 3)`, h.URL)
 	n.awaitFailure("has not answered")
 	n.run("INSERT INTO t VALUES (11); ALTER SINK k SET (batch_rows = 100); ALTER SINK k RENAME TO l")
@@ -68,7 +68,7 @@ func TestWebhookRetriesWhatIsNoFaultOfTheBatch(t *testing.T) {
 	} {
 		h, n := newHook(t), start(t, heddle.Config{})
 		h.answerWith(answer)
-		n.run("CREATE STREAM s (v int); CREATE SINK k FROM s INTO webhook WITH (url = '%s', timeout = '200 ms', dead_letters = d)", h.URL)
+		n.runf("CREATE STREAM s (v int); CREATE SINK k FROM s INTO webhook WITH (url = '%s', timeout = '200 ms', dead_letters = d)", h.URL)
 		n.run("INSERT INTO s VALUES (1), (1)")
 		n.awaitFailure(want)
 		same(t, n.show("SELECT queue_bytes > 0 FROM heddle.connectors"), "true")
@@ -86,7 +86,7 @@ func TestWebhookHeedsRetryAfter(t *testing.T) {
 		w.Header().Set("Retry-After", "1")
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
-	n.run("CREATE SINK k FROM (SELECT 1 AS v) INTO webhook WITH (url = '%s')", h.URL)
+	n.runf("CREATE SINK k FROM (SELECT 1 AS v) INTO webhook WITH (url = '%s')", h.URL)
 	h.await(n, `insert{"v":1}`)
 	if calls := h.all(); len(calls) != 2 || calls[1].at.Sub(calls[0].at) < time.Second {
 		t.Errorf("got %v", calls)
@@ -96,7 +96,7 @@ func TestWebhookHeedsRetryAfter(t *testing.T) {
 func TestWebhookRefusalsWaitForADeadLetterStream(t *testing.T) {
 	h, n := newHook(t), start(t, heddle.Config{})
 	h.answerWith(func(w http.ResponseWriter, _ call) { http.Error(w, "bad\x00\xff\nrow", http.StatusUnprocessableEntity) })
-	n.run("CREATE STREAM s (v int); CREATE SINK k FROM s INTO webhook WITH (url = '%s'); INSERT INTO s VALUES (1), (2)", h.URL)
+	n.runf("CREATE STREAM s (v int); CREATE SINK k FROM s INTO webhook WITH (url = '%s'); INSERT INTO s VALUES (1), (2)", h.URL)
 	n.awaitFailure("no dead_letters option")
 	n.run("ALTER SINK k SET (dead_letters = d)")
 	n.await(`SELECT connector, code, error LIKE '%422 Unprocessable Entity: bad% row', message::jsonb->>'row' FROM d`, `k 422 true {"v": 1}; k 422 true {"v": 2}`)
@@ -109,7 +109,7 @@ func TestWebhookRefusalsWaitForADeadLetterStream(t *testing.T) {
 func TestWebhookIsToldOfAnExpiredQueue(t *testing.T) {
 	h, n := newHook(t), start(t, heddle.Config{ManualClock: true})
 	h.answerWith(status(http.StatusBadGateway))
-	n.run(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1);
+	n.runf(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1);
 		CREATE SINK k FROM t INTO webhook WITH (url = '%s', max_lag = '1 min')`, h.URL)
 	n.awaitFailure("502")
 	n.run("UPDATE t SET id = 2")
@@ -124,10 +124,10 @@ func TestWebhookKeepsWithinItsBytesAndChecksCertificates(t *testing.T) {
 	h, n := &hook{}, start(t, heddle.Config{})
 	h.Server = httptest.NewTLSServer(h)
 	defer h.Close()
-	n.run(`CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t SELECT i, repeat('x', CASE i WHEN 5 THEN 2000 ELSE 300 END) FROM generate_series(1, 9) i;
+	n.runf(`CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t SELECT i, repeat('x', CASE i WHEN 5 THEN 2000 ELSE 300 END) FROM generate_series(1, 9) i;
 		CREATE SINK k FROM t INTO webhook WITH (url = '%s', batch_bytes = '1 KB')`, h.URL)
 	n.awaitFailure("certificate")
-	n.run("ALTER SINK k SET (tls_ca = '%s')", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.Certificate().Raw}))
+	n.runf("ALTER SINK k SET (tls_ca = '%s')", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.Certificate().Raw}))
 	n.await("SELECT rows FROM heddle.connectors", "9")
 	var sizes []string
 	for _, c := range h.all() {
