@@ -26,10 +26,10 @@ const (
 // copy makes the tables equal to PostgreSQL's at the start of a new slot, and notes that position. If it is cut off there
 // is no position, and the next copy finds less to write.
 func (s *source) copy(ctx context.Context) (err error) {
-	if err := s.session.Transact(ctx, s.define); err != nil {
+	if err := s.unpublish(ctx, s.upstream); err != nil {
 		return err
 	}
-	if err := s.unpublish(ctx, s.upstream); err != nil {
+	if err := s.session.Transact(ctx, s.define); err != nil {
 		return err
 	}
 	if err := s.publish(ctx); err != nil {
@@ -174,7 +174,7 @@ func (c *copier) flush() error {
 
 // spend counts a change, and commits if the transaction is full.
 func (c *copier) spend(size int) error {
-	c.source.rows++
+	c.rows++
 	if c.written += changeBytes + size; c.written < maxCopyBytes {
 		return nil
 	}

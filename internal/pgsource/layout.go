@@ -143,7 +143,7 @@ func describe(ctx context.Context, conn *pgx.Conn, name sql.QualifiedName) (*tab
 		case !generated:
 			c.Type = typeFor(base, modifier, dimensions).String()
 			t.Columns = append(t.Columns, c)
-		case root.Identity == "f" || slices.Contains(t.Key, c.Name):
+		case root.Identity == "f" && versionOf(conn) >= strictVersion || slices.Contains(t.Key, c.Name):
 			return unfit(fmt.Sprintf("the replica identity of table %s has the generated column %q, which PostgreSQL does not publish", t, c.Name))
 		}
 		return nil

@@ -4,6 +4,8 @@ package pgsource_test
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -41,11 +43,18 @@ func (p *pair) audit(partitioning string) {
 // awaitMore waits for rows to arrive, none of them without its twin.
 func (p *pair) awaitMore() {
 	p.t.Helper()
-	p.Await("SELECT count(*) >= 0 FROM t", "t")
-	p.Await("SELECT count(*) > 20 + "+p.Rows("SELECT count(*) FROM t")+" FROM t", "t")
-	if sum := p.Rows("SELECT sum(n) FROM t"); sum != "0" {
-		p.t.Fatalf("half of a transaction is seen: %s", sum)
-	}
+	first := math.MaxInt
+	sourcetest.Eventually(p.t, func() (bool, string) {
+		var count, sum int
+		text := p.Rows("SELECT count(*), coalesce(sum(n), 0) FROM t")
+		if _, err := fmt.Sscanf(text, "%d,%d", &count, &sum); err != nil { // there is no owner yet
+			return false, text
+		} else if sum != 0 {
+			p.t.Fatalf("half of a transaction is seen: %s", text)
+		}
+		first = min(first, count)
+		return count > first+20, "no more rows arrive"
+	})
 }
 
 func (p *pair) checkOnce() {

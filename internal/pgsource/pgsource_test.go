@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/heddledb/heddle"
 	"github.com/heddledb/heddle/internal/sourcetest"
 )
@@ -21,6 +24,7 @@ func TestFollowing(t *testing.T) {
 		"transactions": transactions, "types": types, "large_values": largeValues, "identities": identities,
 		"unfit_tables": unfitTables, "columns": columns, "own_targets": ownTargets, "partitions": partitions,
 		"lost_slot": lostSlot, "cut_copy": cutCopy, "idle": idle, "refused_row": refusedRow, "publication": publication,
+		"held_slot": heldSlot,
 	}, func(t *testing.T) *pair { return newPair(t, server, durableNode(t)) })
 }
 
@@ -172,13 +176,13 @@ func partitions(p *pair) {
 func lostSlot(p *pair) {
 	p.upstream("CREATE TABLE t (id int PRIMARY KEY, code int UNIQUE); INSERT INTO t SELECT i, i FROM generate_series(1, 100) i")
 	p.follow("t")
-	p.Do("CREATE UNIQUE INDEX ON t (code)", "CREATE SUBSCRIPTION changes AS TABLE t")
+	p.Do("CREATE UNIQUE INDEX ON t (code)")
 	p.Stop()
 	p.dropSlot()
 	p.upstream("UPDATE t SET code = -code WHERE id < 3; UPDATE t SET code = 3 + code WHERE id < 3; DELETE FROM t WHERE id = 3; INSERT INTO t VALUES (200, 3)")
 	p.Resume()
 	p.agree("TABLE t")
-	p.Await("SELECT rows FROM heddle.connectors", "104")
+	p.Await("SELECT rows FROM heddle.connectors", "104") // only the difference is written
 
 	p.Stop() // a slot that somebody else has moved
 	p.awaitUpstream("SELECT active FROM "+ourSlots, "f")
@@ -209,6 +213,24 @@ func idle(p *pair) {
 	p.upstream("CREATE TABLE other AS SELECT generate_series(1, 1000)")
 	p.awaitUpstream(fmt.Sprintf("SELECT confirmed_flush_lsn >= '%s' FROM %s", p.upstreamRows("SELECT pg_current_wal_lsn()"), ourSlots), "t")
 	p.Stop()
+	p.upstream("INSERT INTO t VALUES (1)")
+	p.Resume()
+	p.agree("TABLE t")
+	p.copiesAgain(0)
+}
+
+// An owner that has vanished leaves a connection, which PostgreSQL takes a while to give up.
+func heldSlot(p *pair) {
+	p.upstream("CREATE TABLE t (id int PRIMARY KEY)")
+	p.follow("t")
+	p.Stop()
+	p.awaitUpstream("SELECT active FROM "+ourSlots, "f")
+	slot := p.upstreamRows("SELECT slot_name FROM " + ourSlots)
+	vanished, err := pgconn.Connect(p.t.Context(), p.url+"&replication=database&wal_sender_timeout=0")
+	sourcetest.Must(p.t, err)
+	defer vanished.Close(context.Background())
+	sourcetest.Must(p.t, pglogrepl.StartReplication(p.t.Context(), vanished, slot, 0,
+		pglogrepl.StartReplicationOptions{PluginArgs: []string{"proto_version '1'", "publication_names '" + slot + "'"}}))
 	p.upstream("INSERT INTO t VALUES (1)")
 	p.Resume()
 	p.agree("TABLE t")

@@ -16,6 +16,8 @@ import (
 const (
 	// oldestVersion is the first that publishes a partitioned table as one, and says when a slot is lost.
 	oldestVersion = 13
+	// strictVersion is the first that refuses to update a published table with a generated column and REPLICA IDENTITY FULL.
+	strictVersion = 18
 	// patience is how long PostgreSQL may take over a question about its catalog.
 	patience = 10 * time.Second
 	// releasePause is the wait between looks at a slot whose holder has been told to go.
@@ -58,13 +60,16 @@ func hangUp(conn *pgconn.PgConn) {
 	_ = conn.Close(ctx) // the socket is closed in any case
 }
 
+func versionOf(conn *pgx.Conn) (major int) {
+	_, _ = fmt.Sscanf(conn.PgConn().ParameterStatus("server_version"), "%d", &major) // every server says
+	return major
+}
+
 func checkServer(ctx context.Context, conn *pgx.Conn) error {
-	var version int
 	var level string
 	var standby bool
-	err := conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000, current_setting('wal_level'),
-		pg_is_in_recovery()`).Scan(&version, &level, &standby)
-	switch {
+	err := conn.QueryRow(ctx, "SELECT current_setting('wal_level'), pg_is_in_recovery()").Scan(&level, &standby)
+	switch version := versionOf(conn); {
 	case err != nil:
 		return err
 	case version < oldestVersion:
@@ -154,8 +159,8 @@ func (s *source) checkPublication(ctx context.Context) error {
 		// As JSON, a row simply lacks the columns that came with later versions.
 		err := s.upstream.QueryRow(ctx, `
 			SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND to_jsonb(t) ->> 'rowfilter' IS NULL
-				AND coalesce(to_jsonb(t) -> 'attnames' ?& $4, true)
-			FROM pg_publication JOIN pg_publication_tables t USING (pubname) WHERE pubname = $1 AND schemaname = $2 AND tablename = $3`,
+				AND coalesce(to_jsonb(t) -> 'attnames' ?& $4, true) AND coalesce(to_jsonb(p) ->> 'pubgencols', 'n') = 'n'
+			FROM pg_publication p JOIN pg_publication_tables t USING (pubname) WHERE pubname = $1 AND schemaname = $2 AND tablename = $3`,
 			s.Publication, t.Schema, t.Name, names).Scan(&whole)
 		switch {
 		case errors.Is(err, pgx.ErrNoRows):
@@ -164,7 +169,7 @@ func (s *source) checkPublication(ctx context.Context) error {
 		case err != nil:
 			return err
 		case !whole:
-			return fmt.Errorf("publication %q must have all the rows, columns and operations of table %s", s.Publication, t)
+			return fmt.Errorf("publication %q must have all the rows, columns and operations of table %s, and no generated column", s.Publication, t)
 		}
 	}
 	return nil

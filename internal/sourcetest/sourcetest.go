@@ -63,8 +63,11 @@ func StartCluster(t *testing.T) (nodes []*Node) {
 
 // FailOver stops the owner of partition 0, and returns a node that is left.
 func FailOver(nodes []*Node) *Node {
-	owner := slices.IndexFunc(nodes, func(n *Node) bool {
-		return n.config.Name == nodes[0].Rows("SELECT owner FROM heddle.partitions WHERE id = 0")
+	var owner int
+	Eventually(nodes[0].t, func() (bool, string) {
+		name := nodes[0].Rows("SELECT owner FROM heddle.partitions WHERE id = 0")
+		owner = slices.IndexFunc(nodes, func(n *Node) bool { return n.config.Name == name })
+		return owner >= 0, "the owner is " + name
 	})
 	nodes[owner].Stop()
 	return nodes[(owner+1)%len(nodes)]
