@@ -12,16 +12,21 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/connector"
+	"github.com/heddledb/heddle/internal/link"
 	"github.com/heddledb/heddle/internal/loopback"
 	"github.com/heddledb/heddle/internal/monitor"
 	"github.com/heddledb/heddle/internal/pgwire"
 	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/session"
+	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
 )
 
 // Config says how to open a database. The zero Config is an empty database in memory.
@@ -47,6 +52,9 @@ type Config struct {
 	Name, SQLAddress string
 	// Zone names what this node may fail together with, such as a rack. The copies of a partition avoid sharing one.
 	Zone string
+	// Site names the database on links, and must differ from that of every other that they lead to. All nodes of a cluster
+	// have the same. If it is empty, one is drawn for the first link.
+	Site string
 	// Partitions is how many are made for the first partitioned table or stream, up to 64. It cannot be changed afterwards.
 	// 0 is 8.
 	Partitions int
@@ -94,13 +102,18 @@ func Open(config Config) (*DB, error) {
 	if config.RequireTLS && config.TLS == nil {
 		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "RequireTLS needs a TLS configuration"))
 	}
+	if len(config.Site) > sql.MaxNameBytes || value.CheckText(config.Site) != nil || strings.Contains(config.Site, "/") {
+		return nil, public(sqlerr.New(sqlerr.InvalidParameterValue, "the name of a site must be text of at most %d bytes, without a slash", sql.MaxNameBytes))
+	}
+	links := new(link.Site)
 	database, err := session.Open(session.Config{
 		Storage: replica.Config{
 			Dir: config.Dir, Name: config.Name, SQLAddress: config.SQLAddress, Zone: config.Zone, Cluster: config.Cluster.internal(),
 		},
 		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger, Partitions: config.Partitions,
-		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines), Duty: config.dutyOf,
+		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines),
 		CheckConnector: connector.Check, Dropped: connector.Remove,
+		Site: config.Site, Links: links, Duty: func(r *catalog.Relation) session.Duty { return config.dutyOf(links, r) },
 		LogLevel: config.LogLevel, Archive: monitor.ArchiveConfig(config.Statistics),
 	})
 	if err != nil {

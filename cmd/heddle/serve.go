@@ -28,6 +28,7 @@ type serveCommand struct {
 	MaxMemory      size   `placeholder:"SIZE" help:"Refuse work rather than use more memory than this, such as 512MB."`
 	MaxConnections int    `default:"${maxConnections}" help:"Refuse clients beyond this number."`
 	Partitions     int    `default:"8" help:"Spread partitioned tables and streams over so many. The first such fixes the number."`
+	Site           string `placeholder:"NAME" help:"Go by this name on links to other sites. All nodes of a cluster have the same."`
 	monitorFlags
 	securityFlags
 	clusterFlags
@@ -52,7 +53,7 @@ func (c *serveCommand) Run() error {
 	}
 	database := heddle.Config{
 		MaxMemoryBytes: int64(c.MaxMemory), MaxConnections: c.MaxConnections, ManualClock: c.Clock == "manual",
-		Cluster: cluster, Name: c.Name, Zone: c.Zone, Partitions: c.Partitions,
+		Cluster: cluster, Name: c.Name, Zone: c.Zone, Partitions: c.Partitions, Site: c.Site,
 	}
 	if !c.Memory {
 		database.Dir = cmp.Or(c.Data, defaultDataDir)

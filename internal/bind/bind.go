@@ -41,6 +41,8 @@ type Context struct {
 	Inline func(view *catalog.Relation) bool
 	// Kept says that the statement is to be kept. Otherwise a stream stands for the history that it retains.
 	Kept bool
+	// Parts lets it name the relations that are part of others.
+	Parts bool
 
 	Actor    *catalog.Actor // nil is the administrator
 	Scrutiny Scrutiny

@@ -214,7 +214,7 @@ func (c Context) Refill(was, table *catalog.Relation, convert map[int]sql.Expr) 
 			if using := convert[slot]; using != nil {
 				e = s.exprIn(clause{name: "transform expressions", noSubqueries: true}, using)
 			}
-			if c.Name != "" || c.Sequence != 0 || c.Stamp() {
+			if c.Name != "" || c.Sequence != 0 || c.Stamp() || table.Versions != nil && slot == table.Versions.Slot {
 				in.values[slot] = assign(e, c, 0)
 			}
 		}

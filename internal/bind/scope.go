@@ -227,6 +227,9 @@ func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 	if arg := s.source.call.argument(ref); arg != nil {
 		return arg
 	}
+	if e := s.version(ref); e != nil {
+		return e
+	}
 	if owner, e := s.findEntry("", ref.Name, ref.Pos); e != nil {
 		return owner.wholeRow(e, ref.Pos)
 	}
@@ -244,6 +247,19 @@ func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 		err = err.WithHint("Double quotes make a name. Text goes in single quotes.")
 	}
 	panic(raise(err.Suggest(ref.Name, append(columnNames(searched...), s.variableNames()...)), ref.Pos))
+}
+
+// version binds the name of the hidden column of a linked relation, if that is all that FROM has. It returns nil for any other.
+func (s *scope) version(ref *sql.ColumnRef) *expr.Expr {
+	if ref.Name != catalog.VersionColumn || len(s.entries) != 1 || s.entries[0].relation == nil {
+		return nil
+	}
+	e := s.entries[0]
+	if e.relation.Versions == nil || e.relation.Versions.Slot >= len(e.columns) {
+		return nil
+	}
+	e.mentioned = true
+	return s.mention(column{expr: e.columns[e.relation.Versions.Slot].expr}, ref.Pos) // it is never dropped, so nothing depends on it
 }
 
 func columnNames(entries ...*entry) (names []string) {

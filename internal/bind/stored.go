@@ -158,7 +158,7 @@ func (s *scope) lookupRelation(name sql.QualifiedName) (*catalog.Relation, []str
 	switch {
 	case s.Catalog == nil:
 	case s.source.stored == nil:
-		if r := s.Catalog.Lookup(s.Path, name.Schema, name.Name); r != nil && r.Name == name.Name {
+		if r := s.Catalog.Lookup(s.Path, name.Schema, name.Name); r != nil && r.Name == name.Name && (r.PartOf == 0 || s.Parts) {
 			return s.reach(r, name.Pos), r.ColumnNames()
 		}
 	default:

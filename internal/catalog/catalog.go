@@ -48,6 +48,7 @@ type Catalog struct {
 
 	schemaAccess btree.Map[string, Access]
 	decoyKey     string
+	site         string
 	natives      map[string]Native
 }
 
@@ -68,6 +69,7 @@ type Change struct {
 
 	SchemaAccess map[string]Access `json:"schema_access,omitempty"`
 	DecoyKey     string            `json:"decoy_key,omitempty"` // only the first counts
+	Site         string            `json:"site,omitempty"`      // likewise
 }
 
 // New returns the catalog of an empty database that has the given system views.
@@ -89,7 +91,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 	next.schemaAccess = *next.schemaAccess.Copy()
 	next.nextID = max(c.nextID, change.NextID)
 	next.version, next.partitions = max(c.version, change.Version), cmp.Or(c.partitions, change.Partitions)
-	next.decoyKey = cmp.Or(c.decoyKey, change.DecoyKey)
+	next.decoyKey, next.site = cmp.Or(c.decoyKey, change.DecoyKey), cmp.Or(c.site, change.Site)
 	for _, name := range change.DropSchemas {
 		next.schemas.Delete(name)
 		next.schemaAccess.Delete(name)
@@ -120,7 +122,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 // Contents returns the change that leads from an empty database's catalog to c.
 func (c *Catalog) Contents() *Change {
 	change := &Change{DropSchemas: []string{PublicSchema}, CreateSchemas: c.Schemas(), NextID: c.nextID, DecoyKey: c.decoyKey}
-	change.Version, change.Partitions = c.version, c.partitions
+	change.Version, change.Partitions, change.Site = c.version, c.partitions, c.site
 	for _, r := range c.Relations() {
 		if !r.BuiltIn() {
 			change.Put = append(change.Put, r)
@@ -207,7 +209,9 @@ func (c *Catalog) Lookup(path []string, schema, name string) *Relation {
 
 // Find is Lookup for a relation that must exist. Its error suggests the nearest name.
 func (c *Catalog) Find(path []string, schema, name string) (*Relation, *sqlerr.Error) {
-	if r := c.Lookup(path, schema, name); r != nil && r.Name == name {
+	if r := c.Lookup(path, schema, name); r != nil && r.PartOf != 0 {
+		return nil, Undefined(schema, name)
+	} else if r != nil && r.Name == name {
 		return r, nil
 	} else if r != nil {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is an index", name)
@@ -218,7 +222,7 @@ func (c *Catalog) Find(path []string, schema, name string) (*Relation, *sqlerr.E
 	err := Undefined(schema, name)
 	var near []string
 	for _, r := range c.Relations() {
-		if r.Routine != nil || r.Kind == LanguageKind {
+		if r.Routine != nil || r.Kind == LanguageKind || r.PartOf != 0 {
 			continue
 		}
 		if slices.Contains(path, r.Schema) {

@@ -47,6 +47,9 @@ func (r *Relation) edges() (edges []edge) {
 	if r.Expiry != nil {
 		add(clock)
 	}
+	if add(r.PartOf); r.Link != nil {
+		add(r.Link.Resolver)
+	}
 	if r.Duty != nil {
 		add(duties)
 	}
@@ -81,6 +84,9 @@ func (r *Relation) definitions() []**Definition {
 	}
 	for i := range r.Security.Policies {
 		places = append(places, &r.Security.Policies[i].Using, &r.Security.Policies[i].Check)
+	}
+	for i := 0; r.Link != nil && i < len(r.Link.Interests); i++ {
+		places = append(places, &r.Link.Interests[i].Where)
 	}
 	for _, h := range r.hooks() {
 		places = append(places, &h.When)

@@ -22,6 +22,9 @@ const (
 	ErrorAtNote = "error_at" // in microseconds since 1970
 )
 
+// Failing is the state of a duty whose last try has failed.
+const Failing = "failing"
+
 // duties stands for the outside among the relations that others depend on.
 const duties ID = 2
 

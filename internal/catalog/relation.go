@@ -66,6 +66,11 @@ type Relation struct {
 	Connector *Connector `json:"connector,omitempty"` // of a source or a sink
 	Duty      *Duty      `json:"duty,omitempty"`
 
+	Link     *Link     `json:"link,omitempty"`
+	Outbox   *Outbox   `json:"outbox,omitempty"`   // of a subscription that is one
+	Versions *Versions `json:"versions,omitempty"` // of a table or a stream that has been linked
+	PartOf   ID        `json:"part_of,omitempty"`  // the relation that it goes with, if users do not know of it
+
 	Partitioning *Partitioning `json:"partitioning,omitempty"` // of a table or a stream, if it is not in partition 0
 
 	Overflow bool    `json:"overflow,omitempty"` // of a table or a stream: its rows may leave memory
@@ -76,7 +81,8 @@ type Relation struct {
 // Column is one slot of a relation's rows.
 type Column struct {
 	// Name is empty if users cannot see the column: it was dropped, or it numbers the rows of a table
-	// that has no primary key, or the copies of a row in a materialized view, or it is a Stamp.
+	// that has no primary key, or the copies of a row in a materialized view, or it is a Stamp,
+	// or it holds Versions.
 	Name    string     `json:"name,omitempty"`
 	Type    value.Type `json:"type"`
 	NotNull bool       `json:"not_null,omitempty"`
@@ -190,6 +196,7 @@ func (r *Relation) Clone() *Relation {
 	c := *r
 	c.Columns, c.Indexes, c.Checks = slices.Clone(r.Columns), slices.Clone(r.Indexes), slices.Clone(r.Checks)
 	c.Security.Policies, c.Routine, c.Duty = slices.Clone(r.Security.Policies), r.Routine.clone(), r.Duty.clone()
+	c.Link = r.Link.clone()
 	if c.Hooks = slices.Clone(r.Hooks); r.Listener != nil {
 		c.Listener = new(*r.Listener)
 	}

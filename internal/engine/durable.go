@@ -65,10 +65,10 @@ func (d *durable) step(changes []table.Change, failure error) feed.Step {
 	return feed.Step{Position: d.engine.position, Time: now, Shape: d.shape, Changes: changes, Failure: failure}
 }
 
-// begin makes a whole result the only thing in the queue. A listener is told only of changes.
+// begin makes a whole result the only thing in the queue. A listener or a link is told only of changes.
 func (d *durable) begin(result *flow.Result, reset bool) {
 	var rows []table.Change
-	if d.relation.Listener == nil {
+	if d.relation.Listener == nil && d.relation.Outbox == nil {
 		for row := range rowsOf(result) {
 			rows = append(rows, table.Change{Row: row, Weight: 1})
 		}

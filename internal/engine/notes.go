@@ -46,3 +46,15 @@ func (e *Engine) dropNotes(id catalog.ID) error {
 	}
 	return e.write(e.tables[catalog.NotesID], deletes)
 }
+
+// historyNote is of no relation. It changes whenever the database may have gone back in time.
+const historyNote = "history"
+
+// Rewound returns the commit that marks a database as restored or recovered, with a text that it has not had before.
+func Rewound(text string) *Commit {
+	note := value.Pack(value.Int(0), value.String(historyNote), value.String(text))
+	return &Commit{Steps: []Step{{Table: catalog.NotesID, Writes: []table.Write{{Row: note}}}}}
+}
+
+// History returns the text of the last such commit, or nothing. Positions that were given out under another mean nothing now.
+func (e *Engine) History() string { return e.Notes(0)[historyNote] }

@@ -41,6 +41,7 @@ var systemViews = []systemView{
 	{220, catalog.HeddleSchema, "clients", clientColumns, (*Engine).clientRows},
 	{statisticsID, catalog.HeddleSchema, "statistics", statisticColumns, (*Engine).statisticRows},
 	{224, catalog.HeddleSchema, "operators", operatorColumns, (*Engine).operatorRows},
+	{310, catalog.HeddleSchema, "links", linkColumns, (*Engine).linkRows},
 	{privilegesID, catalog.HeddleSchema, "privileges", privilegeColumns, (*Engine).privilegeRows},
 }
 

@@ -69,6 +69,16 @@ func (d *Durable) Progress() (acknowledged, last uint64) {
 	return d.acknowledged, d.last
 }
 
+// Unacknowledged is the size of the commits in the queue. An empty first result does not count.
+func (d *Durable) Unacknowledged() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.acknowledged == 0 {
+		return d.bytes - d.oldest().bytes
+	}
+	return d.bytes
+}
+
 // Overrun reports whether the queue is over its size, and when its oldest commit arrived, if it has one.
 // A whole result at its head does not count. After a reset the queue may grow as large as that result, so
 // that however small the limit, making fresh results costs no more than the changes do.

@@ -20,6 +20,7 @@ var specialForms = map[string]func(name string, args []*expr.Expr) (*expr.Expr, 
 var conditionalFunctions = []overload{
 	def("num_nulls(any...) int4", countArguments(true)),
 	def("num_nonnulls(any...) int4", countArguments(false)),
+	def("packed_row(any) bytea", lax(packedRow).total()),
 }
 
 // unify converts the arguments of a special form to their common type.
@@ -110,4 +111,20 @@ func countArguments(null bool) body {
 		}
 		return value.Int(count), nil
 	}).total()
+}
+
+// packedRow returns the bytes of a record's fields. It leaves out NULLs at the end, so adding a column changes no row's bytes.
+func packedRow(_ *expr.Env, e *expr.Expr, args []value.Value) (value.Value, error) {
+	if !e.Args[0].Type.Is(value.Record) || args[0].IsNull() {
+		return value.Null, nil
+	}
+	row := args[0].List()
+	width := row.Len()
+	for width > 0 && row.Get(width-1).IsNull() {
+		width--
+	}
+	if width < row.Len() {
+		row = value.Pack(row.AppendValues(nil)[:width]...)
+	}
+	return value.String(string(row)), nil
 }

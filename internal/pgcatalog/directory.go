@@ -156,6 +156,9 @@ func (d *directory) role(n oid) *catalog.Role {
 
 // classKind returns a relation's relkind, or "" if it is nothing that a client could take for a table, a view or a sequence.
 func classKind(r *catalog.Relation) string {
+	if r.PartOf != 0 {
+		return ""
+	}
 	switch r.Noun() {
 	case catalog.Table:
 		return choose(r.BuiltIn(), "v", "r") // so that no tool takes it for a user's
@@ -191,7 +194,8 @@ type attribute struct {
 func isAttribute(r *catalog.Relation, slot int) bool {
 	c := &r.Columns[slot]
 	return c.Name != "" ||
-		(r.Kind == catalog.Table || r.Kind == catalog.Stream && slot >= catalog.FirstEventSlot) && c.Sequence != r.ID && !c.Stamp()
+		(r.Kind == catalog.Table || r.Kind == catalog.Stream && slot >= catalog.FirstEventSlot) && c.Sequence != r.ID && !c.Stamp() &&
+			(r.Versions == nil || slot != r.Versions.Slot)
 }
 
 func attributesOf(r *catalog.Relation) (attributes []attribute) {

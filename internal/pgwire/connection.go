@@ -32,6 +32,7 @@ type connection struct {
 	ctx    context.Context
 	cancel atomic.Pointer[context.CancelFunc]
 
+	linking  bool  // see linkParameter
 	skipping bool  // a message of the extended protocol failed, so all up to Sync are dropped
 	fatal    error // why the connection cannot go on
 
@@ -86,7 +87,9 @@ func (c *connection) serve() {
 		}
 	}()
 	err := c.startup()
-	if err == nil && c.session != nil {
+	if err == nil && c.linking {
+		err = c.serveLink()
+	} else if err == nil && c.session != nil {
 		err = c.converse()
 	}
 	if err != nil && !errors.Is(err, errDisconnected) {

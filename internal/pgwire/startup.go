@@ -153,6 +153,8 @@ func splitOptions(options string) (words []string) {
 }
 
 func (c *connection) connect(parameters map[string]string) error {
+	c.linking = parameters[linkParameter] != ""
+	delete(parameters, linkParameter)
 	proved, err := c.authenticate(parameters["user"])
 	if err != nil {
 		return err

@@ -194,6 +194,9 @@ func TestCopies(t *testing.T) {
 }
 
 func TestEveryAddressChanges(t *testing.T) {
+	if testing.Short() {
+		t.Skip("hashicorp/raft reads a follower's id, which stays the same, while it stores the new address: the race detector objects")
+	}
 	simulate(t, func(g *rig) {
 		g.found()
 		g.write(1)

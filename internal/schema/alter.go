@@ -29,6 +29,9 @@ func (e *Editor) alterTable(s *sql.AlterTable) error {
 			return err
 		}
 	}
+	if err := e.refreshLinks(r.ID); err != nil {
+		return err
+	}
 	return e.checkDependents(r)
 }
 
@@ -164,10 +167,13 @@ func (d *draft) dropColumn(a *sql.DropColumn) error {
 	return e.dropRelations([]*catalog.Relation{e.catalog().Relation(sequence)}, a.Cascade)
 }
 
-// readers returns the views, subscriptions and functions whose own query reads a column.
+// readers returns the views, subscriptions and functions whose own query reads a column, and the table's links.
 func (d *draft) readers(slot int) []*catalog.Relation {
 	return slices.DeleteFunc(d.editor.catalog().Users(d.ID), func(r *catalog.Relation) bool {
-		return !r.Query.Reads(d.ID, slot) && (r.Routine == nil || !r.Routine.Body.Reads(d.ID, slot))
+		if r.Link != nil {
+			return false
+		}
+		return r.PartOf != 0 || !r.Query.Reads(d.ID, slot) && (r.Routine == nil || !r.Routine.Body.Reads(d.ID, slot))
 	})
 }
 

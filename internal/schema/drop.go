@@ -80,9 +80,12 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 		for _, user := range e.catalog().Users(change.Drop[i]) {
 			switch user = e.catalog().Relation(user.ID); { // it may have gone with a column, as r may
 			case user == nil || doomed[user.ID]:
+			case user.PartOf == r.ID:
+				doom(user.ID)
+			case user.PartOf != 0: // its link depends on the same
 			case !cascade:
 				return stillNeeded(describe(r), describe(user))
-			case !user.Needs(r.ID) && user.Listener == nil && user.Connector == nil:
+			case !user.Needs(r.ID) && user.Listener == nil && user.Connector == nil && user.Link == nil:
 				if err := e.draft(user).doWithout(r); err != nil {
 					return err
 				}

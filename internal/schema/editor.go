@@ -16,6 +16,7 @@ import (
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -39,8 +40,15 @@ type Editor struct {
 	Run func(bindWith func(bind.Context) (*plan.Statement, error), supply, yield func([]value.Value) error) (int64, error)
 	// StartPartitions has the cluster make the partitions, if it has not yet, and returns how many there are.
 	StartPartitions func(context.Context) (int, error)
+	// Site returns the name that the database goes by on links.
+	Site func() string
+	// Describe returns the statements that create some relations as the far side of a link has them. It may be nil.
+	Describe func(context.Context, *catalog.Relation, []sql.QualifiedName) ([]sql.Statement, error)
+	// Bury leaves a tombstone for each of the rows that a linked table had before it was emptied.
+	Bury func(*catalog.Relation, table.Reader) error
 
 	nextID catalog.ID
+	parts  bool // see bind.Context
 }
 
 // Execute runs a statement and returns its command tag.
@@ -49,6 +57,10 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "", err
 	}
 	e.Actor, e.nextID = e.OrAdministrator(), e.catalog().NextID()
+	return e.execute(statement)
+}
+
+func (e *Editor) execute(statement sql.Statement) (string, error) {
 	switch s := statement.(type) {
 	case *sql.CreateSchema:
 		return "CREATE SCHEMA", e.createSchema(s)
@@ -75,6 +87,12 @@ func (e *Editor) Execute(statement sql.Statement) (string, error) {
 		return "CREATE " + string(s.Kind), e.createConnector(s)
 	case *sql.AlterConnector:
 		return "ALTER " + string(s.Kind), e.alterConnector(s)
+	case *sql.CreateLink:
+		return "CREATE LINK", e.createLink(s)
+	case *Proposal:
+		return "", e.accept(s)
+	case *Withdrawal:
+		return "", e.withdraw(s)
 	case *sql.CreateIndex:
 		return "CREATE INDEX", e.createIndex(s)
 	case *sql.CreateSequence:
@@ -145,7 +163,7 @@ func (e *Editor) catalog() *catalog.Catalog { return e.Txn.Catalog() }
 // shaper returns the context for making a definition. Privileges are checked when that is bound to be run.
 func (e *Editor) shaper() bind.Context {
 	return bind.Context{
-		Catalog: e.catalog(), Path: e.Path, Zone: e.Zone, NoParams: true, Actor: e.Actor, Scrutiny: bind.Unchecked,
+		Catalog: e.catalog(), Path: e.Path, Zone: e.Zone, NoParams: true, Actor: e.Actor, Scrutiny: bind.Unchecked, Parts: e.parts,
 	}
 }
 

@@ -119,7 +119,11 @@ func (e *Editor) truncate(s *sql.Truncate) error {
 		if err != nil {
 			return err
 		}
-		if _, err := e.Txn.Empty(e.Context, r.ID); err != nil {
+		rows, err := e.Txn.Empty(e.Context, r.ID)
+		if r = e.catalog().Relation(r.ID); err == nil && len(e.catalog().Links(r.ID)) > 0 {
+			err = e.Bury(r, rows)
+		}
+		if err != nil {
 			return err
 		}
 		for _, column := range r.Columns {

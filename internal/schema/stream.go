@@ -112,6 +112,9 @@ func (e *Editor) alterStream(s *sql.AlterStream) error {
 			return err
 		}
 	}
+	if err := e.refreshLinks(r.ID); err != nil {
+		return err
+	}
 	return e.checkDependents(r)
 }
 

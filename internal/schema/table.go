@@ -17,7 +17,7 @@ import (
 // maxColumns is PostgreSQL's limit, and as there counts dropped columns.
 const maxColumns = 1600
 
-// draft is a relation that is being made or changed, with the sequences that it is to bring along.
+// draft is a relation that is being made or changed, with the sequences and parts that it is to bring along.
 type draft struct {
 	*catalog.Relation
 	editor    *Editor
@@ -29,6 +29,8 @@ func (e *Editor) draft(r *catalog.Relation) *draft { return &draft{Relation: r.C
 // save puts the draft in the catalog, and leaves it open to more changes.
 func (d *draft) save() error {
 	if err := d.checkPartitioning(); err != nil {
+		return err
+	} else if err := d.checkVersions(); err != nil {
 		return err
 	}
 	err := d.editor.put(append(d.sequences, d.Relation)...)

@@ -126,7 +126,9 @@ func (d *draft) saveQuery(was *catalog.Relation, discard bool) error {
 	if was == nil {
 		return nil
 	}
-	if err := e.checkDependents(was); err != nil {
+	if err := e.refreshLinks(was.ID); err != nil {
+		return err
+	} else if err := e.checkDependents(was); err != nil {
 		return err
 	}
 	return e.checkDiscards(d.Relation, discard)

@@ -116,6 +116,8 @@ func shownText(statement sql.Statement) string {
 		}
 	case *sql.CreateRole:
 		return "CREATE ROLE"
+	case *sql.CreateLink:
+		return "CREATE LINK"
 	case *sql.AlterRole:
 		return "ALTER ROLE"
 	}

@@ -40,6 +40,7 @@ func (db *Database) joinCluster() {
 	c.serving.Go(func() { c.accept(db.replica.Accept) })
 	c.serving.Go(func() { c.accept(db.replica.Listen(branchService).Accept) })
 	c.serving.Go(c.serveShares)
+	c.serving.Go(c.serveVisits)
 	if db.chore.Go(c.watch); !db.config.ManualClock {
 		db.chore.Go(db.remindOwner)
 	}

@@ -38,7 +38,10 @@ type Config struct {
 	LogLevel *slog.LevelVar // that Logger goes by, if ALTER SYSTEM may set it
 	Archive  monitor.ArchiveConfig
 
-	Natives  map[string]catalog.Native    // the functions in Go
+	Natives map[string]catalog.Native // the functions in Go
+	Site    string                    // the name that it goes by on links; if empty, one is drawn
+	Links   Links                     // may be nil
+
 	Routines map[string]Native            // the procedures in Go, and the functions of triggers
 	Duty     func(*catalog.Relation) Duty // returns the work for one that has a duty, or nil; may be nil
 
@@ -74,6 +77,8 @@ type Database struct {
 	// In each partition, the latest position that a client of this node has been told is committed.
 	acknowledged [catalog.MaxPartitions + 1]highest
 	collected    highest // see stirred: as much of that as has been merged
+
+	hybrid highest // see Tick
 
 	connections quota
 	lookouts    sync.Map // by the id of their session

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/engine"
+	"github.com/heddledb/heddle/internal/memory"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -32,9 +34,10 @@ type Post struct {
 	Relation *catalog.Relation
 	Logger   *slog.Logger
 
-	tenure *tenure
-	end    context.CancelCauseFunc
-	over   chan struct{}
+	tenure  *tenure
+	visitor visitor // if it has no relation
+	end     context.CancelCauseFunc
+	over    chan struct{}
 
 	mu sync.Mutex // held while it notes its state
 }
@@ -107,7 +110,23 @@ func (p *Post) try(ctx context.Context, duty Duty) (err error) {
 }
 
 // Session returns a new session that has the role of the relation's owner, and that can write only during this tenure.
-func (p *Post) Session() *Session { return p.tenure.pinnedSession(p.Relation.Owner) }
+func (p *Post) Session() *Session {
+	if p.Relation != nil {
+		return p.tenure.pinnedSession(p.Relation.Owner)
+	}
+	s := p.tenure.pinnedSession(p.visitor.Role)
+	s.user = p.visitor.User
+	return s
+}
+
+// Engine returns the committed state.
+func (p *Post) Engine() *engine.Engine { return p.tenure.db.engine }
+
+// Memory is the limit on the heap.
+func (p *Post) Memory() *memory.Gauge { return p.tenure.db.memory }
+
+// Tenure ends when the node is no longer the owner.
+func (p *Post) Tenure() context.Context { return p.tenure.life }
 
 func (t *tenure) pinnedSession(role catalog.RoleID) *Session {
 	s := t.newSession()
@@ -121,21 +140,21 @@ func (t *tenure) pinnedSession(role catalog.RoleID) *Session {
 func (p *Post) Notes() map[string]string { return p.tenure.db.engine.Notes(p.Relation.ID) }
 
 // Report notes the duty's state. The last error stays.
-func (p *Post) Report(state string) { p.note(map[string]string{catalog.StateNote: state}) }
+func (p *Post) Report(state string) { p.Note(map[string]string{catalog.StateNote: state}) }
 
 // Fail notes an error, and the state "failing". One that only repeats the last is left out, so that an outage writes nothing.
 func (p *Post) Fail(err error) {
-	if notes := p.Notes(); notes[catalog.StateNote] == "failing" && notes[catalog.ErrorNote] == err.Error() {
+	if notes := p.Notes(); notes[catalog.StateNote] == catalog.Failing && notes[catalog.ErrorNote] == err.Error() {
 		return
 	}
 	p.Logger.Warn("it has failed, and will be tried again", "error", err)
-	p.note(map[string]string{
-		catalog.StateNote: "failing", catalog.ErrorNote: err.Error(), catalog.ErrorAtNote: strconv.FormatInt(time.Now().UnixMicro(), 10),
+	p.Note(map[string]string{
+		catalog.StateNote: catalog.Failing, catalog.ErrorNote: err.Error(), catalog.ErrorAtNote: strconv.FormatInt(time.Now().UnixMicro(), 10),
 	})
 }
 
-// note gives up if the log refuses, since the next change of state will try again.
-func (p *Post) note(notes map[string]string) {
+// Note commits some notes of the relation. It gives up if the log refuses, since the next change of state will try again.
+func (p *Post) Note(notes map[string]string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.Session()

@@ -3,6 +3,7 @@ package session
 import (
 	"bufio"
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"io"
 	"slices"
@@ -96,6 +97,9 @@ func RestoreWith(natives map[string]catalog.Native, dir string, backup io.Reader
 		if err := s.engines[0].Restore(contents); err != nil {
 			return err
 		}
+		if err := s.engines[0].Apply(engine.Rewound(rand.Text())); err != nil {
+			return err
+		}
 		layout := s.layout()
 		if layout == nil {
 			return s.finish(nil)
@@ -125,9 +129,12 @@ func Recover(config replica.Config) (lost Recovery, err error) {
 		return lost, err
 	}
 	err = whileStopped(config, nil, func(s *stopped) error {
+		if err := s.engines[0].Apply(engine.Rewound(rand.Text())); err != nil {
+			return err
+		}
 		layout := s.layout()
 		if layout == nil {
-			return nil
+			return s.finish(nil)
 		}
 		for n := 1; n <= len(layout.Partitions); n++ {
 			founded, err := s.openNext(layout.Version + 1)

@@ -146,6 +146,11 @@ func (s *Session) define(statement sql.Statement, client Client) (Outcome, error
 		StartPartitions: s.db.startPartitions,
 		CheckConnector:  s.db.config.CheckConnector,
 		CheckBody:       s.checkBody,
+		Site:            s.Site,
+		Bury:            s.bury,
+	}
+	if links := s.db.config.Links; links != nil {
+		editor.Describe = links.Describe
 	}
 	return tag(editor.Execute(statement))
 }

@@ -23,6 +23,7 @@ type planned struct {
 	catalog    *catalog.Catalog
 	settings   *settings
 	views      []viewChoice
+	stamped    bool // it writes a relation that has Versions
 	prelude    bool // see txn.Needs
 	recomputes bool // it reads no Merged view but as its query
 
@@ -98,6 +99,7 @@ func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statemen
 	}
 	p.statement = rewrite.Physical(logical, s.db.size)
 	p.program, p.extent = query.Compile(p.statement), extentOf(p.statement, p.catalog)
+	p.stamped = keepsVersions(p.catalog, p.statement.Writes)
 	s.divide(p, logical)
 	for _, id := range p.statement.Writes {
 		if r := p.catalog.Relation(id); r != nil && r.Timing.Slot != 0 {
@@ -181,8 +183,12 @@ func (s *Session) enter(statement *txn.Statement, p *planned, args []value.Value
 			return err
 		}
 	}
+	reads := p.statement.Reads
+	if s.readsHeld(p) {
+		reads = nil
+	}
 	return s.txn.Begin(s.ctx, statement, txn.Needs{
-		Catalog: p.catalog, Reads: p.statement.Reads, Writes: p.statement.Writes, Single: single, Prelude: p.prelude,
+		Catalog: p.catalog, Reads: reads, Stamp: s.stamp(p), Writes: p.statement.Writes, Single: single, Prelude: p.prelude,
 		Reveals: s.explicit && p.statement.Fields != nil, Local: s.settings.localReads, Shares: shares, Cursor: statement != &s.statement,
 		Whole: s.frame != nil && s.frame.hooked,
 	})
@@ -205,6 +211,7 @@ func (s *Session) finishRun(p *planned, args []value.Value, supply, yield rowFun
 	defer s.statement.End()
 	input := s.input(&s.statement, args)
 	input.Supply = supply
+	s.carry(p, &input)
 	count, err := p.program.Run(input, s.statement.Guard(yield))
 	if err == nil {
 		err = s.statement.Finish()
@@ -231,7 +238,7 @@ func (s *Session) runPlan(bindWith func(bind.Context) (*plan.Statement, error), 
 		if err != nil {
 			return 0, err
 		}
-		p.prelude = len(p.statement.Reads)+len(p.statement.Writes) == 0
+		p.prelude, p.stamped = len(p.statement.Reads)+len(p.statement.Writes) == 0, false // rows that are refilled keep their versions
 		if err = s.enter(&s.statement, p, nil, false); err == nil {
 			return s.finishRun(p, nil, supply, yield)
 		} else if !errors.Is(err, catalog.ErrStale) {

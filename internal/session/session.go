@@ -40,6 +40,7 @@ type Session struct {
 	router    router
 	frame     *Frame // of the innermost routine that is running, if any
 	bodies    bodies
+	carried   *Carried
 
 	preferences
 	stood    standing

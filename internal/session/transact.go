@@ -78,8 +78,7 @@ func Passing(err error) bool { return passing(err) }
 
 // Note returns one of a relation's notes, or nothing, and locks it. It is for use within Transact.
 func (s *Session) Note(id catalog.ID, name string) (string, error) {
-	defer s.statement.End()
-	row, err := s.lockNote(id, name)
+	row, err := s.Lock(catalog.NotesID, value.Pack(value.Int(int64(id)), value.String(name)))
 	if row == "" {
 		return "", err
 	}
@@ -88,8 +87,7 @@ func (s *Session) Note(id catalog.ID, name string) (string, error) {
 
 // SetNote writes a note in the transaction. An empty text deletes it.
 func (s *Session) SetNote(id catalog.ID, name, text string) error {
-	defer s.statement.End()
-	was, err := s.lockNote(id, name)
+	was, err := s.Lock(catalog.NotesID, value.Pack(value.Int(int64(id)), value.String(name)))
 	var is value.Row
 	if text != "" && s.txn.Catalog().Relation(id) != nil {
 		text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?")
@@ -98,15 +96,7 @@ func (s *Session) SetNote(id catalog.ID, name, text string) error {
 	if err != nil || is == was {
 		return err
 	}
-	return s.statement.Write(catalog.NotesID, was, is)
-}
-
-func (s *Session) lockNote(id catalog.ID, name string) (value.Row, error) {
-	if err := s.beginWriting(catalog.NotesID); err != nil {
-		return "", err
-	}
-	row, _, err := s.statement.Conflict(catalog.NotesID, 0, value.Pack(value.Int(int64(id)), value.String(name)))
-	return row, err
+	return s.Put(catalog.NotesID, was, is)
 }
 
 // beginWriting starts a statement that has no plan, and so checks no privilege. The caller ends it.

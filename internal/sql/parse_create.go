@@ -4,7 +4,7 @@ import "strings"
 
 var objectWords = []string{
 	"table", "index", "view", "materialized", "sequence", "schema", "subscription", "stream", "rule", "variable",
-	"function", "aggregate", "procedure", "routine", "listener", "source", "sink",
+	"function", "aggregate", "procedure", "routine", "listener", "source", "sink", "link",
 }
 
 // lackingObjects names the kinds of object that Heddle lacks, by their first word.
@@ -13,7 +13,7 @@ var lackingObjects = map[string]string{
 	"constraint": "CONSTRAINT TRIGGER", "conversion": "CONVERSION", "database": "DATABASE",
 	"default": "DEFAULT PRIVILEGES", "domain": "DOMAIN", "event": "EVENT TRIGGER", "extension": "EXTENSION",
 	"foreign": "FOREIGN TABLE", "global": "TEMPORARY TABLE",
-	"language": "LANGUAGE", "large": "LARGE OBJECT", "link": "LINK", "local": "TEMPORARY TABLE", "operator": "OPERATOR",
+	"language": "LANGUAGE", "large": "LARGE OBJECT", "local": "TEMPORARY TABLE", "operator": "OPERATOR",
 	"procedural":  "LANGUAGE",
 	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW",
 	"server": "SERVER", "statistics": "STATISTICS", "system": "SYSTEM", "tablespace": "TABLESPACE",
@@ -69,6 +69,8 @@ func (p *parser) create() Statement {
 		return p.createStream(replace)
 	case kind == RuleObject:
 		return p.createRule(replace)
+	case kind == LinkObject:
+		return p.createLink(replace)
 	case kind == ListenerObject:
 		return p.createListener(replace)
 	case kind == SourceObject, kind == SinkObject:

@@ -110,6 +110,7 @@ type Start struct {
 	Writes  bool
 	Reveals bool // it tells its client of the rows that it locks
 	Local   bool // any copy will do, however far behind
+	Stamp   *Stamp
 
 	Aligned  bool   // it also reads elsewhere, and must see this partition as it was when it had
 	Followed uint64 // so many decisions

@@ -91,7 +91,7 @@ func (b *branch) view(ctx context.Context, call *Call) (*engine.Snapshot, error)
 
 func (b *branch) start(ctx context.Context, call *Call) (err error) {
 	t, start := b.txn, call.Start
-	needs := Needs{Reads: start.Reads, Single: start.Single}
+	needs := Needs{Reads: start.Reads, Single: start.Single, Stamp: start.Stamp}
 	if needs.snapshot, err = b.view(ctx, call); err != nil {
 		return err
 	}

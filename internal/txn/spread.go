@@ -64,7 +64,7 @@ func (s *Statement) planSpread(needs *Needs) (aligned []int) {
 		return nil
 	}
 	elsewhere := func(id catalog.ID) bool { return t.spreads(needs.Catalog.Relation(id)) }
-	start := Start{Single: needs.Single, Writes: slices.ContainsFunc(needs.Writes, elsewhere), Reveals: needs.Reveals}
+	start := Start{Single: needs.Single, Writes: slices.ContainsFunc(needs.Writes, elsewhere), Reveals: needs.Reveals, Stamp: needs.Stamp}
 	start.Local = needs.Local && !start.Writes && t.Isolation == ReadCommitted
 	for _, id := range needs.Reads {
 		if elsewhere(id) {

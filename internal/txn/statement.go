@@ -24,6 +24,7 @@ type Needs struct {
 	Local         bool // any copy of a partition will do, however far behind
 	Whole         bool // it must fail rather than find only one partition's share of the rows that it looks for
 
+	Stamp  *Stamp      // if it is to give rows versions
 	Shares scatter.Run // if its plan has any
 	Cursor bool        // it may be run after later statements
 
@@ -41,6 +42,7 @@ type Statement struct {
 	txn     *Txn
 	catalog *catalog.Catalog
 	number  int
+	stamp   *Stamp
 	ids     []catalog.ID
 	tables  []source // for each of ids
 	live    liveTable
@@ -59,6 +61,7 @@ func (t *Txn) Begin(ctx context.Context, s *Statement, needs Needs) error {
 		return err
 	}
 	s.Context, s.txn, s.catalog, s.ids, s.tables = ctx, t, needs.Catalog, needs.Reads, s.tables[:0]
+	s.stamp = needs.Stamp
 	aligned := s.planSpread(&needs)
 	if t.Isolation != ReadCommitted && t.snapshot == nil && !needs.Prelude {
 		if t.snapshot = needs.snapshot; t.snapshot == nil {

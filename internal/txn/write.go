@@ -116,6 +116,12 @@ func (s *Statement) Write(id catalog.ID, before, after value.Row) error {
 	if err := cmp.Or(s.checkTime(d.relation, after), s.txn.visit.checkPlace(d.relation, after)); err != nil {
 		return err
 	}
+	if d.relation.Versions != nil && s.stamp != nil {
+		var err error
+		if after, err = s.stamped(d.relation, before, after); err != nil {
+			return err
+		}
+	}
 	if d.relation.Kind == catalog.Stream {
 		s.txn.events = append(s.txn.events, engine.Event{Stream: id, Number: s.txn.numberEvent(), Row: after})
 		return nil

@@ -1,0 +1,144 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/session"
+)
+
+const (
+	// againPause keeps two sites that never agree from taking all of each other's time.
+	againPause = 20 * time.Millisecond
+	// followPause is how often the variables of the interests are looked at, and movePause how often at most the far side is
+	// told. It then goes through all the rows that the lane carries.
+	followPause = 100 * time.Millisecond
+	movePause   = time.Second
+)
+
+// Duty returns the work for either end of a link.
+func (site *Site) Duty(r *catalog.Relation) session.Duty {
+	if r.Link.Accepted() {
+		return site.host
+	}
+	return keep
+}
+
+// keep is the creator's duty. All its lanes end if one fails.
+func keep(ctx context.Context, p *session.Post) error {
+	c := &creator{post: p, status: newStatus(), pacer: newPacer(p.Relation.Link.Bandwidth)}
+	lanes, together := errgroup.WithContext(ctx)
+	var publishing sync.WaitGroup
+	shown, stop := context.WithCancel(context.WithoutCancel(ctx))
+	publishing.Go(func() { c.status.publish(shown, p, creatorPeriod) })
+	for _, priority := range p.Relation.Link.Lanes() {
+		lanes.Go(func() (err error) {
+			for err = errAgain; again(err) && together.Err() == nil; _ = sleep(together, againPause) { // whose error the loop sees
+				err = c.connect(together, priority)
+			}
+			return err
+		})
+	}
+	err := lanes.Wait()
+	stop()
+	publishing.Wait()
+	if errors.Is(context.Cause(ctx), session.ErrDropped) {
+		withdraw(p)
+	}
+	return err
+}
+
+// creator is the end of a link that makes its connections.
+type creator struct {
+	post   *session.Post
+	status *status
+	pacer  *pacer
+}
+
+// connect works a lane over one connection.
+func (c *creator) connect(ctx context.Context, priority int) error {
+	p, r := c.post, c.post.Relation
+	s := p.Session()
+	defer s.Close()
+	_ = s.Configure("TimeZone", r.Link.Zone) // it was loaded when the link was made
+	var h *hello
+	var definitions *catalog.Catalog
+	say := func() (err error) {
+		definitions = s.Catalog()
+		if h, err = greet(s, p.Engine(), r, priority); err == nil && s.Catalog() != definitions {
+			return errAgain
+		}
+		return err
+	}
+	if err := s.Transact(ctx, say); err != nil {
+		return err
+	}
+	w, answer, err := call(ctx, r, h, func(w *wire) {
+		w.memory, w.traffic, w.pacer, w.priority = p.Memory(), &c.status.traffic, c.pacer, priority
+	})
+	if err != nil {
+		return err
+	}
+	l, err := newLane(p, definitions, r, w, h.shapes(), answer.Shapes)
+	if err != nil {
+		w.leave(err)
+		return err
+	}
+	l.site, l.peer, l.status = h.Site, answer.Site, c.status
+	c.status.meet(l.peer)
+	defer c.status.set(priority, down)
+	return l.run(ctx, func(ctx context.Context, start func(job)) error {
+		if err := l.compareAll(ctx); err != nil {
+			return err
+		}
+		c.status.set(priority, catchingUp)
+		if err := w.send(ctx, kindBegin, nil); err != nil {
+			return err
+		} else if start(l.pump); !slices.ContainsFunc(l.cargo, func(g *cargo) bool { return g.shifting }) {
+			_, err := take[struct{}](ctx, nil)
+			return err
+		}
+		for last := h; ; last = h {
+			if err := cmp.Or(sleep(ctx, followPause), s.Transact(ctx, say)); err != nil {
+				return err
+			} else if h.sameTests(last) {
+				continue
+			} else if err := cmp.Or(w.sendJSON(ctx, kindHello, h), sleep(ctx, movePause-followPause)); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func (h *hello) shapes() (shapes []shape) {
+	for _, in := range h.Interests {
+		shapes = append(shapes, in.Shape)
+	}
+	return shapes
+}
+
+func (h *hello) sameTests(other *hello) bool {
+	return slices.EqualFunc(h.Interests, other.Interests, func(a, b interest) bool { return a.Where == b.Where })
+}
+
+// withdraw tells the far side that a link has been dropped, if it can be reached. If not, its queue lasts until it expires.
+func withdraw(p *session.Post) {
+	ctx, cancel := context.WithTimeout(p.Tenure(), connectTime)
+	defer cancel()
+	s := p.Session()
+	defer s.Close()
+	h := &hello{Oldest: protocol, Protocol: protocol, Purpose: toWithdraw, Site: s.Site(), Link: nameOf(p.Relation), Salt: p.Relation.Link.Salt}
+	w, _, err := call(ctx, p.Relation, h, nil)
+	if err != nil {
+		p.Logger.Warn("the far side could not be told that the link is gone", "error", err)
+		return
+	}
+	w.close()
+}

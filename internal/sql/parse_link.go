@@ -1,0 +1,61 @@
+package sql
+
+import "strconv"
+
+// LinkObject is the kind of a link.
+const LinkObject ObjectKind = "LINK"
+
+// CreateLink is CREATE LINK.
+type CreateLink struct {
+	Text
+	OrReplace, IfNotExists bool
+	Name                   QualifiedName
+	URL                    *Literal
+	Interests              []Interest
+	Options                []Option
+}
+
+// Interest is an item of a link's FOR.
+type Interest struct {
+	Name     QualifiedName
+	Where    StoredExpr // it has no Expr if none was written
+	Priority int
+}
+
+// maxPriority is far more than there is use for, since each priority has a connection.
+const maxPriority = 1000
+
+func (p *parser) createLink(replace bool) Statement {
+	s := &CreateLink{OrReplace: replace, IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
+	p.expect("to")
+	p.secret = "Write TO 'postgres://...'."
+	s.URL = p.stringConstant()
+	p.secret = ""
+	p.expect("for")
+	p.expectAny("table", "stream", "view")
+	s.Interests = []Interest{p.interest()}
+	for p.accept(",") {
+		if !p.accept("table") && p.ahead.isName() && p.ahead.key() != "priority" {
+			p.acceptAny("stream", "view")
+		}
+		s.Interests = append(s.Interests, p.interest())
+	}
+	p.secret = "Write options as WITH (name = 'text', ...)."
+	s.Options = p.withOptions()
+	return s
+}
+
+func (p *parser) interest() Interest {
+	in := Interest{Name: p.qualifiedName()}
+	if p.accept("where") {
+		in.Where = p.storedExpr()
+	}
+	if p.accept("priority") {
+		number := p.signedNumber()
+		n, err := strconv.Atoi(number.Text)
+		if in.Priority = n; err != nil || n < -maxPriority || n > maxPriority {
+			panic(invalid(number.Node, "a priority is a whole number from -%d to %d", maxPriority, maxPriority))
+		}
+	}
+	return in
+}
