@@ -160,7 +160,7 @@ func TestSecretsAreShownNowhere(t *testing.T) {
 
 // The examples name other hosts, so they are never committed.
 func TestExamplesInDocsAreAccepted(t *testing.T) {
-	for _, page := range []string{"connectors", "sinks"} {
+	for _, page := range []string{"connectors", "sources", "sinks"} {
 		text, err := os.ReadFile("../../docs/" + page + ".md")
 		must(t, err)
 		tx, err := start(t, heddle.Config{}).Begin(t.Context(), heddle.ReadCommitted)

@@ -73,7 +73,7 @@ func TestReading(t *testing.T) {
 	sourcetest.Together(t, map[string]func(*pair){
 		"table": table, "composite key": compositeKey, "bad messages": badMessages, "transactions": transactions,
 		"latest and new partitions": latestAndNewPartitions, "out of range": outOfRange, "new topic": newTopic,
-		"backlog": backlog, "restarts": restarts, "full stream": fullStream,
+		"backlog": backlog, "restarts": restarts, "full stream": fullStream, "from a sink": fromSink,
 	}, func(t *testing.T) *pair { return newPair(t, kafkatest.Start(t), durableNode(t)) })
 }
 
@@ -98,6 +98,18 @@ func compositeKey(p *pair) {
 	p.create("t", "")
 	p.Await(letters, "0@2,23505 0@4,23502 0@6,23502 0@7,22P04 0@8,23502")
 	p.Await("TABLE t", "1,x,1 3,x,")
+}
+
+func fromSink(p *pair) {
+	p.Do("CREATE TABLE t (id int PRIMARY KEY, f float8, n numeric, s text, b bytea, at timestamptz, span interval, j jsonb, list text[])",
+		"CREATE TABLE u (id int PRIMARY KEY, f float8, n numeric, s text, b bytea, at timestamptz, span interval, j jsonb, list text[])",
+		`INSERT INTO t VALUES (1, 0.1, 1.500, '', '\x00ff', '2024-02-01 03:04:05.678', '1 month -2 s', '{"a": [1]}', '{a,NULL}'),
+			(2, 'NaN', 'Infinity', NULL, NULL, 'infinity', NULL, '"text"', '{}'), (3, 0, 0, '', '', now(), '0', '0', '{}')`,
+		fmt.Sprintf("CREATE SINK out FROM t INTO kafka WITH (brokers = '%s', topic = '%s')", p.broker.Address, p.topic))
+	p.create("u", "")
+	p.Await("TABLE u", p.Rows("TABLE t"))
+	p.Do("DELETE FROM t WHERE id = 3", "UPDATE t SET id = 4 WHERE id = 1")
+	p.Await("TABLE u", p.Rows("TABLE t"))
 }
 
 func badMessages(p *pair) {
