@@ -119,6 +119,9 @@ func subscribeStatement(query string, options SubscribeOptions) (*sql.Subscribe,
 	if options.After != "" {
 		set("after", options.After)
 	}
+	if options.Link != "" {
+		set("link", options.Link)
+	}
 	return statement, nil
 }
 

@@ -75,7 +75,7 @@ func (s *Subscription[T]) start(ctx context.Context, args []any) error {
 	} else if s.options.KeepRows {
 		return errNeedsRows
 	}
-	described, err := s.client.describe(ctx, "SUBSCRIBE "+s.subject)
+	described, err := s.client.describe(ctx, s.statement()+")")
 	if err != nil {
 		return err
 	}
@@ -110,9 +110,17 @@ func (s *Subscription[T]) anchor(ctx context.Context) (err error) {
 	return nil // the query is failing, which is for Commits to say
 }
 
+// statement leaves its list of options open.
+func (s *Subscription[T]) statement() string {
+	if s.options.Link != "" {
+		return "SUBSCRIBE " + s.subject + " WITH (markers = true, link = " + sql.QuoteLiteral(s.options.Link)
+	}
+	return "SUBSCRIBE " + s.subject + " WITH (markers = true"
+}
+
 // declare opens a cursor on any member, after what has been read.
 func (s *Subscription[T]) declare(ctx context.Context) error {
-	statement := fmt.Sprintf("SUBSCRIBE %s WITH (markers = true, snapshot = %t", s.subject, !s.options.SkipSnapshot)
+	statement := fmt.Sprintf("%s, snapshot = %t", s.statement(), !s.options.SkipSnapshot)
 	if s.options.Interval != 0 { // a durable subscription has an interval of its own
 		statement += fmt.Sprintf(", interval = '%d microseconds'", s.options.Interval.Microseconds())
 	}

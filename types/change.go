@@ -45,4 +45,6 @@ type SubscribeOptions struct {
 	// KeepRows keeps the current result for the subscription's Rows. It needs the whole result, so it excludes
 	// SkipSnapshot, After and durable subscriptions.
 	KeepRows bool
+	// Link names a link. The query then runs on the site at its other end, for as long as the subscription is open.
+	Link string
 }

@@ -113,7 +113,7 @@ func (r *Relation) Privileges() Privilege {
 		return Select | Update | Usage
 	case Function, Aggregate, Procedure:
 		return Execute
-	case LanguageKind:
+	case LanguageKind, LinkKind:
 		return Usage
 	case Rule, Source, Sink:
 		return 0

@@ -35,8 +35,9 @@ type Terms struct {
 	Interval  time.Duration `json:"interval_nanos,omitempty"`
 	MaxLag    time.Duration `json:"max_lag_nanos"`
 	MaxBytes  int           `json:"max_bytes"`
-	Bandwidth int64         `json:"bandwidth,omitempty"` // in bytes a second each way; 0 is no cap
-	Zone      string        `json:"zone"`                // of the interests' tests
+	Bandwidth int64         `json:"bandwidth,omitempty"`  // in bytes a second each way; 0 is no cap
+	Zone      string        `json:"zone"`                 // of the interests' tests
+	DrillDown bool          `json:"drill_down,omitempty"` // the far side may subscribe here
 }
 
 // Link is one end of a link.
@@ -47,6 +48,7 @@ type Link struct {
 	Address  string `json:"address,omitempty"`  // of the far side, without a user or a password
 	Resolver ID     `json:"resolver,omitempty"` // the function for conflicts
 	Block    int    `json:"block,omitempty"`    // of identity numbers, from 1, if it is not to go by the site's name
+	Viewer   RoleID `json:"viewer,omitempty"`   // that the far side's subscriptions run as, with DrillDown
 
 	// On the side that accepted it.
 	Peer   string           `json:"peer,omitempty"`

@@ -55,6 +55,14 @@ func (site *Site) host(ctx context.Context, p *session.Post) error {
 	return nil
 }
 
+// pace returns the pacer that the guest's connections share. The caller holds the site's lock.
+func (g *guest) pace(bytesPerSecond int64) *pacer {
+	if g.pacer == nil || g.pacer.bytesPerSecond != bytesPerSecond {
+		g.pacer = newPacer(bytesPerSecond)
+	}
+	return g.pacer
+}
+
 // seat makes a connection that of its lane, in place of any whose end has not been noticed yet.
 func (site *Site) seat(g *guest, l *lane, end context.CancelCauseFunc) (leave func()) {
 	site.mu.Lock()
@@ -62,10 +70,7 @@ func (site *Site) seat(g *guest, l *lane, end context.CancelCauseFunc) (leave fu
 	if last := g.lanes[l.priority]; last != nil {
 		(*last)(errReplaced)
 	}
-	if g.pacer == nil || g.pacer.bytesPerSecond != l.link.Bandwidth {
-		g.pacer = newPacer(l.link.Bandwidth)
-	}
-	g.lanes[l.priority], l.status, l.wire.traffic, l.wire.pacer = &end, g.status, &g.traffic, g.pacer
+	g.lanes[l.priority], l.status, l.wire.traffic, l.wire.pacer = &end, g.status, &g.traffic, g.pace(l.link.Bandwidth)
 	g.set(l.priority, comparing)
 	return func() {
 		site.mu.Lock()
@@ -82,7 +87,12 @@ func (site *Site) Serve(ctx context.Context, p *session.Post, conn io.ReadWriteC
 	w, s := newWire(conn, p.Memory()), p.Session()
 	defer s.Close()
 	stop := context.AfterFunc(ctx, w.close)
-	l, answer, err := receiveHello(ctx, p, s, w)
+	h := new(hello)
+	l, answer, err := receiveHello(ctx, p, s, w, h)
+	if err == nil && h.Purpose == toDrill && stop() {
+		site.hostTrunk(ctx, p, s, w, h)
+		return
+	}
 	if l == nil || !stop() {
 		if stop(); err == nil {
 			err = w.sendJSON(ctx, kindWelcome, answer)
@@ -104,8 +114,7 @@ func (site *Site) Serve(ctx context.Context, p *session.Post, conn io.ReadWriteC
 }
 
 // receiveHello does what a connection has come for, and returns the answer. It returns a lane too if the connection is one.
-func receiveHello(ctx context.Context, p *session.Post, s *session.Session, w *wire) (l *lane, answer *welcome, err error) {
-	h := new(hello)
+func receiveHello(ctx context.Context, p *session.Post, s *session.Session, w *wire, h *hello) (l *lane, answer *welcome, err error) {
 	if err := w.receiveJSON(kindHello, h); err != nil {
 		return nil, nil, err
 	} else if err := h.check(s.Site()); err != nil {
@@ -119,6 +128,8 @@ func receiveHello(ctx context.Context, p *session.Post, s *session.Session, w *w
 			answer.Shapes, err = describe(s, h)
 			return err
 		})
+	case toDrill:
+		return nil, answer, nil
 	case toWithdraw:
 		return nil, answer, s.Transact(ctx, func() error { return s.Redefine(&schema.Withdrawal{Peer: h.Site, Name: h.Link, Salt: h.Salt}) })
 	}

@@ -28,11 +28,11 @@ func (site *Site) Duty(r *catalog.Relation) session.Duty {
 	if r.Link.Accepted() {
 		return site.host
 	}
-	return keep
+	return site.keep
 }
 
 // keep is the creator's duty. All its lanes end if one fails.
-func keep(ctx context.Context, p *session.Post) error {
+func (site *Site) keep(ctx context.Context, p *session.Post) error {
 	c := &creator{post: p, status: newStatus(), pacer: newPacer(p.Relation.Link.Bandwidth)}
 	lanes, together := errgroup.WithContext(ctx)
 	var publishing sync.WaitGroup
@@ -46,6 +46,7 @@ func keep(ctx context.Context, p *session.Post) error {
 			return err
 		})
 	}
+	lanes.Go(func() error { return site.trunks.keep(together, c) })
 	err := lanes.Wait()
 	stop()
 	publishing.Wait()

@@ -19,6 +19,7 @@ import (
 const (
 	toDescribe = "describe"
 	toWithdraw = "withdraw"
+	toDrill    = "drill"
 )
 
 // hello is the creator's first message. It has the whole link, whichever lane it opens.

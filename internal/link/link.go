@@ -28,4 +28,5 @@ var errAgain = errors.New("the link is connecting again")
 type Site struct {
 	mu     sync.Mutex
 	guests map[string]*guest // by the name of the link's end
+	trunks trunks
 }

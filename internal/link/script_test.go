@@ -19,9 +19,11 @@ import (
 //	!quiet             waits until all links are up and have sent everything
 //
 // $site is the URL of a site, and $site:user that for a user. Each script is run again with /*P*/ made to partition its table.
+// POS stands for the _pos of a subscription.
 var (
-	stepPattern = regexp.MustCompile(`(?m)^(?:(\w+)(?:@(\w+))?([>?]) (.*(?:\n  .*)*)|!(.*))((?:\n(?:\||ERROR).*)*)`)
-	urlPattern  = regexp.MustCompile(`'\$([a-z]+)(?::(\w+))?'`)
+	stepPattern     = regexp.MustCompile(`(?m)^(?:(\w+)(?:@(\w+))?([>?]) (.*(?:\n  .*)*)|!(.*))((?:\n(?:\||ERROR).*)*)`)
+	positionPattern = regexp.MustCompile(`\| \w+\.\d+ \| (insert|delete|before|update|reset|commit)`)
+	urlPattern      = regexp.MustCompile(`'\$([a-z]+)(?::(\w+))?'`)
 )
 
 func TestScripts(t *testing.T) {
@@ -62,7 +64,10 @@ func (w *world) play(script string) {
 			}
 			return "'" + url + "'"
 		})
-		eventually(func() bool { got = s.ask(user, text); return got == want || step[3] == ">" })
+		eventually(func() bool {
+			got = positionPattern.ReplaceAllString(s.ask(user, text), "| POS | $1")
+			return got == want || step[3] == ">"
+		})
 		if got != want {
 			w.Fatalf("line %d: %s\ngot\n%s\nwant\n%s\n%s", line, step[4], got, want, s.ask("heddle", "SELECT name, state, error FROM heddle.links"))
 		}

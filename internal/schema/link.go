@@ -58,7 +58,7 @@ func (e *Editor) createLink(s *sql.CreateLink) error {
 		d.Link.Salt = was.Link.Salt
 	}
 	discard := options.Bool("discard", false)
-	if err := cmp.Or(d.setAddress(s.URL, &options), d.setTerms(&options), options.Err()); err != nil {
+	if err := cmp.Or(d.setAddress(s.URL, &options), d.setTerms(&options), d.setViewer(&options), options.Err()); err != nil {
 		return err
 	}
 	if err := e.createMissing(d.Relation, s.Interests); err != nil {
@@ -114,6 +114,21 @@ func (d *draft) setTerms(options *option.List) error {
 		return invalid("conflict", "It is latest, local, remote, or the name of a function that RETURNS trigger.")
 	}
 	l.Conflict, l.Resolver = "", resolver.ID
+	return nil
+}
+
+// setViewer lets the far side drill down, if the options name a role for that.
+func (d *draft) setViewer(options *option.List) error {
+	name, given := options.Text("drill_down")
+	if !given {
+		return nil
+	}
+	role := d.editor.catalog().RoleNamed(name)
+	if role == nil {
+		return sqlerr.From(catalog.NoRole(name)).At(options.Position("drill_down")).
+			WithHint("drill_down names the role of this site that the far side's subscriptions run as.")
+	}
+	d.Link.DrillDown, d.Link.Viewer = true, role.ID
 	return nil
 }
 

@@ -103,6 +103,8 @@ func (e *Editor) checkUnused(role *catalog.Role) error {
 	for _, r := range e.catalog().Relations() {
 		if r.Given(role.ID) != 0 {
 			return needed(r.Access, describe(r))
+		} else if r.Link != nil && r.Link.DrillDown && r.Link.Viewer == role.ID {
+			return sqlerr.From(needed(catalog.Access{}, "drill_down of "+describe(r))).WithHint("Use CREATE OR REPLACE LINK first.")
 		}
 		for _, p := range r.Security.Policies {
 			if slices.Contains(p.Roles, role.ID) {

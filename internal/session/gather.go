@@ -120,8 +120,8 @@ func (s *Session) promisesCalls() bool {
 
 // CatchUp returns once Read will find every commit that this node has acknowledged, if it has applied those of partition 0.
 func (u *Subscription) CatchUp(ctx context.Context) error {
-	if !u.reader.Gathered() {
-		return nil
+	if own, here := u.reader.(*engine.Reader); here && own.Gathered() {
+		return u.gatherer.Freshen(ctx, own)
 	}
-	return u.gatherer.Freshen(ctx, u.reader)
+	return nil
 }

@@ -35,9 +35,12 @@ func (s *Session) Prepare(ctx context.Context, statement sql.Statement, types []
 			*t = value.Text.Type()
 		}
 	}
-	if s.db.cluster == nil {
+	switch {
+	case drills(statement):
+		p.planned, err = s.planDrill(ctx, p)
+	case s.db.cluster == nil:
 		p.planned, err = s.newPlan(statement, p.Params)
-	} else {
+	default:
 		err = s.planConfirmed(ctx, p)
 	}
 	if err != nil {

@@ -23,12 +23,23 @@ import (
 type Subscription struct {
 	Fields []value.Field // the query's own
 
-	reader    *engine.Reader
+	reader    Reader
 	gatherer  *gatherer
 	resumable bool
 	durable   bool
 	merged    bool   // see readsMerge
 	client    Client // that is fetching, and is warned of the events that are left out
+}
+
+// Reader is where a subscription's items come from: this site's engine, or another site's. Its methods are feed.Reader's.
+type Reader interface {
+	Read(now time.Time, yield func(feed.Item) bool) error
+	Pending() (<-chan struct{}, time.Time)
+	Notify(call func())
+	Events() bool
+	Shape() *feed.Shape
+	Skipped() *feed.Skipped
+	Close(linger bool)
 }
 
 const forEver = time.Duration(math.MaxInt64)
@@ -104,6 +115,9 @@ func (s *Session) subscribe(
 		s.ctx, cancel = context.WithTimeoutCause(ctx, ceiling, errStatementTimeout)
 		defer func() { cancel(); s.ctx = ctx }()
 	}
+	if drills(p.statement) {
+		return s.drill(p, args, callback != nil)
+	}
 	err = s.withPlan(p, func(plan *planned) error {
 		request, err := s.request(p, args)
 		if err != nil {
@@ -116,8 +130,9 @@ func (s *Session) subscribe(
 			}
 		}
 		if live.durable = plan.durable != nil; live.durable {
-			if live.reader, err = s.readDurable(plan.durable, request); err == nil {
-				s.db.engine.Guard(live.reader, plan.catalog, plan.statement.Permits)
+			reader, err := s.readDurable(plan.durable, request)
+			if live.reader = reader; err == nil {
+				s.db.engine.Guard(reader, plan.catalog, plan.statement.Permits)
 			}
 			return err
 		}
@@ -228,8 +243,16 @@ func (u *Subscription) Read(yield func(feed.Item) bool) error {
 	return u.reader.Read(time.Now(), yield)
 }
 
-// Number is the subscription's in the system views.
-func (u *Subscription) Number() uint64 { return u.reader.Number() }
+// Number is the subscription's in the system views, or 0 if it runs at another site.
+func (u *Subscription) Number() uint64 {
+	if own, here := u.reader.(*engine.Reader); here {
+		return own.Number()
+	}
+	return 0
+}
+
+// Skipped returns the events that the query has left out since it or Warning was last called, or nil.
+func (u *Subscription) Skipped() *feed.Skipped { return u.reader.Skipped() }
 
 // Events reports whether it gives those, and not the changes of a result.
 func (u *Subscription) Events() bool { return u.reader.Events() }

@@ -18,6 +18,10 @@ type Links interface {
 	Serve(ctx context.Context, p *Post, conn io.ReadWriteCloser)
 	// Describe returns the statements that create some relations as the far side of a link has them.
 	Describe(ctx context.Context, link *catalog.Relation, names []sql.QualifiedName) ([]sql.Statement, error)
+	// Relay takes a drill-down through one of this site's links. It runs on the owner, and Drill on the watcher's node.
+	Relay(ctx context.Context, p *Post, link catalog.ID, conn io.ReadWriteCloser)
+	// Drill puts a question to the Relay at the other end of a connection, which it sees to closing.
+	Drill(ctx context.Context, conn io.ReadWriteCloser, d Drill) (*Drilled, error)
 }
 
 // visitService takes a link's connection from the node that it reached to the owner.
@@ -27,11 +31,18 @@ const visitService = "visit"
 type visitor struct {
 	Role catalog.RoleID
 	User string
+	Link catalog.ID // that a session of this site is drilling down through, if that is who it is
+}
+
+func (who visitor) introduce(to io.Writer) error {
+	text, _ := json.Marshal(who) // it has only numbers and a text
+	_, err := to.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...))
+	return err
 }
 
 // ServeLink hands over a connection that a link has made, and returns when that is over.
 func (s *Session) ServeLink(ctx context.Context, conn io.ReadWriteCloser) error {
-	who, c := visitor{s.login, s.user}, s.db.cluster
+	who, c := visitor{Role: s.login, User: s.user}, s.db.cluster
 	if s.db.config.Links == nil {
 		return sqlerr.Unsupported("a link to this database")
 	} else if t := s.db.tenure.Load(); t.owned {
@@ -51,8 +62,7 @@ func (s *Session) ServeLink(ctx context.Context, conn io.ReadWriteCloser) error 
 	defer hangUp()
 	defer context.AfterFunc(reign, hangUp)()
 	defer context.AfterFunc(ctx, hangUp)()
-	text, _ := json.Marshal(who) // it has only a number and a text
-	if _, err := inner.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...)); err != nil {
+	if err := who.introduce(inner); err != nil {
 		return err
 	}
 	over := make(chan struct{})
@@ -94,7 +104,11 @@ func (t *tenure) receive(ctx context.Context, who visitor, conn io.ReadWriteClos
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	defer context.AfterFunc(t.life, func() { end(errMoved) })()
-	t.db.config.Links.Serve(ctx, &Post{Logger: t.db.config.Logger, tenure: t, visitor: who}, conn)
+	if p := (&Post{Logger: t.db.config.Logger, tenure: t, visitor: who}); who.Link != 0 {
+		t.db.config.Links.Relay(ctx, p, who.Link, conn)
+	} else {
+		t.db.config.Links.Serve(ctx, p, conn)
+	}
 }
 
 // Redefine runs a statement that changes definitions and has no text, within Transact.

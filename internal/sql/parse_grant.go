@@ -7,7 +7,7 @@ import (
 
 var (
 	grantableWords = []string{
-		"table", "sequence", "schema", "stream", "view", "variable", "subscription", "function", "procedure", "routine", "language",
+		"table", "sequence", "schema", "stream", "view", "variable", "subscription", "function", "procedure", "routine", "language", "link",
 	}
 	// lackingGrantables are the other kinds of object that PostgreSQL has privileges on, by their first word.
 	lackingGrantables = []string{"database", "domain", "foreign", "large", "parameter", "tablespace", "type"}
@@ -63,7 +63,7 @@ func (p *parser) grantedKind() (kind ObjectKind, inSchemas bool) {
 	}
 	if slices.Contains(lackingGrantables, word) {
 		panic(unsupported(p.here(), "a privilege on "+strings.ToUpper(word)))
-	} else if !slices.Contains(grantableWords, word) || inSchemas && (word == "schema" || word == "language") {
+	} else if !slices.Contains(grantableWords, word) || inSchemas && (word == "schema" || word == "language" || word == "link") {
 		panic(p.unexpected())
 	}
 	if p.advance(); inSchemas {
