@@ -151,6 +151,9 @@ func (s *scope) scan(r *catalog.Relation, alias string) *plan.Scan {
 	s.plan.Reads = addOnce(s.plan.Reads, r.ID)
 	scan := &plan.Scan{Relation: r, Alias: alias, Columns: s.rowColumns(r)}
 	scan.Indexes = s.indexes(r, scan.Columns)
+	if r.Cache != nil {
+		scan.Ledger = s.scan(s.Catalog.Relation(r.Cache.Ledger), alias)
+	}
 	return scan
 }
 

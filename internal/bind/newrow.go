@@ -42,8 +42,8 @@ func (s *scope) writable(name sql.QualifiedName, verb string) *catalog.Relation 
 		panic(raise(onlyInserts(verb, r), name.Pos))
 	case r.Variable:
 		panic(raise(notWritable(verb, r), name.Pos))
-	case r.Kind != catalog.Table:
-		fail(name.Pos, sqlerr.WrongObjectType, "cannot %s %s %q", verb, r.Kind, r.Name)
+	case r.Noun() != catalog.Table:
+		fail(name.Pos, sqlerr.WrongObjectType, "cannot %s %s %q", verb, r.Noun(), r.Name)
 	}
 	return r
 }

@@ -76,6 +76,8 @@ type Relation struct {
 	Overflow bool    `json:"overflow,omitempty"` // of a table or a stream: its rows may leave memory
 	Expiry   *Expiry `json:"expiry,omitempty"`   // of a table whose rows expire
 	Variable bool    `json:"variable,omitempty"` // it is a table that has one row, and stands for a value
+	Cache    *Cache  `json:"cache,omitempty"`    // of a table whose rows are fetched when they are first wanted
+	Ledger   bool    `json:"ledger,omitempty"`   // it is that of a Cache
 }
 
 // Column is one slot of a relation's rows.

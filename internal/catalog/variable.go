@@ -15,6 +15,10 @@ func (r *Relation) Noun() Kind {
 		return Listener
 	} else if r.Connector != nil && r.Kind == Subscription {
 		return Sink
+	} else if r.Foreign() {
+		return ForeignTable
+	} else if r.Ledger {
+		return Ledger
 	}
 	return r.Kind
 }

@@ -161,6 +161,7 @@ func (e *Engine) takeIn(c *Collection) error {
 	if e.leap.CompareAndSwap(c.Leap, 0) {
 		e.advance(c.Leap)
 	}
+	e.advance(e.clock) // a gate may have been given its keys
 	return nil
 }
 

@@ -77,7 +77,7 @@ func (e *Engine) forget() {
 	e.forgetPacts()
 	e.merges.forget()
 	e.graph = flow.NewGraph((*liveTables)(e))
-	e.graph.Room, e.graph.Shelf = e.config.Room, e.config.Shelf
+	e.graph.Room, e.graph.Shelf, e.graph.Wants = e.config.Room, e.config.Shelf, e.config.Wants
 }
 
 func (e *Engine) loadAll(r io.Reader) error {

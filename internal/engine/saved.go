@@ -29,6 +29,7 @@ type saving struct {
 const (
 	savedStream   = 's' // stream, events, late ones, watermark, heard, cut off, link
 	savedTimeline = 't' // now, events held so far, and each source's stream and lateness; rows: time, number, source, event
+	savedGated    = 'g' // the same, of a gated one
 	savedMachine  = 'm' // relation, place, now, halt; rows: the machine's own
 )
 
@@ -93,6 +94,9 @@ func (t *timeline) save() saving {
 		rows = append(rows, value.Pack(slots...))
 		return true
 	})
+	if t.gated {
+		return saving{savedGated, value.Pack(head...), slices.Values(rows)}
+	}
 	return saving{savedTimeline, value.Pack(head...), slices.Values(rows)}
 }
 
@@ -103,14 +107,15 @@ func (e *Engine) loadEvents(saved *Saved) error {
 		s := e.streams[catalog.ID(number(0))]
 		s.events, s.late, s.watermark, s.heard, s.cutOff = number(1), number(2), number(3), number(4), number(5) != 0
 		s.link = link(number(6))
-	case savedTimeline:
+	case savedTimeline, savedGated:
 		var sources []flow.Source
 		for slot := 2; slot < saved.Head.Len(); slot += 2 {
 			sources = append(sources, flow.Source{Stream: catalog.ID(number(slot)), Late: number(slot+1) != 0})
 		}
-		if n := len(e.timelines); n == 0 || !slices.Equal(e.timelines[n-1].sources, sources) {
+		gated := saved.Kind == savedGated
+		if n := len(e.timelines); n == 0 || !slices.Equal(e.timelines[n-1].sources, sources) || e.timelines[n-1].gated != gated {
 			t := e.newTimeline(sources, true)
-			t.Timeline, t.held = e.graph.NewTimeline(number(0)), number(1)
+			t.Timeline, t.held, t.gated = e.graph.NewTimeline(number(0)), number(1), gated
 		}
 		for _, row := range saved.Rows {
 			event := heldEvent{row.Get(0).Int(), row.Get(1).Int(), int(row.Get(2).Int()), row.Get(3).List()}
@@ -185,7 +190,7 @@ func (e *Engine) Discards(id catalog.ID, q *flow.Query) []flow.Holding {
 	}
 	lost := kept.Discards(q)
 	for _, t := range e.timelines {
-		if t.Timeline == kept.Timeline() && t.waiting.Len() > 0 && !slices.Equal(t.sources, sourcesOf(q)) {
+		if t.Timeline == kept.Timeline() && t.waiting.Len() > 0 && (t.gated != q.Gated() || !slices.Equal(t.sources, sourcesOf(q))) {
 			lost = append(lost, flow.Holding{Machine: "The queue that puts its events in order", Pending: t.waiting.Len()})
 		}
 	}

@@ -16,10 +16,12 @@ import (
 // timeline is the time of the queries that read one set of streams, some of which have event time. It holds their
 // events back, in order, until the slowest has passed them. All other queries are on the log's clock.
 //
-// Logged queries share none with local ones, on which what it holds would otherwise depend.
+// Logged queries share none with local ones, on which what it holds would otherwise depend. Nor do gated ones with
+// others: their time stands still while an event waits for a key, so that it still happens at its own.
 type timeline struct {
 	*flow.Timeline
 	logged  bool
+	gated   bool
 	sources []flow.Source // sorted
 	streams []*stream     // for each
 	quiet   bool          // so are all its streams
@@ -57,12 +59,12 @@ func (e *Engine) timelineOf(q *flow.Query, logged bool) *timeline {
 	}
 	sources := sourcesOf(q)
 	for _, t := range e.timelines {
-		if t.logged == logged && slices.Equal(t.sources, sources) {
+		if t.logged == logged && t.gated == q.Gated() && slices.Equal(t.sources, sources) {
 			return t
 		}
 	}
 	t := e.newTimeline(sources, logged)
-	t.Timeline = e.graph.NewTimeline(t.target(e.graph.Clock.Now()))
+	t.Timeline, t.gated = e.graph.NewTimeline(t.target(e.graph.Clock.Now())), q.Gated()
 	for i, s := range t.streams { // what is retained and still ahead of it has yet to happen
 		ahead := table.Span{From: string(value.AppendKey(nil, value.Int(t.Now()+1)))}
 		s.rows.Scan(0, ahead, false, func(row value.Row) bool {
@@ -152,7 +154,11 @@ func (e *Engine) catchUp(t *timeline) (moved bool) {
 	target := max(t.target(e.graph.Clock.Now()), was)
 	for ; ; moved = true {
 		first, ok := t.waiting.Min()
-		if !ok || first.at > target || target == flow.Dawn {
+		if t.gated && t.Waiting() {
+			if !e.graph.Advance(t.Timeline, t.Now()) {
+				return moved || t.quiet != wasQuiet
+			}
+		} else if !ok || first.at > target || target == flow.Dawn {
 			if !e.graph.Advance(t.Timeline, target) {
 				return moved || t.Now() != was || t.quiet != wasQuiet
 			}

@@ -59,6 +59,8 @@ func (e *explanation) summary(s *spec) (title string, details []string) {
 		return "View " + op.name, nil
 	case *running:
 		return op.definition.String(), nil
+	case *demanding:
+		return e.titled("Fetch from "+op.name, " by ", s.shown), nil
 	case constant:
 		return fmt.Sprintf("Values: %d rows", len(op)), nil
 	case *selection:

@@ -59,7 +59,8 @@ func (g *Graph) plan(n *node, s *spec) *construction {
 	if n.runner() != nil {
 		return &construction{node: n, view: g.freezeInputs(n), since: since}
 	}
-	if x, ok := n.op.(*indexer); n.events || !waits && !s.canFail && !isConsumed(n.op) && (!ok || x.own == nil) {
+	_, counts := n.op.(*demander)
+	if x, ok := n.op.(*indexer); n.events || !waits && !s.canFail && !counts && !isConsumed(n.op) && (!ok || x.own == nil) {
 		return nil
 	}
 	c := &construction{node: n, view: g.freeze(n), since: since, audit: s.canFail}

@@ -21,6 +21,7 @@ type lowering struct {
 	working *spec         // of the recursive term that is being lowered, if any
 	tops    map[*plan.Window]top
 	sources []Source
+	gated   bool
 	nodes   int
 	err     error // the first; lowering goes on, and its result is thrown away
 }
@@ -84,6 +85,8 @@ func (l *lowering) lower(n plan.Node) *relation {
 		r := l.lower(n.Input)
 		l.flush(r)
 		return r
+	case *plan.Demand:
+		return l.demand(n)
 	case *plan.Compute:
 		return l.compute(l.lower(n.Input), n.Columns)
 	case *plan.Join:

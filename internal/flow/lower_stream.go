@@ -66,6 +66,9 @@ func (l *lowering) temporal(n *plan.Temporal) *relation {
 		}
 		inputs[i] = l.exactly(r, slots)
 	}
+	if gate, ok := n.Machine.(temporal.Gate); ok {
+		inputs[1], l.gated = l.ledgerOf(gate, inputs[1]), true
+	}
 	if op.traits.Key != nil {
 		result.key = noKey
 		for _, slot := range op.traits.Key {

@@ -45,6 +45,9 @@ func (r *running) start(g *Graph, n *node, s *spec) operator {
 func (m *runner) newMachine() temporal.Machine {
 	setting := m.setting
 	setting.Shelf = m.graph.shelfOf(m.node)
+	if gate, ok := m.definition.(temporal.Gate); ok {
+		setting.Consult = m.graph.openGate(gate, m.node)
+	}
 	machine, _ := m.definition.New(setting) // lowering has tried it
 	return machine
 }
@@ -96,7 +99,7 @@ func (m *runner) receive(input int, changes []table.Change) {
 func (m *runner) load(v *view, r *reading) {
 	m.present = make([]table.Net, len(v.inputs))
 	for input, rows := range v.inputs {
-		if !m.node.inputs[input].events {
+		if _, consults := m.definition.(temporal.Gate); !consults && !m.node.inputs[input].events {
 			rows.read(r, func(c table.Change) bool { m.present[input].Add(c); return true })
 		}
 	}
@@ -169,7 +172,7 @@ const maxWakes = 10_000_000
 
 // advance wakes the machine for each deadline up to a time.
 func (m *runner) advance(until int64) {
-	for m.begun && m.out.Halt == nil {
+	for m.begun && m.out.Halt == nil && !m.traits.Singly {
 		deadline := m.machine.Deadline()
 		if deadline > until {
 			break
@@ -214,6 +217,8 @@ func (m *runner) step(in inbox, out *output) {
 		m.takeParcel(parcel{now: m.timeline.now, timed: m.timeline.firing}, in[0])
 	case len(m.parcels) > 0:
 		m.takeParcels()
+	case m.traits.Singly && m.timeline.firing:
+		m.machine.Wake(max(m.now, m.timeline.now), &m.out)
 	default:
 		m.ration()
 	}

@@ -24,6 +24,7 @@ type Query struct {
 	columns []value.Field // by ColumnID, for EXPLAIN
 
 	events   bool
+	gated    bool
 	sources  []Source
 	machines []heir // by place
 }
@@ -62,7 +63,7 @@ func Prepare(s *plan.Statement, params []value.Value, zone *time.Location) (*Que
 		q.order = append(q.order, sortSlot{slotFor(p.expr), p.direction})
 	}
 	q.root = l.selection(r, projected, l.computing(outputs))
-	q.columns, q.sources = l.columns, l.sources
+	q.columns, q.sources, q.gated = l.columns, l.sources, l.gated
 	if l.err != nil {
 		return nil, l.err
 	}
@@ -101,6 +102,9 @@ func (q *Query) Events() bool { return q.events }
 
 // Sources returns the streams that it reads itself, and not by way of a view that it follows.
 func (q *Query) Sources() []Source { return q.sources }
+
+// Gated reports whether its events may have to wait for the rows of a cached table.
+func (q *Query) Gated() bool { return q.gated }
 
 // Timed reports whether it depends on the time or on a stream.
 func (q *Query) Timed() bool { return q.root.tie != ofGraph }

@@ -86,6 +86,7 @@ func (g *Graph) release(n *node) {
 	if m := n.runner(); m != nil {
 		m.timeline.timers.set(m, temporal.Never)
 	}
+	g.forgetWants(n)
 	switch op := n.op.(type) {
 	case *source:
 		delete(g.sources, op.id)

@@ -55,20 +55,31 @@ func (*inlet) read(v *view, r *reading, yield func(table.Change) bool) bool {
 	})
 }
 
-// history returns a view of the events that a node would have given for what its stream retains. Only filters and
-// computed columns can be replayed: above anything else there is none.
+// history returns a view of the events that a node would have given for what its stream retains.
 func (g *Graph) history(n *node) *view {
+	return replayed(n, func(op *inlet) *view {
+		if op.Late {
+			return noRows
+		}
+		past := table.Between(nil, value.AppendKey(nil, value.Int(op.timeline.now)))
+		return &view{op: op, rows: tableIndex{g.tables.Snapshot(op.Stream), 0}, spans: []table.Span{past}}
+	})
+}
+
+// replayed returns a view of what a node makes of some events of its stream. Only filters and computed columns can be
+// replayed, and gates are taken to be open: above anything else there are none.
+func replayed(n *node, events func(*inlet) *view) *view {
 	switch op := n.op.(type) {
 	case *inlet:
-		if !op.Late {
-			past := table.Between(nil, value.AppendKey(nil, value.Int(op.timeline.now)))
-			return &view{op: op, rows: tableIndex{g.tables.Snapshot(op.Stream), 0}, spans: []table.Span{past}}
-		}
+		return events(op)
 	case *selector, *sieve, *expander:
-		return &view{op: op, inputs: []*view{g.history(n.inputs[0])}}
+		return &view{op: op, inputs: []*view{replayed(n.inputs[0], events)}}
 	case *runner:
-		if _, ok := op.definition.(temporal.Stamp); ok {
-			return &view{op: restamper{}, inputs: []*view{g.history(n.inputs[0])}}
+		switch op.definition.(type) {
+		case temporal.Stamp:
+			return &view{op: restamper{}, inputs: []*view{replayed(n.inputs[0], events)}}
+		case temporal.Gate:
+			return replayed(n.inputs[0], events)
 		}
 	}
 	return noRows

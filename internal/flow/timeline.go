@@ -20,6 +20,7 @@ type Timeline struct {
 	timers  timers
 	firing  bool             // the present step is that of its timers
 	sources map[uint64]*node // by Source.key
+	gates   []*node
 	users   int
 }
 

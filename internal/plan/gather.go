@@ -25,7 +25,7 @@ func OrderOf(n Node) []SortKey {
 			return n.Order
 		}
 		return OrderOf(n.Input)
-	case *Filter, *Barrier, *Compute, *Lock, *Join, *Gather:
+	case *Filter, *Barrier, *Demand, *Compute, *Lock, *Join, *Gather:
 		return OrderOf(Inputs(n)[0])
 	}
 	return nil

@@ -14,6 +14,8 @@ func Origin(n Node) *Scan {
 		return Origin(n.Input)
 	case *Barrier:
 		return Origin(n.Input)
+	case *Demand:
+		return Origin(n.Input)
 	case *Compute:
 		return Origin(n.Input)
 	case *Join:

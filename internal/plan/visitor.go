@@ -36,6 +36,9 @@ func (v visitor) visit(n Node) {
 		v.optional(&n.Test)
 	case *Barrier:
 		v.inputs(&n.Input)
+	case *Demand:
+		v.inputs(&n.Input)
+		v.reads(n.Key)
 	case *Compute:
 		v.inputs(&n.Input)
 		v.computed(n.Columns)

@@ -114,6 +114,8 @@ func clone(n Node) Node {
 		return copyOf(n)
 	case *Barrier:
 		return copyOf(n)
+	case *Demand:
+		return &Demand{n.Input, n.Table, slices.Clone(n.Key)}
 	case *Compute:
 		return &Compute{n.Input, slices.Clone(n.Columns)}
 	case *Join:

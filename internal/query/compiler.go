@@ -50,6 +50,8 @@ func (c compiler) node(n plan.Node, need expr.ColumnSet, next step) step {
 		return c.filter(n, need, next)
 	case *plan.Barrier:
 		return c.node(n.Input, need, next)
+	case *plan.Demand:
+		return c.demand(n, need, next)
 	case *plan.Compute:
 		return c.compute(n, need, next)
 	case *plan.Join:

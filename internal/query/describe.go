@@ -33,6 +33,8 @@ func (x *explainer) describe(n plan.Node) string {
 		return "Filter " + x.expr(n.Test)
 	case *plan.Barrier:
 		return "Barrier"
+	case *plan.Demand:
+		return "Fetch from " + n.Table.Name + list(" by ", n.Key, x.name)
 	case *plan.Compute:
 		return "Compute" + list(" ", n.Columns, x.computed)
 	case *plan.Join:

@@ -18,6 +18,7 @@ type Input struct {
 
 	Triggers  Triggers  // needed only if the statement fires any
 	Scatterer Scatterer // needed only if the plan has a Gather
+	Caches    Caches    // needed only if it reads a cached table by key
 
 	// Supply fills in the next row of a plan.Supplied, or returns io.EOF.
 	Supply func(row []value.Value) error

@@ -57,6 +57,9 @@ func (c compiler) scan(n *plan.Scan, need expr.ColumnSet, terms []*expr.Expr, ne
 		return s.err == nil
 	}
 	c.onRelease(func() { s.reader, s.err = nil, nil })
+	if n.Ledger != nil && n.ByPrimaryKey() {
+		return s.lookUp
+	}
 	return s.start
 }
 

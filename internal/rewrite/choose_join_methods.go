@@ -1,6 +1,8 @@
 package rewrite
 
 import (
+	"cmp"
+
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/plan"
 )
@@ -19,7 +21,7 @@ func (r *rewriter) chooseJoinMethods(root plan.Node) plan.Node {
 			return n
 		}
 		equalities, _ := plan.SplitEqualities(j.On, plan.Produces(j.Right))
-		if lookup := r.asLookup(j, len(equalities)); lookup != nil {
+		if lookup := cmp.Or(r.byKey(j), r.asLookup(j, len(equalities))); lookup != nil {
 			return lookup
 		}
 		if j.Kind != plan.InnerJoin || j.Lateral() || isSorted(j.Left) || varies(j.Left) {

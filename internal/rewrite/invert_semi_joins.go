@@ -17,17 +17,22 @@ func (r *rewriter) invertSemiJoins(root plan.Node) plan.Node {
 		if !ok || j.Kind != plan.SemiJoin || r.estimate(j.Right)*minInvertedRatio > r.estimate(j.Left) {
 			return n
 		}
-		equalities, rest := plan.SplitEqualities(j.On, plan.Produces(j.Right))
-		if len(equalities) == 0 || len(rest) > 0 {
-			return n
-		}
-		keys := &plan.Aggregate{Input: j.Right}
-		for _, equality := range equalities {
-			if equality.Held.Op != expr.OpColumn {
-				return n
-			}
-			keys.GroupBy = append(keys.GroupBy, equality.Held.Column)
-		}
-		return &plan.Join{Left: j.Left, Right: keys, On: j.On}
+		return invert(j)
 	})
+}
+
+// invert returns a semi join as it is, unless its condition is only equalities with columns of its right side.
+func invert(j *plan.Join) *plan.Join {
+	equalities, rest := plan.SplitEqualities(j.On, plan.Produces(j.Right))
+	if len(equalities) == 0 || len(rest) > 0 {
+		return j
+	}
+	keys := &plan.Aggregate{Input: j.Right}
+	for _, equality := range equalities {
+		if equality.Held.Op != expr.OpColumn {
+			return j
+		}
+		keys.GroupBy = append(keys.GroupBy, equality.Held.Column)
+	}
+	return &plan.Join{Left: j.Left, Right: keys, On: j.On}
 }

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/heddledb/heddle/internal/plan"
@@ -39,12 +38,12 @@ func kept(s *plan.Statement, zone *time.Location, last []rewrite) (*plan.Stateme
 	r := newRewriter(s)
 	r.zone, r.remembers = zone, plan.Remembers(s.Root)
 	plan.Walk(s.Root, func(n plan.Node) { r.clocked = r.clocked || nodeReadsClock(n) })
-	r.statement.Columns = slices.Clip(s.Columns) // a pass may add some
 	if r.remembers {
 		r.applyEach(beforeLogical)
 	}
 	if r.err == nil {
 		r.applyEach(logical)
+		r.demandKeys(true)
 		r.applyEach(last)
 	}
 	return &r.statement, r.err

@@ -30,6 +30,7 @@ func (r *rewriter) orderJoins(n plan.Node) plan.Node {
 	for len(candidates) > 0 {
 		for _, c := range candidates {
 			c.ready = c.lateral.Within(joined)
+			c.keyless = r.cached && keyless(push(c.filtered(), c.on)) != nil
 		}
 		best := slices.MinFunc(candidates, compareCandidates)
 		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c == best })
@@ -44,6 +45,7 @@ type candidate struct {
 	*member
 	lateral  expr.ColumnSet // what it reads of other members
 	ready    bool           // they have all been joined
+	keyless  bool           // it would read a cached table with no key
 	standing standing
 	on       []*expr.Expr // the links that joining it now would complete
 	rows     float64      // that it would give for each row so far
@@ -53,7 +55,7 @@ type candidate struct {
 type standing uint8
 
 const (
-	leading  standing = iota // it was written first, and the join is to keep its order
+	leading  standing = iota // the join is to keep its order
 	equated                  // an equality links it to what has been joined
 	linked                   // some other term does
 	varying                  // it changes each time that the region is run, so hashing it would not pay
@@ -70,15 +72,18 @@ func (r *rewriter) newCandidate(m *member, g *region) *candidate {
 			c.standing = varying
 		}
 	}
+	if r.cached && r.remembers && plan.Events(n) { // so that it is they that wait for the keys
+		c.standing = leading
+	}
 	m.place = -1
 	return c
 }
 
 func compareCandidates(a, b *candidate) int {
 	switch {
-	case a.ready == b.ready:
+	case a.ready == b.ready && a.keyless == b.keyless:
 		return cmp.Or(cmp.Compare(a.standing, b.standing), cmp.Compare(a.rows, b.rows))
-	case a.ready:
+	case a.ready && !b.ready, a.ready == b.ready && b.keyless:
 		return -1
 	}
 	return 1

@@ -5,6 +5,7 @@
 package rewrite
 
 import (
+	"slices"
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -21,6 +22,7 @@ var logical = []rewrite{
 	(*rewriter).inlineAliases,
 	(*rewriter).joinSubqueries,
 	(*rewriter).reduceOuterJoins,
+	(*rewriter).keyCaches,
 	(*rewriter).pushFilters,
 	(*rewriter).orderJoins,
 	(*rewriter).dropUnused,
@@ -51,6 +53,7 @@ func Physical(s *plan.Statement, rows func(catalog.ID) int) *plan.Statement {
 	r := newRewriter(s)
 	r.rows = rows
 	r.apply(physical) // all on one tree before the next, so that an Access shares its subqueries with its filter
+	r.demandKeys(false)
 	return &r.statement
 }
 
@@ -60,6 +63,7 @@ type rewriter struct {
 	rows      func(catalog.ID) int // nil if sizes are unknown
 
 	nested bool           // there are subqueries
+	cached bool           // there are scans of cached tables
 	output expr.ColumnSet // of the statement
 	wanted expr.ColumnSet // of the tree that is being rewritten
 
@@ -72,7 +76,10 @@ type rewriter struct {
 
 func newRewriter(s *plan.Statement) *rewriter {
 	r := &rewriter{statement: *s, output: expr.SetOf(s.Output...)}
-	eachNode(s.Root, func(n plan.Node) {
+	r.statement.Columns = slices.Clip(s.Columns) // a pass may add some
+	plan.Walk(s.Root, func(n plan.Node) {
+		scan, ok := n.(*plan.Scan)
+		r.cached = r.cached || ok && scan.Ledger != nil
 		plan.Exprs(n, func(e *expr.Expr) { r.nested = r.nested || e.HasSubquery() })
 	})
 	return r

@@ -53,7 +53,7 @@ func (r *rewriter) sorted(n plan.Node, order []plan.SortKey) plan.Node {
 	if _, ok := n.(*plan.Join); ok {
 		return r.sortedJoin(n, order)
 	}
-	if r.inOrder(n, r.ordering(order), limitedShare) == nil {
+	if r.inOrder(n, r.ordering(order), limitedShare) == nil || r.cached && keyless(n) != nil {
 		return nil
 	}
 	return &plan.Sort{Input: n, Order: order}

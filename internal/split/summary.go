@@ -53,7 +53,7 @@ func (a *analysis) summary(n plan.Node) summary {
 	case *plan.Scan:
 		r := n.Relation
 		s.partitioned, s.unpartitioned, s.stream = r.Partitioned(), !r.Partitioned(), r.Kind == catalog.Stream
-		s.bound = !a.kept && r.Kind == catalog.SystemView || a.beside && r.Merged
+		s.bound = !a.kept && (r.Kind == catalog.SystemView || r.Cache != nil) || a.beside && r.Merged
 	case *plan.Follow:
 		s.unpartitioned, s.bound = true, a.beside && n.View.Merged
 		s.stream = s.bound // it may take any number of steps in a commit

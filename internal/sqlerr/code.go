@@ -116,6 +116,8 @@ const (
 	CannotConnectNow                    Code = "57P03"
 	IOError                             Code = "58030"
 	AlreadyCommitted                    Code = "HD001" // Heddle's own
+	SourceError                         Code = "HV000" // fdw_error
+	SourceUnreachable                   Code = "HV00N" // fdw_unable_to_establish_connection
 	RaiseException                      Code = "P0001"
 	InternalError                       Code = "XX000"
 	DataCorrupted                       Code = "XX001"

@@ -36,6 +36,9 @@ type Traits struct {
 	Recalls bool
 	// Replays says that, run once, it gives the events that it makes of that history.
 	Replays bool
+	// Singly says that it may be due again at once when it has been woken. Each time is a step of its own, and it may be given
+	// more before that.
+	Singly bool
 	// Keyed says that the rows of its one input end with Setting.Hidden more slots, which identify them. If its
 	// output is a relation, those rows must end with the same.
 	Keyed bool

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -19,6 +20,8 @@ type Setting struct {
 	Unique  bool // no two rows of a Keyed input agree in all their hidden slots
 
 	Shelf *shelf.Shelf // if not nil, a window may let its rows leave memory
+
+	Consult func(key value.Row) catalog.Entry // the ledger of a Gate, as it is now
 }
 
 // NewEnv returns a place to evaluate the definition's expressions.
