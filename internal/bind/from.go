@@ -152,7 +152,7 @@ func (s *scope) scan(r *catalog.Relation, alias string) *plan.Scan {
 	scan := &plan.Scan{Relation: r, Alias: alias, Columns: s.rowColumns(r)}
 	scan.Indexes = s.indexes(r, scan.Columns)
 	if r.Cache != nil {
-		scan.Ledger = s.scan(s.Catalog.Relation(r.Cache.Ledger), alias)
+		scan.Roster = s.scan(s.Catalog.Relation(r.Cache.Roster), alias)
 	}
 	return scan
 }

@@ -7,17 +7,17 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// What users know a table as if it is a foreign one, or the ledger of a Cache. No relation has these as its Kind.
+// What users know a table as if it is a foreign one, or the roster of a Cache. No relation has these as its Kind.
 const (
 	ForeignTable Kind = "foreign table"
-	Ledger       Kind = "ledger"
+	Roster       Kind = "roster"
 )
 
 // Cache says that a table's rows are fetched by primary key when they are first wanted. The table has the rows that were
-// found. Its ledger, which is another table, has every key that has been asked for, found or not, and so tells a row that
+// found. Its roster, which is another table, has every key that has been asked for, found or not, and so tells a row that
 // does not exist from one that has not been fetched.
 type Cache struct {
-	Ledger ID `json:"ledger"`
+	Roster ID `json:"roster"`
 	// Foreign is set if the table is only ever read by key. Otherwise it can also be written, and scanned for what it holds.
 	Foreign bool `json:"foreign,omitempty"`
 
@@ -29,16 +29,13 @@ type Cache struct {
 // Foreign reports whether r is a foreign table.
 func (r *Relation) Foreign() bool { return r.Cache != nil && r.Cache.Foreign }
 
-// KeyOf returns the values of a row's primary key, which is on plain columns.
-func (r *Relation) KeyOf(row value.Row) value.Row {
-	key := make([]value.Value, len(r.Indexes[0].Parts))
-	for i, part := range r.Indexes[0].Parts {
-		key[i] = row.Get(part.Slot)
-	}
-	return value.Pack(key...)
-}
+// caches stands for them all among the relations that others depend on.
+const caches ID = 3
 
-// Standing is what a ledger says of a key. It is empty for one that is not there.
+// HasCaches reports whether any table has a Cache.
+func (c *Catalog) HasCaches() bool { return c.Users(caches) != nil }
+
+// Standing is what a roster says of a key. It is empty for one that is not there.
 type Standing string
 
 // The standings. They are stored.
@@ -53,7 +50,15 @@ const (
 // Usable reports whether the table may be read at the key.
 func (s Standing) Usable() bool { return s == Fresh || s == Stale }
 
-// Entry is a row of a ledger. Its slots are those of the key, and then the other fields in order.
+// Answered reports whether the table has what the source once said of the key.
+func (s Standing) Answered() bool { return s.Usable() || s == Expired }
+
+// Overdue reports whether an entry is Fresh but past its age.
+func (c *Cache) Overdue(e Entry, now time.Time) bool {
+	return e.Standing == Fresh && c.MaxAge > 0 && now.Sub(e.Since) >= c.MaxAge
+}
+
+// Entry is a row of a roster. Its slots are those of the key, and then the other fields in order.
 type Entry struct {
 	Key      value.Row
 	Standing Standing
@@ -61,7 +66,7 @@ type Entry struct {
 	Trouble  string    // why the last try failed, if it did
 }
 
-// EntryColumns are those of a ledger after its key.
+// EntryColumns are those of a roster after its key.
 var EntryColumns = []Column{
 	{Name: "_standing", Type: value.Text.Type(), NotNull: true},
 	{Name: "_since", Type: value.TimestampTZ.Type(), NotNull: true},

@@ -56,6 +56,9 @@ func (r *Relation) edges() (edges []edge) {
 	for _, used := range r.Connector.uses() {
 		add(used)
 	}
+	if r.Cache != nil {
+		add(caches)
+	}
 	for _, column := range r.Columns {
 		add(column.Sequence)
 	}

@@ -77,7 +77,7 @@ type Relation struct {
 	Expiry   *Expiry `json:"expiry,omitempty"`   // of a table whose rows expire
 	Variable bool    `json:"variable,omitempty"` // it is a table that has one row, and stands for a value
 	Cache    *Cache  `json:"cache,omitempty"`    // of a table whose rows are fetched when they are first wanted
-	Ledger   bool    `json:"ledger,omitempty"`   // it is that of a Cache
+	Roster   bool    `json:"roster,omitempty"`   // it is that of a Cache
 }
 
 // Column is one slot of a relation's rows.

@@ -17,8 +17,8 @@ func (r *Relation) Noun() Kind {
 		return Sink
 	} else if r.Foreign() {
 		return ForeignTable
-	} else if r.Ledger {
-		return Ledger
+	} else if r.Roster {
+		return Roster
 	}
 	return r.Kind
 }

@@ -8,20 +8,27 @@ import (
 // foresight is how many of the events that a gate holds up are looked at for their keys, so that those are fetched together.
 const foresight = 2000
 
-// Demand adds the keys of cached tables that the node's kept queries have come to use since the last call, or are about to.
-// With held, it also adds those that they still use.
-func (e *Engine) Demand(to flow.Keys, held bool) {
+// Held adds the keys of cached tables that the rows of the node's kept queries have now, and the events that are waiting.
+func (e *Engine) Held(to flow.Keys) {
 	if m := e.merge.Load(); m != nil {
-		m.Demand(to, held)
+		m.Held(to)
+	}
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	e.graph.Held(to)
+}
+
+// TakeWants adds, since the last call, the keys that events have used, and those that have come to be Held or are about to.
+func (e *Engine) TakeWants(used, held flow.Keys) {
+	if m := e.merge.Load(); m != nil {
+		m.TakeWants(used, held)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.graph.TakeUsed(to); held {
-		e.graph.Held(to)
-	}
+	e.graph.TakeWants(used, held)
 	for _, t := range e.timelines {
 		if t.Waiting() {
-			e.graph.Foresee(t.Timeline, t.upcoming(), to)
+			e.graph.Foresee(t.Timeline, t.upcoming(), held)
 		}
 	}
 }

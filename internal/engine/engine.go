@@ -33,7 +33,7 @@ type Config struct {
 	Alarm       func()           // is told, under the lock, that Wake has become earlier; may be nil
 	Dispatched  func()           // is told, under the lock, that there is something to collect; may be nil
 	Redefined   func()           // is told, under the lock, of a new catalog; may be nil
-	Wants       func()           // is told, under the lock, that a query may be waiting for a key; see Demand; may be nil
+	Wants       func()           // is told, under the lock, that a query may be waiting for a key; see TakeWants; may be nil
 	Nodes       func() []Node    // of the cluster, in order of name; may be nil
 
 	Partitions func() []PartitionStatus // from partition 1; may be nil

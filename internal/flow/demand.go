@@ -100,8 +100,8 @@ func (*demander) read(v *view, r *reading, yield func(table.Change) bool) bool {
 
 func (d *demander) memoryBytes() int { return len(d.counts) * entryBytes }
 
-// ledgerOf returns a gate's second input in the order of its key, which the ledger's own index has.
-func (l *lowering) ledgerOf(gate temporal.Gate, rows *spec) *spec {
+// rosterOf returns a gate's second input in the order of its key, which the roster's own index has.
+func (l *lowering) rosterOf(gate temporal.Gate, rows *spec) *spec {
 	key := make([]*expr.Expr, gate.KeyParts)
 	for i := range key {
 		if rows.computed != nil {
@@ -113,14 +113,14 @@ func (l *lowering) ledgerOf(gate temporal.Gate, rows *spec) *spec {
 	return indexOn(rows, key, nil)
 }
 
-// openGate returns how the machine of a node is to consult its ledger.
+// openGate returns how the machine of a node is to consult its roster.
 func (g *Graph) openGate(gate temporal.Gate, n *node) func(key value.Row) catalog.Entry {
 	g.wanting[n] = gate.Table
 	g.placing.Timeline.gates = append(g.placing.Timeline.gates, n)
-	ledger, bytes := n.inputs[1].op.(*indexer), []byte(nil)
+	roster, bytes := n.inputs[1].op.(*indexer), []byte(nil)
 	return func(key value.Row) (entry catalog.Entry) {
 		bytes = catalog.AppendKey(bytes[:0], key)
-		ledger.rows().scan(table.Between(bytes, bytes), func(c table.Change) bool {
+		roster.rows().scan(table.Between(bytes, bytes), func(c table.Change) bool {
 			entry = catalog.EntryOf(c.Row, gate.KeyParts)
 			return false
 		})
@@ -149,26 +149,44 @@ func (k Keys) Add(id catalog.ID, key value.Row) {
 	k[id][key] = struct{}{}
 }
 
-// maxUsedKeys bounds those of a table that nobody has taken, as during a replay. Any that still matter are among the Held.
-const maxUsedKeys = 100_000
-
-func (g *Graph) use(id catalog.ID, key value.Row, urgent bool) {
-	if len(g.used[id]) < maxUsedKeys {
-		g.used.Add(id, key)
+// Len counts the keys of all the tables.
+func (k Keys) Len() (n int) {
+	for _, keys := range k {
+		n += len(keys)
 	}
-	if urgent && g.Wants != nil {
+	return n
+}
+
+func (k Keys) moveTo(other Keys) {
+	for id, keys := range k {
+		for key := range keys {
+			other.Add(id, key)
+		}
+	}
+	clear(k)
+}
+
+// maxUntakenKeys bounds those of a table that nobody has taken, as during a replay. Any that still matter are among the Held.
+const maxUntakenKeys = 100_000
+
+// use notes a key that an event has found, or one that is now held.
+func (g *Graph) use(id catalog.ID, key value.Row, held bool) {
+	keys := g.used
+	if held {
+		keys = g.newlyHeld
+	}
+	if len(keys[id]) < maxUntakenKeys {
+		keys.Add(id, key)
+	}
+	if held && g.Wants != nil {
 		g.Wants()
 	}
 }
 
-// TakeUsed adds the keys that queries have come to use since the last call.
-func (g *Graph) TakeUsed(to Keys) {
-	for id, keys := range g.used {
-		for key := range keys {
-			to.Add(id, key)
-		}
-	}
-	clear(g.used)
+// TakeWants adds, since the last call, the keys that events have found and those that have come to be Held.
+func (g *Graph) TakeWants(used, held Keys) {
+	g.used.moveTo(used)
+	g.newlyHeld.moveTo(held)
 }
 
 // Held adds the keys that the rows of queries have now, and the events that are waiting.

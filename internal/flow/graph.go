@@ -18,7 +18,7 @@ type Graph struct {
 	// Shelf, if set, takes the rows that operators hold of relations that overflow.
 	Shelf *shelf.Shelf
 
-	// Wants, if set, is told when a query may be waiting for a key of a cached table. See TakeUsed.
+	// Wants, if set, is told when a query may be waiting for a key of a cached table. See TakeWants.
 	Wants func()
 
 	// Clock is the timeline that Attach uses.
@@ -31,7 +31,8 @@ type Graph struct {
 	published map[catalog.ID]*node     // the roots of the views that can be followed
 	stopped   map[catalog.ID]value.Row // the halts of streams, and the faults of tables that are failing
 	wanting   map[*node]catalog.ID     // the nodes that demand the keys of cached tables
-	used      Keys
+
+	used, newlyHeld Keys
 
 	serials uint64    // of timelines and queries, so far
 	placing placement // of the query that is being attached
@@ -141,7 +142,8 @@ func NewGraph(tables Tables) *Graph {
 	return &Graph{
 		Clock: &Timeline{sources: map[uint64]*node{}}, tables: tables, epoch: 1,
 		nodes: map[digest]*node{}, sources: map[catalog.ID]*node{}, published: map[catalog.ID]*node{},
-		stopped: map[catalog.ID]value.Row{}, code: map[digest]*code{}, wanting: map[*node]catalog.ID{}, used: Keys{},
+		stopped: map[catalog.ID]value.Row{}, code: map[digest]*code{},
+		wanting: map[*node]catalog.ID{}, used: Keys{}, newlyHeld: Keys{},
 	}
 }
 

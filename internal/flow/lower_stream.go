@@ -67,7 +67,7 @@ func (l *lowering) temporal(n *plan.Temporal) *relation {
 		inputs[i] = l.exactly(r, slots)
 	}
 	if gate, ok := n.Machine.(temporal.Gate); ok {
-		inputs[1], l.gated = l.ledgerOf(gate, inputs[1]), true
+		inputs[1], l.gated = l.rosterOf(gate, inputs[1]), true
 	}
 	if op.traits.Key != nil {
 		result.key = noKey

@@ -57,7 +57,7 @@ func (c compiler) scan(n *plan.Scan, need expr.ColumnSet, terms []*expr.Expr, ne
 		return s.err == nil
 	}
 	c.onRelease(func() { s.reader, s.err = nil, nil })
-	if n.Ledger != nil && n.ByPrimaryKey() {
+	if n.Roster != nil && n.ByPrimaryKey() {
 		return s.lookUp
 	}
 	return s.start

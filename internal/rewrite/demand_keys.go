@@ -13,7 +13,7 @@ import (
 
 // demandKeys finds, for each scan of a cached table by key, the rows that the key comes from: the left side of a join, or
 // the input of a node that has a subquery. Run once, those are passed on in batches whose keys have been fetched. Kept, each
-// is held back until the table's ledger has its key, so that nothing above takes a row that has not been fetched for one that
+// is held back until the table's roster has its key, so that nothing above takes a row that has not been fetched for one that
 // does not exist. The scan and its join stay as they are.
 //
 // It is given the whole statement, as a key may come from outside the scan's own subquery.
@@ -54,7 +54,7 @@ type wish struct {
 // something else.
 func (d *demanding) tree(n plan.Node, hosted bool) (plan.Node, []wish) {
 	input, terms := unfilter(n)
-	if scan, ok := input.(*plan.Scan); ok && scan.Ledger != nil {
+	if scan, ok := input.(*plan.Scan); ok && scan.Roster != nil {
 		return d.scan(scan, terms, hosted)
 	}
 	var passed, own []wish // those that are for the first input to meet are its own
@@ -76,7 +76,7 @@ func (d *demanding) scan(scan *plan.Scan, terms []*expr.Expr, hosted bool) (plan
 	w := wish{scan, keyOf(scan, terms)}
 	if d.kept { // the parts of a kept query come here again
 		plain := *scan
-		plain.Ledger, scan = nil, &plain
+		plain.Roster, scan = nil, &plain
 	}
 	n, wishes := d.host(filter(scan, terms), nil)
 	if hosted || w.key == nil || !d.kept {
@@ -89,7 +89,7 @@ func (d *demanding) scan(scan *plan.Scan, terms []*expr.Expr, hosted bool) (plan
 func withKeys(wishes []wish, n plan.Node) []wish {
 	if len(wishes) > 0 {
 		eachCached(n, func(scan *plan.Scan, key []*expr.Expr) {
-			if i := slices.IndexFunc(wishes, func(w wish) bool { return w.scan.Ledger == scan.Ledger }); i >= 0 && wishes[i].key == nil {
+			if i := slices.IndexFunc(wishes, func(w wish) bool { return w.scan.Roster == scan.Roster }); i >= 0 && wishes[i].key == nil {
 				wishes[i].key = key
 			}
 		})
@@ -188,19 +188,19 @@ func (d *demanding) demand(rows plan.Node, w wish) plan.Node {
 	if rows = (&plan.Demand{Input: keyed, Table: w.scan.Relation, Key: key}); !d.kept {
 		return rows
 	}
-	ledger, null, equal := d.newLedger(w), []*expr.Expr{}, []*expr.Expr{}
+	roster, null, equal := d.newRoster(w), []*expr.Expr{}, []*expr.Expr{}
 	for i, id := range key {
 		null = append(null, expr.Test(expr.OpIsNull, d.statement.Ref(id)))
-		equal = append(equal, expr.Test(expr.OpEqual, d.statement.Ref(id), d.statement.Ref(ledger.Columns[i])))
+		equal = append(equal, expr.Test(expr.OpEqual, d.statement.Ref(id), d.statement.Ref(roster.Columns[i])))
 	}
-	entry := ledger.Columns[len(key):]
+	entry := roster.Columns[len(key):]
 	known := &expr.Expr{Op: expr.OpCall, Type: value.Bool.Type(), Func: usable, Args: []*expr.Expr{d.statement.Ref(entry[0]), d.statement.Ref(entry[2])}}
-	rows = &plan.Join{Kind: plan.LeftJoin, Left: rows, Right: ledger, On: expr.And(equal...)}
+	rows = &plan.Join{Kind: plan.LeftJoin, Left: rows, Right: roster, On: expr.And(equal...)}
 	// The barrier keeps the test, and so its error, beneath the join that would find no row.
 	return &plan.Barrier{Input: &plan.Filter{Input: rows, Test: expr.Test(expr.OpOr, append(null, known)...)}}
 }
 
-// usable is given the standing and the trouble of a ledger's entry, and fails with any error that it has.
+// usable is given the standing and the trouble of a roster's entry, and fails with any error that it has.
 var usable = &expr.Func{Name: "usable", Compile: func(_ *expr.Expr, args []expr.Eval) expr.Eval {
 	return func(env *expr.Env) (value.Value, error) {
 		standing, _ := args[0](env)
@@ -232,8 +232,8 @@ var orNull = &expr.Func{Name: "or_null", Safe: true, Compile: func(_ *expr.Expr,
 	}
 }}
 
-func (d *demanding) newLedger(w wish) *plan.Scan {
-	r := w.scan.Ledger.Relation
+func (d *demanding) newRoster(w wish) *plan.Scan {
+	r := w.scan.Roster.Relation
 	scan := &plan.Scan{Relation: r, Alias: r.Name, Indexes: make([]plan.Index, 1)}
 	for slot, c := range r.Columns {
 		column := d.newColumn(c.Name, c.Type)
@@ -248,10 +248,10 @@ func (d *demanding) gate(events plan.Node, w wish) plan.Node {
 	carried := d.read.Intersect(plan.Produces(events))
 	keyed, columns := d.withKey(events, w)
 	columns = slices.AppendSeq(columns, carried.All())
-	ledger, table := d.newLedger(w), w.scan.Relation
+	roster, table := d.newRoster(w), w.scan.Relation
 	d.places++
 	return &plan.Temporal{
-		Inputs:  []plan.Arm{{Input: keyed, Columns: columns}, {Input: ledger, Columns: ledger.Columns}},
+		Inputs:  []plan.Arm{{Input: keyed, Columns: columns}, {Input: roster, Columns: roster.Columns}},
 		Columns: columns, Place: d.places, Machine: temporal.Gate{Table: table.ID, Name: table.Name, KeyParts: len(w.key)},
 	}
 }

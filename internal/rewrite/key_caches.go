@@ -108,7 +108,7 @@ func keyOf(scan *plan.Scan, terms []*expr.Expr) (key []*expr.Expr) {
 // eachCached passes f each scan of a cached table in a tree, with the key that it is given there or nil.
 func eachCached(n plan.Node, f func(scan *plan.Scan, key []*expr.Expr)) {
 	input, terms := unfilter(n)
-	if scan, ok := input.(*plan.Scan); ok && scan.Ledger != nil {
+	if scan, ok := input.(*plan.Scan); ok && scan.Roster != nil {
 		f(scan, keyOf(scan, terms))
 	} else if j, ok := n.(*plan.Join); ok {
 		eachCached(j.Left, f)

@@ -79,7 +79,7 @@ func newRewriter(s *plan.Statement) *rewriter {
 	r.statement.Columns = slices.Clip(s.Columns) // a pass may add some
 	plan.Walk(s.Root, func(n plan.Node) {
 		scan, ok := n.(*plan.Scan)
-		r.cached = r.cached || ok && scan.Ledger != nil
+		r.cached = r.cached || ok && scan.Roster != nil
 		plan.Exprs(n, func(e *expr.Expr) { r.nested = r.nested || e.HasSubquery() })
 	})
 	return r

@@ -70,6 +70,9 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 		for _, column := range r.Columns {
 			doom(column.Sequence)
 		}
+		if r.Cache != nil {
+			doom(r.Cache.Roster)
+		}
 	}
 	for i := 0; i < len(change.Drop); i++ {
 		r := e.catalog().Relation(change.Drop[i])

@@ -151,7 +151,7 @@ func (s *Session) invokeEach(procedure *catalog.Relation, calls []value.Row, cli
 }
 
 func (s *Session) reduce(reduction *planned, results []value.Value, client Client) error {
-	input := s.input(new(txn.Statement), nil)
+	input := s.input(reduction, new(txn.Statement), nil)
 	input.Source, input.Supply = noTables{}, func(row []value.Value) error {
 		if len(results) == 0 {
 			return io.EOF

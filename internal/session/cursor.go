@@ -80,7 +80,7 @@ func (s *Session) openQuery(p *Prepared, args []value.Value) (cursor, error) {
 	if err := s.withPlan(p, func(plan *planned) error { return s.enter(&c.statement, plan, args, false) }); err != nil {
 		return nil, err
 	}
-	program, input := query.Compile(p.planned.statement), s.input(&c.statement, args)
+	program, input := query.Compile(p.planned.statement), s.input(p.planned, &c.statement, args)
 	c.columns = p.planned.statement.Fields
 	c.next, c.stop = iter.Pull(func(yield func([]value.Value) bool) {
 		defer c.statement.End()

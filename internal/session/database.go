@@ -78,7 +78,9 @@ type Database struct {
 	acknowledged [catalog.MaxPartitions + 1]highest
 	collected    highest // see stirred: as much of that as has been merged
 
-	hybrid highest // see Tick
+	hybrid  highest       // see Tick
+	wanting chan struct{} // rings for reportWants
+	used    usedKeys
 
 	connections quota
 	lookouts    sync.Map // by the id of their session
@@ -135,6 +137,7 @@ func Open(config Config) (*Database, error) {
 		db.joinCluster()
 	}
 	db.chore.Go(db.doChores)
+	db.chore.Go(db.reportWants)
 	if err := ps.start(); err != nil {
 		return nil, cmp.Or(err, db.Close())
 	}
@@ -163,6 +166,8 @@ func newDatabase(config Config, root *Database, number int) *Database {
 		}
 		db.gatherer, world.Copy = db.newGatherer(), db.engineOf
 		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
+		db.wanting = make(chan struct{}, 1)
+		world.Wants = func() { ring(db.wanting) }
 		db.meters = new(meter.Set)
 		db.monitor = monitor.New(db.meters, db.levels, time.Now())
 		world.Clients, world.Statistics = db.listClients, db.statistics
@@ -225,6 +230,9 @@ func (db *Database) doChores() {
 			db.tickMeters()
 			db.engine.Sweep()
 			db.trim()
+			if db.engine.Catalog().HasCaches() {
+				ring(db.wanting)
+			}
 			db.announce()
 			if t := db.tenure.Load(); t.owned && !db.config.ManualClock && db.engine.Overdue(t.wall.now()) {
 				_ = t.record(engine.Step{}) // it carries the time; if it fails, the next one will

@@ -14,6 +14,7 @@ type extent struct {
 	onlyPartitions bool // all are
 	writesHome     bool // it changes something in partition 0
 	merged         bool // it reads what collections keep current
+	cached         bool // it reads a table whose rows are fetched by key
 }
 
 func extentOf(s *plan.Statement, c *catalog.Catalog) extent {
@@ -25,6 +26,7 @@ func extentOf(s *plan.Statement, c *catalog.Catalog) extent {
 		onlyPartitions: !writesHome && !slices.ContainsFunc(s.Reads, atHome),
 		writesHome:     writesHome,
 		merged:         slices.ContainsFunc(s.Reads, func(id catalog.ID) bool { r := c.Relation(id); return r != nil && r.Merged }),
+		cached:         slices.ContainsFunc(s.Reads, func(id catalog.ID) bool { r := c.Relation(id); return r != nil && r.Cache != nil }),
 	}
 	if s.Fires {
 		e.widen(c)

@@ -100,6 +100,11 @@ func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statemen
 	p.statement = rewrite.Physical(logical, s.db.size)
 	p.program, p.extent = query.Compile(p.statement), extentOf(p.statement, p.catalog)
 	p.stamped = keepsVersions(p.catalog, p.statement.Writes)
+	if p.extent.cached {
+		if err := rewrite.Unkeyed(p.statement); err != nil {
+			return nil, err
+		}
+	}
 	s.divide(p, logical)
 	for _, id := range p.statement.Writes {
 		if r := p.catalog.Relation(id); r != nil && r.Timing.Slot != 0 {
@@ -199,17 +204,17 @@ func (s *Session) ready(p *Prepared, args []value.Value) error {
 	return s.withPlan(p, func(plan *planned) error { return s.enter(&s.statement, plan, args, plan.single()) })
 }
 
-func (s *Session) input(statement *txn.Statement, args []value.Value) query.Input {
+func (s *Session) input(p *planned, statement *txn.Statement, args []value.Value) query.Input {
 	return query.Input{
 		Params: statement.Params(args), Zone: s.Zone(), Host: (*host)(s), Triggers: (*host)(s),
-		Source: statement, Store: statement, Scatterer: statement,
+		Source: statement, Store: statement, Scatterer: statement, Caches: s.caches(p, statement),
 	}
 }
 
 // finishRun runs a plan that has been entered in s.statement.
 func (s *Session) finishRun(p *planned, args []value.Value, supply, yield rowFunc) (int64, error) {
 	defer s.statement.End()
-	input := s.input(&s.statement, args)
+	input := s.input(p, &s.statement, args)
 	input.Supply = supply
 	s.carry(p, &input)
 	count, err := p.program.Run(input, s.statement.Guard(yield))

@@ -159,8 +159,8 @@ func (r *receiver) plan(rule catalog.ID) (*planned, error) {
 }
 
 // passing reports whether an error is of the moment, and no fault of the event that met it: a conflict, a lack
-// of space, a shutdown or a failing disk.
+// of space, a shutdown, a failing disk or a source that is down.
 func passing(err error) bool {
 	code := sqlerr.From(err).Code
-	return code == sqlerr.LockNotAvailable || slices.Contains([]sqlerr.Code{"40", "53", "57", "58"}, code[:2])
+	return code == sqlerr.LockNotAvailable || code == sqlerr.SourceUnreachable || slices.Contains([]sqlerr.Code{"40", "53", "57", "58"}, code[:2])
 }

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,7 @@ type tenure struct {
 	collector *collector
 	sources   sources
 	untold    untold
+	desks     sync.Map // the *Desk of each cached table
 	began     time.Time
 	placing   placing // in partition 0
 

@@ -11,9 +11,9 @@ import (
 )
 
 // Gate passes events on unchanged, in order and in the steps that they came in, once a cached table can be read at the key that
-// each begins with. Its second input is that table's ledger. It leaves out an event whose key has been refused.
+// each begins with. Its second input is that table's roster. It leaves out an event whose key has been refused.
 //
-// State: the events that are waiting. Cost: a look in the ledger for each event.
+// State: the events that are waiting. Cost: a look in the roster for each event.
 type Gate struct {
 	Table    catalog.ID
 	Name     string // of the table

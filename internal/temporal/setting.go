@@ -21,7 +21,7 @@ type Setting struct {
 
 	Shelf *shelf.Shelf // if not nil, a window may let its rows leave memory
 
-	Consult func(key value.Row) catalog.Entry // the ledger of a Gate, as it is now
+	Consult func(key value.Row) catalog.Entry // the roster of a Gate, as it is now
 }
 
 // NewEnv returns a place to evaluate the definition's expressions.

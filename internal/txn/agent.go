@@ -13,6 +13,7 @@ import (
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/value"
 )
 
 // Host is a node, as its agents see it.
@@ -37,6 +38,8 @@ type Site interface {
 	Committed(position uint64)
 	// Collect is for partition 0. It returns once a collection that begins after the call has been applied.
 	Collect(ctx context.Context, haste Haste) error
+	// Want is for partition 0.
+	Want(ctx context.Context, w *Want) ([]value.Row, error)
 	Leave()
 }
 
@@ -149,7 +152,7 @@ func (c *Call) needsSite() bool {
 	switch c.Op {
 	case OpNone, OpGet, OpScan, OpPage:
 		return c.Start != nil || len(c.Writes) > 0
-	case OpRollback, OpAbandon, OpDoubt, OpMark, OpTake, OpCollect:
+	case OpRollback, OpAbandon, OpDoubt, OpMark, OpTake, OpCollect, OpWant:
 		return false
 	}
 	return true
@@ -213,6 +216,8 @@ func (b *branch) serve(ctx context.Context, call *Call, answer *Answer) (err err
 		return b.mark(ctx, call, answer)
 	case OpTake, OpCollect:
 		return b.collect(ctx, call, answer)
+	case OpWant:
+		return b.want(ctx, call, answer)
 	case OpCatchUp:
 		if err = b.catchUp(ctx); err == nil {
 			b.site.Committed(b.txn.Engine().Position())

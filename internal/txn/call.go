@@ -56,6 +56,7 @@ const (
 
 	OpTake    Op = 50 // what the partition has dispatched
 	OpCollect Op = 51
+	OpWant    Op = 52
 )
 
 // Call is one thing to be done in a partition.
@@ -93,6 +94,7 @@ type Call struct {
 	Final           bool   // it commits, so to lose its answer leaves an outcome unknown
 
 	Invocation *Invocation
+	Want       *Want
 }
 
 // Terms is what a branch must know of its transaction.
