@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
-	"github.com/heddledb/heddle/internal/connector"
 	"github.com/heddledb/heddle/internal/link"
 	"github.com/heddledb/heddle/internal/loopback"
 	"github.com/heddledb/heddle/internal/monitor"
@@ -60,6 +59,8 @@ type Config struct {
 	Partitions int
 	// Routines are the functions, procedures, triggers and listeners in Go, by the names that LANGUAGE go AS 'name' gives.
 	Routines map[string]Routine
+	// Lookups are the sources of foreign tables FROM go, by the names of those or of their option lookup.
+	Lookups map[string]Lookup
 	// Logger is told of failures that no call returns. If it is nil they are discarded.
 	Logger *slog.Logger
 	// LogLevel, if it is the one that Logger's handler goes by, lets ALTER SYSTEM SET heddle.log_level change that.
@@ -112,7 +113,7 @@ func Open(config Config) (*DB, error) {
 		},
 		ManualClock: config.ManualClock, MaxMemory: config.MaxMemoryBytes, Logger: config.Logger, Partitions: config.Partitions,
 		Routines: nativeRoutines(config.Routines), Natives: nativeFunctions(config.Routines),
-		CheckConnector: connector.Check, Dropped: connector.Remove,
+		CheckConnector: config.program().Check, Dropped: config.program().Remove,
 		Site: config.Site, Links: links, Duty: func(r *catalog.Relation) session.Duty { return config.dutyOf(links, r) },
 		LogLevel: config.LogLevel, Archive: monitor.ArchiveConfig(config.Statistics),
 	})

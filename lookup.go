@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/heddledb/heddle/internal/connector"
 	"github.com/heddledb/heddle/internal/foreign"
 	"github.com/heddledb/heddle/internal/govalue"
 	"github.com/heddledb/heddle/internal/value"
@@ -58,10 +59,10 @@ func foundOf(fields []any, places []int, columns []value.Field) foreign.Found {
 	return f
 }
 
-func nativeLookups(lookups map[string]Lookup) map[string]foreign.Native {
+func (c Config) program() connector.Program {
 	natives := map[string]foreign.Native{}
-	for name, l := range lookups {
+	for name, l := range c.Lookups {
 		natives[name] = l.native
 	}
-	return natives
+	return connector.Program{Lookups: natives}
 }

@@ -81,7 +81,7 @@ func (s *scope) tableRef(ref *sql.TableRef) (plan.Node, *entry) {
 		return r.node, s.resultEntry(name, r).renamed(ref.Alias)
 	}
 	r, names := s.findRelation(ref.QualifiedName)
-	if r.Connector != nil {
+	if r.Connector != nil && !r.Foreign() {
 		fail(ref.Pos, sqlerr.WrongObjectType, "%q is a %s, which has no rows of its own", r.Name, r.Noun())
 	} else if r.Kind == catalog.Subscription {
 		fail(ref.Pos, sqlerr.WrongObjectType, "%q is a subscription, which only SUBSCRIBE reads", r.Name)
@@ -152,7 +152,7 @@ func (s *scope) scan(r *catalog.Relation, alias string) *plan.Scan {
 	scan := &plan.Scan{Relation: r, Alias: alias, Columns: s.rowColumns(r)}
 	scan.Indexes = s.indexes(r, scan.Columns)
 	if r.Cache != nil {
-		scan.Roster = s.scan(s.Catalog.Relation(r.Cache.Roster), alias)
+		scan.Roster, s.plan.Reads = s.Catalog.Relation(r.Cache.Roster), addOnce(s.plan.Reads, r.Cache.Roster)
 	}
 	return scan
 }

@@ -1,4 +1,4 @@
-// Package connector owns sources and sinks: their options, and the work that the owner does for them with the databases,
+// Package connector owns sources, sinks and foreign tables: their options, and the work that the owner does for them with the databases,
 // brokers and services around a cluster. It reaches the data only through a session.
 package connector
 
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/foreign"
 	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -30,11 +31,19 @@ var kinds = []kind{
 	{catalog.Sink, "postgres", postgresSink},
 	{catalog.Sink, "kafka", kafkaSink},
 	{catalog.Sink, "webhook", webhookSink},
+	{catalog.ForeignTable, "postgres", postgresTable},
+	{catalog.ForeignTable, "http", httpTable},
+	{catalog.ForeignTable, "go", goTable},
+}
+
+// Program is what the program that runs a database adds to its connectors.
+type Program struct {
+	Lookups map[string]foreign.Native
 }
 
 // Check reports what is wrong with a new definition or its options, and sets its secrets apart.
-func Check(c *catalog.Catalog, r *catalog.Relation, list *option.List) error {
-	o := &options{List: list, catalog: c, relation: r}
+func (program Program) Check(c *catalog.Catalog, r *catalog.Relation, list *option.List) error {
+	o := &options{List: list, Program: program, catalog: c, relation: r, checking: true}
 	if _, err := o.configure(); err != nil {
 		return err
 	}
@@ -47,28 +56,28 @@ func Check(c *catalog.Catalog, r *catalog.Relation, list *option.List) error {
 }
 
 // Run is the duty of every connector. No error that it returns has a secret in it.
-func Run(ctx context.Context, p *session.Post) error {
-	o, duty, err := load(p)
+func (program Program) Run(ctx context.Context, p *session.Post) error {
+	o, duty, err := program.load(p)
 	if err == nil {
 		err = duty(ctx, p)
 	}
 	return o.conceal(err)
 }
 
-func load(p *session.Post) (*options, session.Duty, error) {
+func (program Program) load(p *session.Post) (*options, session.Duty, error) {
 	s := p.Session()
 	list := option.Read(append(option.Written(p.Relation.Duty.Options), option.Written(p.Relation.Duty.Secrets)...), nil, nil)
-	o := &options{List: &list, catalog: s.Catalog(), relation: p.Relation}
+	o := &options{List: &list, Program: program, catalog: s.Catalog(), relation: p.Relation}
 	s.Close()
-	for _, name := range sinkOptions {
+	for _, name := range schemaOptions {
 		list.Text(name) // they took effect in the definition
 	}
 	duty, err := o.configure()
 	return o, duty, err
 }
 
-// sinkOptions are those that package schema reads.
-var sinkOptions = []string{"key", "max_lag", "max_queue"}
+// schemaOptions are those that package schema reads.
+var schemaOptions = []string{"key", "max_lag", "max_queue", "max_keys", "max_age", "max_wait"}
 
 func (o *options) configure() (session.Duty, error) {
 	noun, name := o.relation.Noun(), o.relation.Duty.Kind

@@ -18,6 +18,8 @@ import (
 // options is a connector's definition as its kind reads it. It remembers the first fault, so that reading can go on.
 type options struct {
 	*option.List
+	Program
+	checking bool // a statement, and not about to run
 	catalog  *catalog.Catalog
 	relation *catalog.Relation // which may not be in the catalog yet
 
@@ -78,6 +80,7 @@ func (o *options) count(name string, otherwise, most int) int {
 	n, err := strconv.Atoi(o.text(name, strconv.Itoa(otherwise)))
 	if err != nil || n < 1 || n > most {
 		o.refuse(name, "it must be a whole number from 1 to %d", most)
+		return otherwise
 	}
 	return n
 }
@@ -86,8 +89,10 @@ func (o *options) count(name string, otherwise, most int) int {
 const defaultTimeout = 30 * time.Second
 
 // timeout returns how long the far side may take over one request.
-func (o *options) timeout() time.Duration {
-	timeout := o.Duration("timeout", defaultTimeout)
+func (o *options) timeout() time.Duration { return o.timeoutOr(defaultTimeout) }
+
+func (o *options) timeoutOr(otherwise time.Duration) time.Duration {
+	timeout := o.Duration("timeout", otherwise)
 	if timeout < 10*time.Millisecond || timeout > 10*time.Minute {
 		o.refuse("timeout", "it must be from 10 ms to 10 minutes")
 	}

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"net/url"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/heddledb/heddle/internal/sql"
 )
 
 // postgresConfig reads the options that say how to reach a PostgreSQL. Its connections write values as text that Heddle
@@ -32,4 +35,16 @@ func (o *options) postgresConfig() *pgconn.Config {
 		config.RuntimeParams[name] = setting
 	}
 	return config
+}
+
+// postgresName reads the text of the option table.
+func (o *options) postgresName(text string) pgx.Identifier {
+	name, err := sql.ParseName(text)
+	if err != nil {
+		o.refuse("table", "it must be a name, perhaps with a schema")
+	}
+	if name.Schema == "" {
+		return pgx.Identifier{name.Name}
+	}
+	return pgx.Identifier{name.Schema, name.Name}
 }

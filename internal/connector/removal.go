@@ -23,11 +23,11 @@ func (o *options) leave(remove func(context.Context) error, statements string) {
 }
 
 // Remove follows the dropping of a relation that had a duty. It tries at least once, and then until ctx ends.
-func Remove(ctx context.Context, p *session.Post) {
+func (program Program) Remove(ctx context.Context, p *session.Post) {
 	if p.Relation.Connector == nil || p.Relation.Connector.Removal == "" {
 		return
 	}
-	o, _, invalid := load(p)
+	o, _, invalid := program.load(p)
 	try := func() error {
 		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalPatience)
 		defer cancel()

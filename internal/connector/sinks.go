@@ -11,11 +11,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sink"
-	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -49,13 +46,7 @@ func (o *options) needKey() {
 
 func postgresSink(o *options) session.Duty {
 	p := sink.Postgres{Config: o.postgresConfig(), Pace: o.pace(10_000), Deletes: o.Bool("deletes", true), Overwrite: o.Bool("overwrite", false)}
-	name, err := sql.ParseName(o.required("table"))
-	if err != nil {
-		o.refuse("table", "it must be a name, perhaps with a schema")
-	}
-	if p.Table = (pgx.Identifier{name.Schema, name.Name}); name.Schema == "" {
-		p.Table = p.Table[1:]
-	}
+	p.Table = o.postgresName(o.required("table"))
 	o.needKey()
 	return p.Run
 }
@@ -77,7 +68,7 @@ const webhookBatchBytes, maxWebhookBatchBytes = 512 << 10, 8 << 20
 
 func webhookSink(o *options) session.Duty {
 	return sink.Webhook{
-		URL: o.webhookURL(), Header: o.headers(), TLS: o.tlsConfig(), Pace: o.pace(500),
+		URL: o.webhookURL(), Header: o.headers("Content-Type"), TLS: o.tlsConfig(), Pace: o.pace(500),
 		MaxBytes: o.batchBytes(webhookBatchBytes, maxWebhookBatchBytes), Censor: o.censor,
 	}.Run
 }
@@ -100,17 +91,17 @@ var (
 )
 
 // headers reads a JSON object of them. Its errors quote none, since a value may have been put where a name belongs.
-func (o *options) headers() http.Header {
+func (o *options) headers(saysJSON string) http.Header {
 	var given map[string]string
 	if json.Unmarshal([]byte(cmp.Or(o.secret("headers"), "{}")), &given) != nil {
 		o.refuse("headers", `it must be a JSON object of strings, such as {"Authorization": "Bearer token"}`)
 	}
-	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"heddle"}}
+	header := http.Header{saysJSON: {"application/json"}, "User-Agent": {"heddle"}}
 	for name, text := range given {
 		if !headerName.MatchString(name) || strings.ContainsFunc(text, unicode.IsControl) {
 			o.refuse("headers", "a name or a value has a character that HTTP does not allow")
 		} else if slices.Contains(ownHeaders, http.CanonicalHeaderKey(name)) {
-			o.refuse("headers", "the sink sets %s itself", http.CanonicalHeaderKey(name))
+			o.refuse("headers", "Heddle sets %s itself", http.CanonicalHeaderKey(name))
 		}
 		header.Set(name, text)
 		o.hide(text, text[strings.LastIndexByte(text, ' ')+1:]) // with and without a scheme such as Bearer

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -58,12 +59,17 @@ func (e *Engine) connectorRow(r *catalog.Relation, now time.Time) value.Row {
 			lag = span(max(now.Sub(since), 0))
 		}
 	}
+	rows, progress := number(catalog.RowsNote), text(catalog.ProgressNote)
+	if r.Foreign() && e.tables[r.ID] != nil {
+		rows = int64(e.tables[r.ID].rows.Len())
+		progress = value.String(fmt.Sprintf("%d of %d keys", e.tables[r.Cache.Roster].rows.Len(), r.Cache.MaxKeys))
+	}
 	encoded := []byte("{}")
 	if len(r.Duty.Options) > 0 {
 		encoded, _ = json.Marshal(r.Duty.Options) // texts always can be
 	}
 	options, _ := value.ParseText(string(encoded), value.JSONB.Type(), time.UTC)
 	return value.Pack(value.Int(int64(r.ID)), value.String(r.Name), value.String(string(r.Noun())), value.String(r.Duty.Kind),
-		value.String(cmp.Or(notes[catalog.StateNote], "starting")), text(catalog.ErrorNote), errorAt, text(catalog.ProgressNote),
-		value.Int(number(catalog.RowsNote)), value.Int(number(catalog.DeadLettersNote)), lag, queued, options, catalog.RoleList(r.Owner))
+		value.String(cmp.Or(notes[catalog.StateNote], "starting")), text(catalog.ErrorNote), errorAt, progress,
+		value.Int(rows), value.Int(number(catalog.DeadLettersNote)), lag, queued, options, catalog.RoleList(r.Owner))
 }

@@ -33,8 +33,8 @@ type Scan struct {
 	Indexes []Index // as in Relation, with their expressions bound to Columns
 	Access  *Access // chosen by a rewrite; nil reads every row
 
-	// Roster is that of a catalog.Cache, and no input. A kept query has none once something demands the scan's keys.
-	Roster *Scan
+	// Roster is that of a catalog.Cache. A kept query has none once something demands the scan's keys.
+	Roster *catalog.Relation
 }
 
 // NoColumn stands where a column is optional. No column has this ID.

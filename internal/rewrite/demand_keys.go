@@ -89,7 +89,7 @@ func (d *demanding) scan(scan *plan.Scan, terms []*expr.Expr, hosted bool) (plan
 func withKeys(wishes []wish, n plan.Node) []wish {
 	if len(wishes) > 0 {
 		eachCached(n, func(scan *plan.Scan, key []*expr.Expr) {
-			if i := slices.IndexFunc(wishes, func(w wish) bool { return w.scan.Roster == scan.Roster }); i >= 0 && wishes[i].key == nil {
+			if i := slices.IndexFunc(wishes, func(w wish) bool { return w.scan.Columns[0] == scan.Columns[0] }); i >= 0 && wishes[i].key == nil {
 				wishes[i].key = key
 			}
 		})
@@ -233,7 +233,7 @@ var orNull = &expr.Func{Name: "or_null", Safe: true, Compile: func(_ *expr.Expr,
 }}
 
 func (d *demanding) newRoster(w wish) *plan.Scan {
-	r := w.scan.Roster.Relation
+	r := w.scan.Roster
 	scan := &plan.Scan{Relation: r, Alias: r.Name, Indexes: make([]plan.Index, 1)}
 	for slot, c := range r.Columns {
 		column := d.newColumn(c.Name, c.Type)

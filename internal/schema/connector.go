@@ -35,6 +35,8 @@ func (e *Editor) createConnector(s *sql.CreateConnector) error {
 	kind := kindOf(s.Kind)
 	if err := e.mayConnect(kind); err != nil {
 		return err
+	} else if kind == catalog.ForeignTable {
+		return e.createForeignTable(s)
 	}
 	d, was, err := e.draftQuery(s.Name, kind, s.OrReplace, s.IfNotExists)
 	if d == nil {
@@ -75,7 +77,7 @@ func (d *draft) setTargets(names []sql.QualifiedName) error {
 // writable returns a table, or a stream that takes events.
 func (e *Editor) writable(name sql.QualifiedName) (*catalog.Relation, error) {
 	r, err := e.lookup(name, "", false)
-	if err == nil && (!r.Stored() || r.Variable || r.Derived()) {
+	if err == nil && (!r.Stored() || r.Noun() != r.Kind || r.Derived()) {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a table, or a stream that takes events", r.Name).At(name.Pos)
 	}
 	return r, err
@@ -114,10 +116,14 @@ func (d *draft) saveConnector(was *catalog.Relation, written []sql.Option) error
 	d.Duty.Options = options.Texts()
 	delete(d.Duty.Options, deadLettersOption) // it is kept by its ID
 	delete(d.Duty.Options, discardOption)     // it is for this statement only
-	if err := d.setDeadLetters(&options); err != nil {
+	read := d.setDeadLetters
+	if d.Foreign() {
+		read = d.limitCache
+	}
+	if err := read(&options); err != nil {
 		return err
 	}
-	if d.Kind == catalog.Source {
+	if d.Query == nil {
 		if err := e.CheckConnector(e.catalog(), d.Relation, &options); err != nil {
 			return err
 		}

@@ -219,7 +219,7 @@ func (e *Editor) lookup(name sql.QualifiedName, kind catalog.Kind, ifExists bool
 	switch {
 	case err != nil:
 		return nil, err.At(name.Pos)
-	case r.BuiltIn():
+	case r.BuiltIn(), r.Roster:
 		return nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system %s", r.Name,
 			strings.TrimPrefix(string(r.Kind), "system "))
 	case kind != "" && r.Noun() != kind:

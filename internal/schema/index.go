@@ -43,7 +43,7 @@ func (e *Editor) createIndex(s *sql.CreateIndex) error {
 	if r.Kind == catalog.Stream {
 		return noKeys("an index").At(s.Table.Pos)
 	}
-	if len(r.Indexes) == 0 || r.Variable {
+	if len(r.Indexes) == 0 || r.Noun() != r.Kind {
 		return sqlerr.New(sqlerr.WrongObjectType, "cannot create an index on the %s %q", r.Noun(), r.Name)
 	}
 	d := e.draft(r)

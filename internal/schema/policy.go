@@ -29,7 +29,7 @@ func (e *Editor) draftSecured(name sql.QualifiedName, ifExists bool) (*draft, er
 	r, err := e.find(name, "", ifExists)
 	if r == nil {
 		return nil, err
-	} else if !r.Stored() || r.Variable {
+	} else if !r.Stored() || r.Noun() != r.Kind {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a table or a stream", r.Name).WithHint("It is a %s.", r.Noun())
 	}
 	return e.draft(r), nil

@@ -13,7 +13,7 @@ import (
 const excerptCharacters = 60
 
 // secretive finds a statement that may hold a password, even if it is misspelt. None of its text is shown.
-var secretive = regexp.MustCompile(`(?is)\b(password|(create|alter)\s+(role|user|group)|(create|alter|replace)\s+(source|sink))\b.*['"$]`)
+var secretive = regexp.MustCompile(`(?is)\b(password|(create|alter)\s+(role|user|group)|(create|alter|replace)\s+(source|sink|foreign))\b.*['"$]`)
 
 // Failure is an error of a statement. Its text is for a person, and may have several lines.
 type Failure struct {

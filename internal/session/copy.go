@@ -21,7 +21,7 @@ func (s *Session) Target(ctx context.Context, name sql.QualifiedName) (*catalog.
 	r, err := s.find(name)
 	if err != nil {
 		return nil, err
-	} else if !r.Stored() || r.Derived() || r.Variable {
+	} else if !r.Stored() || r.Derived() || r.Noun() != r.Kind {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q takes no input", r.Name).
 			WithHint("Name a table, or a stream that is not made by a query.")
 	}

@@ -63,7 +63,7 @@ func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type
 		}
 		if r.Listener != nil {
 			return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is a listener, whose changes only its function is given", r.Name).At(statement.Name.Pos)
-		} else if r.Connector != nil {
+		} else if r.Connector != nil && !r.Foreign() {
 			return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is a %s, which has no rows of its own", r.Name, r.Noun()).At(statement.Name.Pos)
 		} else if r.Kind == catalog.Subscription {
 			p.durable, p.definition = r, r.Query

@@ -33,7 +33,7 @@ func (p *parser) alter() Statement {
 		return &AlterTable{Name: name, IfExists: ifExists, Actions: []AlterAction{p.renamePart()}}
 	case kind == TableObject:
 		return &AlterTable{Name: name, IfExists: ifExists, Actions: list(p, p.alterAction)}
-	case kind == SourceObject, kind == SinkObject:
+	case kind == SourceObject, kind == SinkObject, kind == ForeignTableObject:
 		return p.alterConnector(kind, name, ifExists)
 	case kind == StreamObject:
 		return &AlterStream{Name: name, IfExists: ifExists, Actions: p.streamActions()}

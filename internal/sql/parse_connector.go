@@ -4,11 +4,12 @@ import "fmt"
 
 // The kinds of connector.
 const (
-	SourceObject ObjectKind = "SOURCE"
-	SinkObject   ObjectKind = "SINK"
+	SourceObject       ObjectKind = "SOURCE"
+	SinkObject         ObjectKind = "SINK"
+	ForeignTableObject ObjectKind = "FOREIGN TABLE"
 )
 
-// CreateConnector is CREATE SOURCE, which may have Targets, or CREATE SINK, which has a Query.
+// CreateConnector is CREATE SOURCE, which may have Targets, CREATE SINK, which has a Query, or CREATE FOREIGN TABLE.
 type CreateConnector struct {
 	Text
 	Kind                   ObjectKind
@@ -17,10 +18,11 @@ type CreateConnector struct {
 	System                 Name // at the far end, such as kafka
 	Targets                []QualifiedName
 	Query                  *Query
+	Table                  *CreateTable // the name and the columns of a foreign table
 	Options                []Option
 }
 
-// AlterConnector is ALTER SOURCE or ALTER SINK, with SET (...) or RESET (...).
+// AlterConnector is ALTER SOURCE, SINK or FOREIGN TABLE, with SET (...) or RESET (...).
 type AlterConnector struct {
 	Text
 	Kind       ObjectKind
@@ -44,6 +46,17 @@ func (p *parser) createConnector(kind ObjectKind, replace bool) Statement {
 		s.Options = p.optionList()
 	}
 	return s
+}
+
+func (p *parser) createForeignTable() Statement {
+	table := &CreateTable{IfNotExists: p.ifNotExists(), Name: p.qualifiedName()}
+	p.expect("(")
+	p.tableElements(table)
+	if p.expect(")"); p.is("server") {
+		panic(invalid(p.here(), "a foreign table is FROM postgres, http or go WITH (options), and has no SERVER"))
+	}
+	p.expect("from")
+	return &CreateConnector{Kind: ForeignTableObject, Name: table.Name, Table: table, System: p.label(), Options: p.secretOptions("with")}
 }
 
 // sinkQuery parses a query in parentheses, or the name of a relation as the query for all of it.

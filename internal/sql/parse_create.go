@@ -12,7 +12,7 @@ var lackingObjects = map[string]string{
 	"access": "ACCESS METHOD", "cast": "CAST", "collation": "COLLATION",
 	"constraint": "CONSTRAINT TRIGGER", "conversion": "CONVERSION", "database": "DATABASE",
 	"default": "DEFAULT PRIVILEGES", "domain": "DOMAIN", "event": "EVENT TRIGGER", "extension": "EXTENSION",
-	"foreign": "FOREIGN TABLE", "global": "TEMPORARY TABLE",
+	"foreign": "FOREIGN DATA WRAPPER", "global": "TEMPORARY TABLE",
 	"language": "LANGUAGE", "large": "LARGE OBJECT", "local": "TEMPORARY TABLE", "operator": "OPERATOR",
 	"procedural":  "LANGUAGE",
 	"publication": "PUBLICATION", "recursive": "RECURSIVE VIEW",
@@ -25,6 +25,8 @@ var lackingObjects = map[string]string{
 func (p *parser) objectKind(verb string) ObjectKind {
 	if p.acceptPhrase("materialized", "view") {
 		return MaterializedViewObject
+	} else if p.acceptPhrase("foreign", "table") {
+		return ForeignTableObject
 	}
 	if kind := lackingObjects[p.token.key()]; kind != "" {
 		if kind == "TEMPORARY" || kind == "UNLOGGED" {
@@ -83,6 +85,8 @@ func (p *parser) create() Statement {
 		panic(invalid(at, "OR REPLACE applies only to views, subscriptions, streams, rules, routines, triggers, listeners and connectors"))
 	case kind == TableObject:
 		return p.createTable()
+	case kind == ForeignTableObject:
+		return p.createForeignTable()
 	case kind == VariableObject:
 		return p.createVariable()
 	case kind == IndexObject:

@@ -158,7 +158,7 @@ func (s *Statement) open(r *catalog.Relation, snapshot *engine.Snapshot) source 
 		base = &s.live
 	default:
 		base, err = snapshot.Table(r)
-		if err == nil && t.Isolation == Serializable {
+		if err == nil && t.Isolation == Serializable && !r.Foreign() && !r.Roster { // what a source has is outside any transaction
 			base = &watchedTable{base, r, &t.reads}
 		}
 	}
