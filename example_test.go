@@ -147,6 +147,42 @@ func ExampleSubscription_Rows() {
 	// []
 }
 
+func ExampleNewLookup() {
+	type Product struct {
+		Name  string
+		Cents int
+	}
+	find := func(_ context.Context, codes []string) (map[string]Product, error) {
+		fmt.Println("looking up", codes)
+		return map[string]Product{"tea": {"Green tea", 450}}, nil
+	}
+	ctx := context.Background()
+	db, err := heddle.Open(heddle.Config{Lookups: map[string]heddle.Lookup{"products": heddle.NewLookup(find)}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	_, err = db.Exec(ctx, `CREATE FOREIGN TABLE products (code text PRIMARY KEY, name text, cents int) FROM go WITH (max_age = '1 hour')`)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	for range 2 {
+		for line, err := range heddle.Query[[]any](ctx, db, `
+			SELECT code, name, cents FROM unnest(ARRAY['tea', 'air', 'tea']) code LEFT JOIN products USING (code)`) {
+			fmt.Println(line, err)
+		}
+	}
+	// Output:
+	// looking up [tea air]
+	// [tea Green tea 450] <nil>
+	// [air <nil> <nil>] <nil>
+	// [tea Green tea 450] <nil>
+	// [tea Green tea 450] <nil>
+	// [air <nil> <nil>] <nil>
+	// [tea Green tea 450] <nil>
+}
+
 func ExampleListen() {
 	ctx := context.Background()
 	db, err := heddle.Open(heddle.Config{ManualClock: true})

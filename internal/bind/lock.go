@@ -64,8 +64,8 @@ func (s *scope) locks(clauses []sql.Locking, all lockable) (locks []plan.Lock) {
 		for _, scan := range chosen.scans {
 			if r := scan.Relation; r.Kind == catalog.Stream {
 				panic(raise(onlyInserts("lock rows in", r), c.Pos))
-			} else if r.Kind != catalog.Table {
-				fail(c.Pos, sqlerr.WrongObjectType, "cannot lock rows in %s %q", r.Kind, r.Name)
+			} else if r.Kind != catalog.Table || r.Foreign() || r.Roster {
+				fail(c.Pos, sqlerr.WrongObjectType, "cannot lock rows in %s %q", r.Noun(), r.Name)
 			}
 			s.require(catalog.Update, scan.Relation)
 			s.narrow(scan, catalog.Update)

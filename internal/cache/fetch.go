@@ -142,8 +142,8 @@ func (k *key) backOff(longest time.Duration) {
 	k.retryAt = time.Now().Add(k.pause)
 }
 
-// lapsed returns a key's entry once the source has failed to answer for it. It keeps an earlier trouble, so that an outage
-// writes each key once.
+// lapsed returns a key's entry once the source has failed to answer for it. Unless somebody has just asked, it keeps an
+// earlier trouble, so that an outage writes each key once.
 func (d *desk) lapsed(k *key, rows table.Reader, outage error) catalog.Entry {
 	entry, now := k.Entry, d.post.Now()
 	if entry.Standing == "" {
@@ -155,7 +155,7 @@ func (d *desk) lapsed(k *key, rows table.Reader, outage error) catalog.Entry {
 		entry.Standing, entry.Trouble = catalog.Stale, d.describe(k, outage)
 	case now.Sub(entry.Since) >= d.table.Cache.MaxWait:
 		entry.Standing, entry.Trouble = catalog.Refused, d.describe(k, fmt.Errorf("it has waited for %s: %w", d.table.Cache.MaxWait, outage))
-	case entry.Standing == "":
+	case entry.Standing == "", k.rushed:
 		entry.Standing, entry.Trouble = catalog.Unreachable, d.describe(k, outage)
 	}
 	return entry

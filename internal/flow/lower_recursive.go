@@ -76,6 +76,8 @@ func (l *lowering) rowByRow(of *plan.Recursive, n plan.Node) plan.Node {
 		obstacle = "LIMIT, OFFSET or DISTINCT ON"
 	case *plan.Window:
 		obstacle = "a window function"
+	case *plan.Barrier: // no view or policy is over those rows
+		obstacle = "the lookup of a foreign table"
 	case *plan.Temporal:
 		obstacle = "the clock"
 	}

@@ -30,8 +30,8 @@ var timedQueries = []string{
 	"SELECT k.id, c.name FROM clicks#time(3 sec) k JOIN F c ON c.id = k.customer",
 }
 
-func sendClicks(n *node, count int) {
-	for from := 0; from < count; from += 20 {
+func sendClicks(n *node, from, to int) {
+	for ; from < to; from += 20 {
 		n.run(fmt.Sprintf("INSERT INTO clicks SELECT i, nullif(i * i %% 47 - 3, 1), i * 1000 FROM generate_series(%d, %d) i", from, from+19))
 	}
 }
@@ -42,8 +42,7 @@ func testEvents(t *testing.T, stream string, queries []string) {
 	var plain, named, wanted []*log
 	for i, query := range queries {
 		define := func(name, table string) *log {
-			columns := "a, b, c"[:3*(1+strings.Count(query[:strings.Index(query, " FROM")], ", "))-2]
-			n.run(fmt.Sprintf("CREATE STREAM %s%d (%s) AS %s", name, i, columns, over(table, query)))
+			n.run(fmt.Sprintf("CREATE STREAM %s%d AS %s", name, i, over(table, query)))
 			return n.follow(fmt.Sprint(name, i))
 		}
 		for _, name := range []string{"plain", "named"} {
@@ -53,9 +52,9 @@ func testEvents(t *testing.T, stream string, queries []string) {
 		wanted = append(wanted, n.follow(over("copy", query)), define("t", "copy"))
 	}
 	resume := d.pause()
-	sendClicks(n, 40) // the sender does not wait
+	sendClicks(n, 0, 40) // the sender does not wait
 	resume()
-	sendClicks(n, 100)
+	sendClicks(n, 40, 100)
 	for i := range queries {
 		for j, got := range []*log{plain[i], named[i]} {
 			eventually(t, got.query, func() string {

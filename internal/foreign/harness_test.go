@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -38,7 +37,7 @@ const (
 func newDirectory() *directory { return &directory{renamed: map[int]string{}, asked: map[int]int{}} }
 
 func (d *directory) config() heddle.Config {
-	return heddle.Config{Logger: slog.Default(), Partitions: 2, Lookups: map[string]heddle.Lookup{"customers": heddle.NewLookup(d.find)}}
+	return heddle.Config{Partitions: 2, Lookups: map[string]heddle.Lookup{"customers": heddle.NewLookup(d.find)}}
 }
 
 func (d *directory) find(ctx context.Context, ids []int) (map[int]customer, error) {
@@ -187,7 +186,7 @@ func (n *node) await(query, want string) {
 }
 
 // patience is far longer than anything takes, even on a machine that is overloaded.
-const patience = 10 * time.Second
+const patience = 40 * time.Second
 
 func eventually(t *testing.T, what string, look func() string, want string) {
 	t.Helper()

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/heddledb/heddle"
 )
 
 // In these, F is a table of customers.
@@ -17,6 +15,7 @@ var relationQueries = []string{
 	"SELECT count(*) FROM F WHERE id = 0",
 	"SELECT name FROM F WHERE id IN (3, 3, 4, NULL, -1)",
 	"SELECT name FROM F WHERE id = 5 OR id = 6",
+	"SELECT o.id, c.name FROM orders o JOIN F c ON c.id = o.qty OR o.customer = c.id",
 	"SELECT name FROM F WHERE id IN (SELECT customer FROM orders WHERE qty > 5)",
 	"SELECT name FROM F WHERE id = (SELECT max(customer) FROM orders)",
 	"SELECT o.id, c.name FROM orders o JOIN F c ON c.id = o.customer",
@@ -29,7 +28,7 @@ var relationQueries = []string{
 	"SELECT o.id, c.name FROM orders o JOIN F c ON c.id = o.customer WHERE c.id IN (1, 2, 3)",
 	"SELECT o.id, c.name FROM orders o JOIN F c ON c.id IN (o.customer, o.qty)",
 	"SELECT o.id, c.name FROM orders o LEFT JOIN F c ON c.id = ANY (ARRAY[o.customer, o.qty])",
-	"SELECT o.id, a.name, b.name FROM F b, F a, orders o WHERE b.id = a.region + 20 AND a.id = o.customer",
+	"SELECT o.id, a.name, b.name other FROM F b, F a, orders o WHERE b.id = a.region + 20 AND a.id = o.customer",
 	"SELECT c.region, sum(o.qty) FROM orders o JOIN F c ON c.id = o.customer GROUP BY c.region",
 	"SELECT c.name, t.n FROM (SELECT customer, count(*) n FROM orders GROUP BY 1) t JOIN F c ON c.id = t.customer",
 	"SELECT c.id, o.id oid FROM orders o JOIN F c ON c.id = o.customer ORDER BY c.id, o.id LIMIT 3",
@@ -40,11 +39,10 @@ var relationQueries = []string{
 	"SELECT id FROM orders o WHERE customer IN (SELECT id FROM F WHERE region = 2)",
 	"SELECT id FROM orders o WHERE qty = 1 OR EXISTS (SELECT FROM F c WHERE c.id = o.customer AND c.region = 1)",
 	"SELECT sum((SELECT region FROM F c WHERE c.id = o.customer)) FROM orders o",
-	"SELECT o.id, x.loud FROM orders o JOIN (SELECT id, upper(name) loud FROM F) x ON x.id = o.customer",
+	"SELECT o.id, x.loud FROM orders o JOIN (SELECT id, upper(name) loud FROM F f) x ON x.id = o.customer",
 	"SELECT o.id, x.name FROM orders o LEFT JOIN LATERAL (SELECT name FROM F WHERE id = o.customer LIMIT 1) x ON true",
 	"SELECT id, (SELECT count(*) FROM orders p JOIN F c ON c.id = p.customer WHERE p.qty = o.qty) FROM orders o",
 	"SELECT name FROM F WHERE id = 1 UNION SELECT name FROM orders JOIN F c ON c.id = customer",
-	"WITH RECURSIVE up(n) AS (SELECT 17 UNION SELECT c.region + 30 FROM up JOIN F c ON c.id = n) SELECT n FROM up",
 }
 
 const copyOfCustomers = "CREATE TABLE copy " + customerFields + "; INSERT INTO copy SELECT i, 'c' || i, i % 3 FROM generate_series(1, 200) i"
@@ -73,11 +71,9 @@ func TestQueriesGiveWhatTheyWouldOverACopy(t *testing.T) {
 		n := start(t, newDirectory().config(), copyOfCustomers,
 			"CREATE TABLE orders (id int PRIMARY KEY, customer int, qty int)"+partitioning)
 		for i, query := range relationQueries {
-			query = strings.ReplaceAll(query, "F)", "F )")
-			relationColumns := "a, b, c"[:3*len(n.columns(over("copy", query)))-2]
 			n.run(fmt.Sprintf("CREATE FOREIGN TABLE once%d %s FROM go WITH (lookup = 'customers')", i, customerFields),
 				fmt.Sprintf("CREATE FOREIGN TABLE kept%d %s FROM go WITH (lookup = 'customers')", i, customerFields),
-				fmt.Sprintf("CREATE MATERIALIZED VIEW v%d (%s) AS %s", i, relationColumns, over(fmt.Sprint("kept", i), query)))
+				fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS %s", i, over(fmt.Sprint("kept", i), query)))
 		}
 		random := rand.New(rand.NewPCG(1, 2))
 		for round := range 3 {
@@ -87,7 +83,6 @@ func TestQueriesGiveWhatTheyWouldOverACopy(t *testing.T) {
 			}
 			n.run(fmt.Sprint("DELETE FROM orders WHERE id % 7 = ", round))
 			for i, query := range relationQueries {
-				query = strings.ReplaceAll(query, "F)", "F )")
 				want := n.sorted(over("copy", query))
 				if got := n.sorted(over(fmt.Sprint("once", i), query)); got != want {
 					t.Errorf("%s\ngot  %s\nwant %s", query, got, want)
@@ -96,15 +91,6 @@ func TestQueriesGiveWhatTheyWouldOverACopy(t *testing.T) {
 			}
 		}
 	})
-}
-
-func (n *node) columns(query string) []any {
-	n.t.Helper()
-	for row, err := range heddle.Query[[]any](n.t.Context(), n, "SELECT q.* FROM (SELECT 1) one LEFT JOIN ("+query+") q ON false") {
-		must(n.t, err)
-		return row
-	}
-	return nil
 }
 
 func TestWhatNeedsMoreThanKeysIsRefused(t *testing.T) {
@@ -126,17 +112,20 @@ func TestWhatNeedsMoreThanKeysIsRefused(t *testing.T) {
 		"SELECT id FROM orders WHERE customer NOT IN (SELECT id FROM customers)",
 		"SELECT a.id FROM customers a JOIN customers b ON a.id = b.id",
 	} {
-		for _, use := range []string{"", "SUBSCRIBE ", "CREATE MATERIALIZED VIEW v AS ", "CREATE STREAM s AS "} {
-			n.refuses(use+query, "0A000", `foreign table "customers" can only be read by its key (id)`)
+		for _, use := range []string{"%s", "EXPLAIN SUBSCRIBE (%s)", "CREATE MATERIALIZED VIEW v AS %s", "CREATE STREAM s AS %s"} {
+			n.refuses(fmt.Sprintf(use, query), "0A000", `foreign table "customers" can only be read by its key (id)`)
 		}
 	}
 	n.refuses("COPY customers TO STDOUT", "0A000", "by its key")
-	n.refuses("SUBSCRIBE SELECT name FROM clicks k LEFT JOIN (orders o JOIN customers c ON c.id = o.customer) ON o.id = k.customer",
+	n.refuses("CREATE STREAM s AS SELECT name FROM clicks k LEFT JOIN (orders o JOIN customers c ON c.id = o.customer) ON o.id = k.customer",
 		"0A000", "Join the events with each table in turn")
+	const chain = "WITH RECURSIVE up(n) AS (SELECT 17 UNION SELECT c.region + 30 FROM up JOIN customers c ON c.id = n) SELECT n FROM up"
+	n.refuses("CREATE MATERIALIZED VIEW v AS "+chain, "0A000", "a recursive query that applies the lookup of a foreign table")
 	if calls, _, _ := d.tally(); calls != 0 {
 		t.Errorf("the source was called %d times", calls)
 	}
 	n.expect("SELECT name FROM everyone WHERE id = 2", "c2")
+	n.expect(chain, "17; 32")
 }
 
 func TestLookupsAreBatchedAndMadeOnce(t *testing.T) {
@@ -214,6 +203,7 @@ func TestDefinitions(t *testing.T) {
 		{"INSERT INTO customers VALUES (1)", "42809", "cannot insert into foreign table"},
 		{"DELETE FROM customers WHERE id = 1", "42809", "foreign table"},
 		{"SELECT * FROM customers WHERE id = 1 FOR UPDATE", "42809", "foreign table"},
+		{"BEGIN; LOCK customers", "0A000", "locking a foreign table"},
 		{"TRUNCATE customers", "42809", "It is a foreign table"},
 		{"ALTER TABLE customers ADD x int", "42809", "It is a foreign table"},
 		{"DROP TABLE customers", "42809", "It is a foreign table"},
@@ -237,7 +227,7 @@ func TestDefinitions(t *testing.T) {
 		"ALTER FOREIGN TABLE customers SET (lookup = 'customers', max_keys = 5)", "ALTER FOREIGN TABLE customers RENAME TO clients",
 		"COMMENT ON FOREIGN TABLE clients IS 'theirs'", "CREATE FOREIGN TABLE IF NOT EXISTS clients (id int PRIMARY KEY) FROM go")
 	n.expect("SELECT name FROM one UNION ALL SELECT name FROM clients WHERE id = 2", "c1; c2")
-	n.expect("SELECT table_name FROM information_schema.tables WHERE table_name ~ 'clients|customers' ORDER BY 1", "clients; customers_keys")
+	n.expect("SELECT table_name FROM information_schema.tables WHERE table_name ~ 'clients|customers' ORDER BY 1", "clients")
 	n.refuses("DROP FOREIGN TABLE clients", "2BP01", "materialized view one")
 	n.run("DROP FOREIGN TABLE clients CASCADE", "DROP FOREIGN TABLE IF EXISTS clients")
 	n.expect("SELECT (SELECT count(*) FROM heddle.connectors), to_regclass('heddle.customers_keys')", "0 <nil>")

@@ -259,28 +259,30 @@ func (d *demanding) gate(events plan.Node, w wish) plan.Node {
 // gateWindow has events wait before the window that a relation's keys come from, if there is one. Otherwise an event could
 // leave the window while its key was being fetched.
 func (d *demanding) gateWindow(n plan.Node, w wish) plan.Node {
-	if c, ok := n.(*plan.Compute); ok {
-		definitions := definitionsOf(c)
-		w.key = slices.Clone(w.key)
-		for i, part := range w.key {
-			w.key[i] = expr.Substitute(part, definitions)
+	definitions, passes := map[expr.ColumnID]*expr.Expr{}, !plan.Events(n)
+	switch n := n.(type) {
+	case *plan.Compute:
+		definitions, passes = definitionsOf(n), true
+	case *plan.Temporal:
+		if _, passes = n.Machine.(*temporal.Window); passes {
+			for slot, id := range n.Columns {
+				definitions[id] = d.statement.Ref(n.Inputs[0].Columns[slot])
+			}
 		}
 	}
-	columns, inputs := columnsOf(w.key), plan.Inputs(n)
+	beneath, inputs := wish{w.scan, slices.Clone(w.key)}, plan.Inputs(n)
+	for i, part := range w.key {
+		beneath.key[i] = expr.Substitute(part, definitions)
+	}
+	columns := columnsOf(beneath.key)
 	from := slices.IndexFunc(inputs, func(input plan.Node) bool { return columns.Within(plan.Produces(input)) })
-	if columns.Empty() || slices.ContainsFunc(w.key, func(part *expr.Expr) bool { return part.HasSubquery() || readsClock(part) }) {
-		return n
-	}
-	if _, computes := n.(*plan.Compute); plan.Events(n) && (!computes || from < 0) {
+	switch {
+	case columns.Empty() || slices.ContainsFunc(w.key, (*expr.Expr).HasSubquery) || slices.ContainsFunc(w.key, readsClock):
+	case passes && from >= 0:
+		inputs[from] = d.gateWindow(inputs[from], beneath)
+		return plan.WithInputs(n, inputs...)
+	case plan.Events(n):
 		return d.gate(n, w)
-	} else if t, ok := n.(*plan.Temporal); from < 0 || ok && !isWindow(t) {
-		return n
 	}
-	inputs[from] = d.gateWindow(inputs[from], w)
-	return plan.WithInputs(n, inputs...)
-}
-
-func isWindow(t *plan.Temporal) bool {
-	_, ok := t.Machine.(*temporal.Window)
-	return ok
+	return n
 }

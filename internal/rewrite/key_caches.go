@@ -35,42 +35,71 @@ func (r *rewriter) keyJoin(j *plan.Join) plan.Node {
 	terms, keys := expr.Conjuncts(j.On), keyColumns(j.Left)
 	if j.Kind == plan.SemiJoin && slices.ContainsFunc(terms, func(term *expr.Expr) bool { return equates(term, keys) }) {
 		return invert(j)
-	} else if j.Kind == plan.FullJoin || !slices.ContainsFunc(terms, func(term *expr.Expr) bool { return term.Op == expr.OpIn }) {
-		return j
 	} else if j.Kind == plan.InnerJoin {
-		return filter(r.joinLists(&plan.Join{Left: j.Left, Right: j.Right}, terms))
+		product := &plan.Join{Left: j.Left, Right: j.Right}
+		if n, terms := r.joinLists(product, terms); n != product {
+			return filter(n, terms)
+		}
+	} else if right, terms := r.joinLists(j.Right, terms); right != j.Right && j.Kind != plan.FullJoin {
+		return &plan.Join{Kind: j.Kind, Left: j.Left, Right: right, On: conjunction(terms)}
 	}
-	right, terms := r.joinLists(j.Right, terms)
-	return &plan.Join{Kind: j.Kind, Left: j.Left, Right: right, On: conjunction(terms)}
+	return j
 }
 
 // joinLists returns n joined with each list that some terms look for a key in, and those terms with equalities instead.
 func (r *rewriter) joinLists(n plan.Node, terms []*expr.Expr) (plan.Node, []*expr.Expr) {
-	keys := keyColumns(n)
-	for i, term := range terms {
-		if term.Op != expr.OpIn || term.Args[0].Op != expr.OpColumn || !keys.Has(term.Args[0].Column) || !steady(term) {
-			continue
-		}
-		part, list := term.Args[0], term.Args[1]
-		if !slices.ContainsFunc(terms, func(other *expr.Expr) bool { return equates(other, part.Columns()) }) {
-			element := r.newColumn("element", list.Type.Element())
-			call := &expr.Expr{Op: expr.OpCall, Type: element.Type, Func: distinctElements, Args: []*expr.Expr{list}}
-			n = &plan.Join{Left: n, Right: &plan.Expand{Calls: []*expr.Expr{call}, Columns: [][]expr.ColumnID{{element.Column}}}}
-			terms = slices.Clone(terms)
-			terms[i] = expr.Test(expr.OpEqual, part, element)
+	terms = slices.Clone(terms)
+	for id := range keyColumns(n).All() {
+		given := func(term *expr.Expr) bool { return equates(term, expr.SetOf(id)) }
+		for i := 0; i < len(terms) && !slices.ContainsFunc(terms, given); i++ {
+			if list := listFor(terms[i], id); list != nil && steady(list) && !list.Columns().Has(id) {
+				element := r.newColumn("element", list.Type.Element())
+				call := &expr.Expr{Op: expr.OpCall, Type: element.Type, Func: distinctElements, Args: []*expr.Expr{list}}
+				n = &plan.Join{Left: n, Right: &plan.Expand{Calls: []*expr.Expr{call}, Columns: [][]expr.ColumnID{{element.Column}}}}
+				terms[i] = expr.Test(expr.OpEqual, r.statement.Ref(id), element)
+			}
 		}
 	}
 	return n, terms
 }
 
+// listFor returns the array that a term says a column is in, or nil.
+func listFor(term *expr.Expr, id expr.ColumnID) *expr.Expr {
+	isColumn := func(e *expr.Expr) bool { return e.Op == expr.OpColumn && e.Column == id }
+	if term.Op == expr.OpIn && isColumn(term.Args[0]) {
+		return term.Args[1]
+	} else if term.Op != expr.OpOr {
+		return nil
+	}
+	list := &expr.Expr{Op: expr.OpCall, Func: elements}
+	for _, arm := range disjuncts(term) {
+		side := slices.IndexFunc(arm.Args, isColumn)
+		if arm.Op != expr.OpEqual || side < 0 || arm.Args[side].Type.Array {
+			return nil
+		}
+		list.Type, list.Args = arm.Args[side].Type.Plain().ArrayOf(), append(list.Args, arm.Args[1-side])
+	}
+	return list
+}
+
+var elements = &expr.Func{Name: "elements", Safe: true, Compile: func(_ *expr.Expr, args []expr.Eval) expr.Eval {
+	return func(env *expr.Env) (_ value.Value, err error) {
+		values := make([]value.Value, len(args))
+		for i := 0; i < len(args) && err == nil; i++ {
+			values[i], err = args[i](env)
+		}
+		return value.List(value.Pack(values...)), err
+	}
+}}
+
 var distinctElements = &expr.Func{
 	Name: "distinct_elements", Strict: true, Safe: true,
 	Expand: func(_ *expr.Env, _ *expr.Expr, args []value.Value, yield func([]value.Value) error) (err error) {
-		elements := slices.DeleteFunc(args[0].List().AppendValues(nil), value.Value.IsNull)
-		slices.SortFunc(elements, value.Compare)
-		elements = slices.CompactFunc(elements, func(a, b value.Value) bool { return value.Compare(a, b) == 0 })
-		for i := 0; i < len(elements) && err == nil; i++ {
-			err = yield(elements[i : i+1])
+		list := slices.DeleteFunc(args[0].List().AppendValues(nil), value.Value.IsNull)
+		slices.SortFunc(list, value.Compare)
+		list = slices.CompactFunc(list, func(a, b value.Value) bool { return value.Compare(a, b) == 0 })
+		for i := 0; i < len(list) && err == nil; i++ {
+			err = yield(list[i : i+1])
 		}
 		return err
 	},

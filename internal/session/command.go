@@ -114,8 +114,8 @@ func (s *Session) lockTables(statement *sql.LockTable) error {
 		if err != nil {
 			return err
 		}
-		if r.Kind != catalog.Table {
-			return sqlerr.Unsupported("locking a %s", r.Kind).At(name.Pos)
+		if r.Kind != catalog.Table || r.Foreign() || r.Roster {
+			return sqlerr.Unsupported("locking a %s", r.Noun()).At(name.Pos)
 		}
 		switch statement.Mode {
 		case "access share", "row share", "row exclusive", "share update exclusive":

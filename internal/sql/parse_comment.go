@@ -12,7 +12,7 @@ type Comment struct {
 	Comment    string
 }
 
-var commentable = []ObjectKind{TableObject, ViewObject, MaterializedViewObject, StreamObject, SequenceObject, IndexObject}
+var commentable = []ObjectKind{TableObject, ViewObject, MaterializedViewObject, StreamObject, SequenceObject, IndexObject, ForeignTableObject}
 
 func (p *parser) comment() Statement {
 	p.expect("on")
