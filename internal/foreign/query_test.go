@@ -193,7 +193,7 @@ func TestDefinitions(t *testing.T) {
 		{http + "(url = 'http://127.0.0.1:1{id}/hunter2')", "22023", `option "url"`},
 		{http + "(url = 'file:///hunter2/{id}')", "22023", "must be like https://"},
 		{http + "(url = 'http://127.0.0.1/hunter2/{id}', max_bytes = '1 GB')", "22023", "max_bytes"},
-		{http + "(url 'hunter2' 'hunter2')", "42601", "Write options as"},
+		{http + "(url 'hunter2' 'hunter2')", "42601", "The text is not shown"},
 		{"ALTER FOREIGN TABLE customers SET (max_keys = 0)", "22023", "max_keys"},
 		{"ALTER FOREIGN TABLE customers SET (max_age = 0)", "22023", "at least 1 second"},
 		{"ALTER FOREIGN TABLE customers SET (concurrency = -1)", "22023", "concurrency"},

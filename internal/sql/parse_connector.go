@@ -56,7 +56,11 @@ func (p *parser) createForeignTable() Statement {
 		panic(invalid(p.here(), "a foreign table is FROM postgres, http or go WITH (options), and has no SERVER"))
 	}
 	p.expect("from")
-	return &CreateConnector{Kind: ForeignTableObject, Name: table.Name, Table: table, System: p.label(), Options: p.secretOptions("with")}
+	s := &CreateConnector{Kind: ForeignTableObject, Name: table.Name, Table: table, System: p.system()}
+	if p.accept("with") {
+		s.Options = p.optionList()
+	}
+	return s
 }
 
 // sinkQuery parses a query in parentheses, or the name of a relation as the query for all of it.
@@ -75,7 +79,7 @@ func (p *parser) sinkQuery() *Query {
 
 // system parses a connector's kind. From there on, no error in the statement quotes its text.
 func (p *parser) system() Name {
-	p.secret = "Name the kind, such as kafka, and give the rest as WITH (name = 'text', ...)."
+	p.secret = "Name the kind, such as postgres, and give the rest as WITH (name = 'text', ...)."
 	return p.label()
 }
 
