@@ -107,7 +107,7 @@ func (d *desk) record(s *session.Session, keys []*key, delivery Delivery, outage
 			} else if outage != nil {
 				entry = d.lapsed(keys[i], rows, outage)
 			}
-			err = s.Put(d.table.Cache.Roster, entry.Key, entry.Row())
+			err = s.Store(d.table.Cache.Roster, entry.Key, entry.Row())
 		}
 		return err
 	})

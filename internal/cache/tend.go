@@ -156,9 +156,9 @@ func (d *desk) tidy(s *session.Session, chores []chore) {
 	err := s.Transact(d.life, func() (err error) {
 		for i := 0; i < len(chores) && err == nil; i++ {
 			if c := chores[i]; !c.evict {
-				err = s.Put(d.table.Cache.Roster, c.Key, c.entry.Row())
+				err = s.Store(d.table.Cache.Roster, c.Key, c.entry.Row())
 			} else if err = d.Evict(s, c.Key); err == nil {
-				err = s.Put(d.table.Cache.Roster, c.Key, "")
+				err = s.Store(d.table.Cache.Roster, c.Key, "")
 			}
 		}
 		return err

@@ -51,7 +51,7 @@ func (t Table) Run(ctx context.Context, post *session.Post) error {
 	return cache.Serve(ctx, post, r, cache.Supply{
 		Batch: t.Batch, Workers: t.Workers, Report: report,
 		Fetch: func(ctx context.Context, keys []value.Row) (cache.Delivery, error) { return t.fetch(ctx, r, keys) },
-		Evict: func(s *session.Session, key value.Row) error { return s.Put(r.ID, key, "") },
+		Evict: func(s *session.Session, key value.Row) error { return s.Store(r.ID, key, "") },
 	})
 }
 
@@ -78,7 +78,7 @@ func (t Table) fetch(ctx context.Context, r *catalog.Relation, keys []value.Row)
 	}
 	return cache.Delivery{Refusals: refusals, Store: func(s *session.Session) (err error) {
 		for i := 0; i < len(keys) && err == nil; i++ {
-			err = s.Put(r.ID, keys[i], rows[i])
+			err = s.Store(r.ID, keys[i], rows[i])
 		}
 		return err
 	}}, nil

@@ -158,9 +158,9 @@ func (p *Post) Now() time.Time {
 	return time.UnixMicro(p.tenure.wall.now())
 }
 
-// Put makes a row, or none, the one with a primary key, within Transact. It checks no privilege or constraint but those of
+// Store makes a row, or none, the one with a primary key, within Transact. It checks no privilege or constraint but those of
 // indexes, and fires no trigger.
-func (s *Session) Put(id catalog.ID, key, row value.Row) error {
+func (s *Session) Store(id catalog.ID, key, row value.Row) error {
 	defer s.statement.End()
 	if err := s.beginWriting(id); err != nil {
 		return err
