@@ -153,12 +153,10 @@ func readTrouble(body []byte, d session.Drill) (skipped int, _ *sqlerr.Error) {
 	}
 	// A client would take these to be about its own connection.
 	if e.Code == sqlerr.ConnectionFailure || e.Code == sqlerr.TooManyConnections || strings.HasPrefix(string(e.Code), "57P") {
-		e.Code = outOfReach
+		e.Code = sqlerr.SourceUnreachable
 	}
 	return t.Skipped, e
 }
 
 // printable takes out what JSON can hold and text cannot.
 func printable(text string) string { return strings.ReplaceAll(text, "\x00", "") }
-
-const outOfReach sqlerr.Code = "HV00N" // fdw_unable_to_establish_connection

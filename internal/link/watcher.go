@@ -12,7 +12,7 @@ import (
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
-var errRelayLost = sqlerr.New(outOfReach, "the node that works the link has stopped, or is no longer the owner").
+var errRelayLost = sqlerr.New(sqlerr.SourceUnreachable, "the node that works the link has stopped, or is no longer the owner").
 	WithHint("Subscribe again.")
 
 // watcher is a session.Reader of a subscription that runs on another site. It holds at most a window of messages.
