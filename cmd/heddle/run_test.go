@@ -10,15 +10,15 @@ import (
 
 // Each example's command is run as its README gives it.
 func TestExamplesPrintWhatTheySay(t *testing.T) {
-	pages, err := filepath.Glob("../../examples/*/README.md")
-	if must(t, err); len(pages) == 0 {
+	scripts, err := filepath.Glob("../../examples/*/rules.sql")
+	if must(t, err); len(scripts) == 0 {
 		t.Fatal("there are no examples")
 	}
-	for _, page := range pages {
-		dir, err := filepath.Abs(filepath.Dir(page))
+	for _, script := range scripts {
+		dir, err := filepath.Abs(filepath.Dir(script))
 		must(t, err)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
-			text, err := os.ReadFile(page)
+			text, err := os.ReadFile(filepath.Join(dir, "README.md"))
 			must(t, err)
 			want, err := os.ReadFile(filepath.Join(dir, "expected.jsonl"))
 			must(t, err)

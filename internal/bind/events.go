@@ -98,6 +98,11 @@ func (s *scope) makeLate(node plan.Node, position int) {
 // windowed binds an item that has windows.
 func (s *scope) windowed(item *sql.Windowed) (plan.Node, []*entry) {
 	windows := item.Windows
+	if len(windows) == 1 && windows[0].Name.Text == catalog.Arrivals && (s.Parts || s.source.stored != nil) {
+		node, entries := s.windowedInput(item, true)
+		unscreened(node).(*plan.Scan).All = true
+		return node, entries
+	}
 	late := len(windows) > 0 && windows[0].Name.Text == "late"
 	if late {
 		if windows[0].Args != nil {

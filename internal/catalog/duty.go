@@ -26,7 +26,7 @@ const (
 const Failing = "failing"
 
 // duties stands for the outside among the relations that others depend on.
-const duties ID = 2
+const duties ID = 9
 
 // OnDuty returns the relations that have a duty, oldest first.
 func (c *Catalog) OnDuty() []*Relation { return c.Users(duties) }

@@ -74,6 +74,9 @@ type Outbox struct {
 	Of       ID  `json:"of,omitempty"` // a stream or a view; 0 is all the tables that have the priority
 }
 
+// Arrivals is a window that only an outbox may use. It gives all events of a stream with event time as they arrive, late or not.
+const Arrivals = "arrivals"
+
 // Accepted reports whether the other site created the link.
 func (l *Link) Accepted() bool { return l.Peer != "" }
 

@@ -119,6 +119,7 @@ func (e *Engine) send(s *stream, event value.Row, at int64) {
 		at = temporal.TimeOf(event.Get(timing.Slot), s.relation.Columns[timing.Slot].Type)
 		s.hear(clock)
 		from.Late, s.watermark = at < s.watermark, max(s.watermark, at-timing.Lateness.Microseconds())
+		e.graph.Send(e.graph.Clock, flow.Source{Stream: from.Stream, Late: true, All: true}, event)
 	}
 	e.retain(s, event, at)
 	for _, o := range s.outlets {

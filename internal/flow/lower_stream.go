@@ -11,7 +11,7 @@ import (
 )
 
 func (l *lowering) stream(n *plan.Scan) *relation {
-	source := Source{n.Relation.ID, n.Late}
+	source := Source{n.Relation.ID, n.Late, n.All}
 	if !slices.Contains(l.sources, source) {
 		l.sources = append(l.sources, source)
 	}

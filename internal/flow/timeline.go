@@ -28,10 +28,13 @@ type Timeline struct {
 type Source struct {
 	Stream catalog.ID
 	Late   bool
+	All    bool // with Late: every event as it arrives. A query that reads this reads no other stream.
 }
 
 // key is quicker to look up than s.
-func (s Source) key() uint64 { return uint64(s.Stream)<<1 | uint64(value.Boolean(s.Late).Int()) }
+func (s Source) key() uint64 {
+	return uint64(s.Stream)<<2 | uint64(value.Boolean(s.All).Int()<<1|value.Boolean(s.Late).Int())
+}
 
 // NewTimeline returns a timeline that stands at the given time.
 func (g *Graph) NewTimeline(now int64) *Timeline {

@@ -31,6 +31,7 @@ type lane struct {
 	talk                     chan message
 
 	beat      chan struct{} // rings for a pulse at once
+	caughtUp  chan struct{}
 	sentAll   atomic.Bool
 	toldAll   atomic.Bool  // the other end has once had nothing more to send
 	unapplied atomic.Int64 // batches
@@ -47,7 +48,8 @@ type message struct {
 // newLane agrees on what a lane carries. The shapes are of all the link's interests, at the creator and at the far side.
 func newLane(p *session.Post, c *catalog.Catalog, r *catalog.Relation, w *wire, near, far []shape) (*lane, error) {
 	l := &lane{
-		post: p, record: r, link: r.Link, priority: w.priority, wire: w, flight: newFlight(), beat: make(chan struct{}, 1),
+		post: p, record: r, link: r.Link, priority: w.priority, wire: w, flight: newFlight(),
+		beat: make(chan struct{}, 1), caughtUp: make(chan struct{}, 1),
 		batches: make(chan []byte, windowBatches), wants: make(chan []byte, 1), supplies: make(chan []byte, 1), talk: make(chan message, 1),
 	}
 	for _, in := range l.link.Lane(l.priority) {
@@ -70,7 +72,7 @@ func (l *lane) run(ctx context.Context, own func(context.Context, func(job)) err
 	defer end(nil)
 	var jobs sync.WaitGroup
 	start := func(j job) { jobs.Go(func() { end(l.contain(ctx, j)) }) }
-	for _, j := range []job{l.listen, l.receive, l.settle, l.supply, l.pulse} {
+	for _, j := range []job{l.listen, l.receive, l.settle, l.supply, l.pulse, l.feed} {
 		start(j)
 	}
 	start(func(ctx context.Context) error { return own(ctx, start) })
@@ -128,7 +130,25 @@ func (l *lane) listen(ctx context.Context) error {
 func (l *lane) noteProgress() {
 	if l.toldAll.Load() && l.unapplied.Load() == 0 {
 		l.status.set(l.priority, up)
+		ring(l.caughtUp)
 	}
+}
+
+// feed makes the lane a source of its streams with event time, from when it has caught up until it is cut. So their windows
+// close when the other end has nothing to say, but not because it cannot be heard.
+func (l *lane) feed(ctx context.Context) error {
+	s := l.newStore()
+	defer s.Close()
+	_, err := take(ctx, l.caughtUp)
+	for _, g := range l.cargo {
+		if err == nil && g.receives && g.Timing.Slot != 0 {
+			err = s.transact(ctx, func() error { return s.Feed(g.ID) })
+		}
+	}
+	if err == nil {
+		_, err = take[struct{}](ctx, nil)
+	}
+	return err
 }
 
 // expect returns the next message of a comparison, which must be of a kind.

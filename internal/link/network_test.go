@@ -118,7 +118,9 @@ func TestTransactionsArriveWholeAndInOrder(t *testing.T) {
 	}
 	hq.proxy.Mend()
 	hq.proxy.CutAfter(3000)
-	eventually(func() bool { return hq.proxy.IsCut() || hq.ask("heddle", "SELECT n FROM a") == fmt.Sprintf("| %d |", transfers) })
+	eventually(func() bool {
+		return hq.proxy.IsCut() || hq.ask("heddle", "SELECT n FROM a") == fmt.Sprintf("| %d |", transfers)
+	})
 	w.moved(hq, hq.proxy.Mend)
 	hq.await("SELECT count(*), count(DISTINCT n), max(abs(sum)) FROM seen WHERE n > 0", fmt.Sprintf("| %d | %d | 0 |", transfers, transfers))
 }

@@ -23,7 +23,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // deadline is for what should take milliseconds, on a machine that may be very busy.
-const deadline = 10 * time.Second
+const deadline = 30 * time.Second
 
 // world is some sites, each of which is started when it is first named.
 type world struct {

@@ -92,7 +92,7 @@ func (s *store) undoing(u unit, v verdict) (states []change, err error) {
 	}
 	for _, c := range u.changes {
 		if c.plain || c.stream() {
-			c.version = lineage.Version{Origin: lineage.Write{Site: s.site, Time: s.Tick()}}
+			c.version = lineage.Version{Origin: lineage.Write{Site: s.site, Time: s.Tick()}, Writer: c.version.Writer}
 			if err := s.park(c, state{}, v.why); err != nil {
 				return nil, err
 			}

@@ -28,14 +28,11 @@ func (l *lane) tell(d *delta) (c *change, write bool) {
 
 // tellEvent adds this site to those that the event has passed, and so never comes to again.
 func (l *lane) tellEvent(d *delta) *change {
-	var v lineage.Version
-	if d.Versions != nil && !d.after.row.Get(d.Versions.Slot).IsNull() {
-		v = d.version(d.after.row, l.site)
-	}
+	v := d.version(d.after.row, l.site)
 	if v.Knows(l.peer) {
 		return nil
 	}
-	return &change{cargo: d.cargo, op: opPut, values: d.values(d.after.row), version: v.Next(l.site, 0, "")}
+	return &change{cargo: d.cargo, op: opPut, values: d.values(d.after.row), version: v.Next(l.site, v.Origin.Time, v.Writer)}
 }
 
 // echoes reports whether the other end is known to have had a version.

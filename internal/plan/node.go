@@ -19,6 +19,7 @@ type Scan struct {
 	Relation *catalog.Relation
 	Alias    string
 	Late     bool            // it produces, as they arrive, the events that came too late for the stream itself
+	All      bool            // with Late: and all the others too
 	Columns  []expr.ColumnID // one for each slot, hidden ones too
 
 	// Whole, in the scan of what an Update, Delete or Lock acts on, is set to each row as a list.

@@ -66,10 +66,14 @@ func (e *Editor) keepOutboxes(link, was *catalog.Relation, discard bool) error {
 func outboxQuery(c *catalog.Catalog, l *catalog.Link, in catalog.Interest) string {
 	r := c.Relation(in.Relation)
 	test := l.Test(c, r.ID, func(other catalog.Interest) bool { return other.Priority == in.Priority })
+	source := in.Source(c)
+	if r.Timing.Slot != 0 {
+		source = strings.Replace(source, r.Quoted(), r.Quoted()+"#"+catalog.Arrivals, 1)
+	}
 	if r.Kind == catalog.Stream { // an event goes once, at its highest priority
 		test += " AND " + l.Test(c, r.ID, func(other catalog.Interest) bool { return other.Priority > in.Priority }) + " IS NOT TRUE"
 	}
-	text := fmt.Sprintf("SELECT %d::int8 AS relation, true AS wanted, %s AS packed FROM %s WHERE %s", r.ID, r.Packed(), in.Source(c), test)
+	text := fmt.Sprintf("SELECT %d::int8 AS relation, true AS wanted, %s AS packed FROM %s WHERE %s", r.ID, r.Packed(), source, test)
 	if r.Kind != catalog.Table {
 		return text
 	}

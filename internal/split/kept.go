@@ -142,7 +142,7 @@ func (k *keeper) share(p piece) plan.Node {
 	if scan, ok := root.(*plan.Scan); ok && slices.Contains(k.bare, scan.Relation.ID) {
 		arrivals := *scan
 		if scan.Relation.Timing.Slot != 0 {
-			arrivals.Late, share.Arrivals = false, scan.Relation
+			arrivals.Late, arrivals.All, share.Arrivals = false, false, scan.Relation
 		}
 		root, columns = &arrivals, scan.Columns[catalog.FirstEventSlot:]
 	} else if !p.last {
@@ -227,7 +227,7 @@ func (k *keeper) scan(s *Share, visible []expr.ColumnID, p piece) plan.Node {
 	}
 	if own, ok := p.root.(*plan.Scan); ok && slices.Contains(k.bare, own.Relation.ID) {
 		copy(scan.Columns, own.Columns)
-		scan.Late = own.Late && s.Arrivals != nil
+		scan.Late, scan.All = own.Late && s.Arrivals != nil, own.All
 	}
 	scan.Indexes = make([]plan.Index, 1)
 	for _, part := range s.Inlet.Indexes[0].Parts {

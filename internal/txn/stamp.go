@@ -19,10 +19,7 @@ type Stamp struct {
 // stamped returns a row with its version, and sees to the tombstones of the keys that the write takes and gives up.
 func (s *Statement) stamped(r *catalog.Relation, before, after value.Row) (value.Row, error) {
 	if r.Kind == catalog.Stream {
-		if s.stamp.Given == "" { // an event without a version is the site's own
-			return after, nil
-		}
-		return r.Versioned(after, value.String(s.stamp.Given)), nil
+		return r.Versioned(after, s.stamp.next(lineage.Version{})), nil
 	}
 	if before != "" && after != "" && sameKey(r, before, after) {
 		return r.Versioned(after, s.stamp.after(r, before)), nil
