@@ -168,6 +168,9 @@ func TestWritesAndTransactionsLookUp(t *testing.T) {
 			"BEGIN READ ONLY; DECLARE c CURSOR FOR SELECT name FROM customers WHERE id IN (60, 61); FETCH 1 c; COMMIT")
 		n.expect("SELECT * FROM orders ORDER BY id", "1 c11c21; 2 c12c22; 40 c40")
 		n.expect("SELECT id FROM heddle.customers_keys WHERE id > 40", "50; 60; 61")
+		n.run("CREATE PROCEDURE rename(k int) LANGUAGE sql AS 'UPDATE orders SET name = (SELECT name FROM customers WHERE id = k + 70) WHERE id = k'",
+			"CALL rename(id) ON orders KEYS (1, 2)")
+		n.expect("SELECT * FROM orders ORDER BY id", "1 c71; 2 c72; 40 c40")
 	})
 }
 

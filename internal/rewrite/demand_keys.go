@@ -50,6 +50,15 @@ type wish struct {
 	key  []*expr.Expr // nil until it is known
 }
 
+// with returns w with some columns written out in its key.
+func (w wish) with(definitions map[expr.ColumnID]*expr.Expr) wish {
+	w.key = slices.Clone(w.key)
+	for i, part := range w.key {
+		w.key[i] = expr.Substitute(part, definitions)
+	}
+	return w
+}
+
 // tree returns n with the demands that belong in it, and the wishes that are left. Hosted says that n is read for each row of
 // something else.
 func (d *demanding) tree(n plan.Node, hosted bool) (plan.Node, []wish) {
@@ -124,7 +133,13 @@ func (d *demanding) host(n plan.Node, wishes []wish) (_ plan.Node, left []wish) 
 }
 
 func (d *demanding) subqueries(e *expr.Expr, wishes *[]wish) *expr.Expr {
-	if e = e.MapArgs(func(arg *expr.Expr) *expr.Expr { return d.subqueries(arg, wishes) }); e.Query == nil {
+	before := len(*wishes)
+	if e = e.MapArgs(func(arg *expr.Expr) *expr.Expr { return d.subqueries(arg, wishes) }); e.Op == expr.OpLet && steady(e.Args[0]) {
+		for i, w := range (*wishes)[before:] { // as for the argument of a function
+			(*wishes)[before+i] = w.with(map[expr.ColumnID]*expr.Expr{e.Column: e.Args[0]})
+		}
+	}
+	if e.Query == nil {
 		return e
 	}
 	root, more := d.tree(rootOf(e), true)
@@ -270,10 +285,7 @@ func (d *demanding) gateWindow(n plan.Node, w wish) plan.Node {
 			}
 		}
 	}
-	beneath, inputs := wish{w.scan, slices.Clone(w.key)}, plan.Inputs(n)
-	for i, part := range w.key {
-		beneath.key[i] = expr.Substitute(part, definitions)
-	}
+	beneath, inputs := w.with(definitions), plan.Inputs(n)
 	columns := columnsOf(beneath.key)
 	from := slices.IndexFunc(inputs, func(input plan.Node) bool { return columns.Within(plan.Produces(input)) })
 	switch {

@@ -6,6 +6,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/query"
 	"github.com/heddledb/heddle/internal/sqlerr"
+	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -55,9 +56,8 @@ func (l *lookups) find(r *catalog.Relation, key value.Row) (_ fetchedRow, curren
 	if found, ok := l.fetched[cachedKey{r.ID, string(l.bytes)}]; ok {
 		return found, true
 	}
-	rows, err := l.reading.Table(r.ID)
-	roster, failure := l.reading.Table(r.Cache.Roster)
-	if err = cmp.Or(err, failure); err != nil {
+	rows, roster, err := l.open(r)
+	if err != nil {
 		return fetchedRow{err: err}, true
 	}
 	row, entry := rows.Get(0, l.bytes), catalog.EntryOf(roster.Get(0, l.bytes), key.Len())
@@ -71,6 +71,16 @@ func (l *lookups) find(r *catalog.Relation, key value.Row) (_ fetchedRow, curren
 		return fetchedRow{row: row}, false
 	}
 	return fetchedRow{err: errNotFetched}, false
+}
+
+// open returns a table and its roster as of one moment, which a guest's snapshots are not.
+func (l *lookups) open(r *catalog.Relation) (rows, roster table.Reader, _ error) {
+	rows, err := l.reading.Table(r.ID)
+	if err == nil && l.txn.Visiting() != 0 {
+		return l.db.cached(r)
+	}
+	roster, failure := l.reading.Table(r.Cache.Roster)
+	return rows, roster, cmp.Or(err, failure)
 }
 
 var errNotFetched = sqlerr.New(sqlerr.InternalError, "a key has not been fetched")
@@ -107,8 +117,6 @@ func (l *lookups) ask(r *catalog.Relation, want *txn.Want) ([]value.Row, error) 
 	case l.txn.Defining() && l.db.engine.Catalog().Relation(r.ID) != r:
 		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cannot fetch rows of %q in the transaction that defines it", r.Name).
 			WithHint("COMMIT first.")
-	case l.db.root != nil || l.txn.Visiting() != 0:
-		return nil, txn.Confined("fetch the rows of a " + string(r.Noun()))
 	case l.Session == l.tenure.upkeep.receiver.Session: // other sessions' commits wait for it, so the rule goes on in the background
 		return nil, sqlerr.New(sqlerr.LockNotAvailable, "a row of %q has yet to be fetched", r.Name)
 	}

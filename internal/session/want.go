@@ -140,7 +140,11 @@ func (p *Post) Held(id catalog.ID) map[value.Row]struct{} {
 
 // Cached returns the committed rows of a cached table and of its roster, as of one moment.
 func (p *Post) Cached(r *catalog.Relation) (rows, roster table.Reader, _ error) {
-	e := p.tenure.db.engine
+	return p.tenure.db.cached(r)
+}
+
+func (db *Database) cached(r *catalog.Relation) (rows, roster table.Reader, _ error) {
+	e := db.engine
 	c, snapshot := e.Catalog(), e.Snapshot([]catalog.ID{r.ID, r.Cache.Roster})
 	if c.Relation(r.ID) == nil {
 		return nil, nil, catalog.ErrStale
