@@ -17,7 +17,9 @@ func startManual(t *testing.T, options string) (*directory, *node) {
 
 func named(id int) string { return fmt.Sprint("SELECT name FROM customers WHERE id = ", id) }
 
-func standing(id int) string { return fmt.Sprint("SELECT _standing FROM heddle.customers_keys WHERE id = ", id) }
+func standing(id int) string {
+	return fmt.Sprint("SELECT _standing FROM heddle.customers_keys WHERE id = ", id)
+}
 
 const (
 	clickNames = "SELECT name FROM clicks LEFT JOIN customers ON id = customer"

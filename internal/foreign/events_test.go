@@ -15,6 +15,7 @@ var eventQueries = []string{
 	"SELECT k.id, c.name FROM clicks k JOIN F c ON c.id IN (k.customer, k.customer + 50)",
 	"SELECT id FROM clicks k WHERE NOT EXISTS (SELECT FROM F c WHERE c.id = k.customer)",
 	"SELECT id, (SELECT name FROM F c WHERE c.id = k.customer) FROM clicks k",
+	"SELECT id, (SELECT name FROM F c WHERE c.id BETWEEN k.customer AND 30 AND c.id = k.customer) FROM clicks k",
 	"SELECT k.id, b.name FROM clicks k JOIN F a ON a.id = k.customer JOIN F b ON b.id = a.region + 100",
 	"SELECT k.id, c.name FROM F c JOIN copy p ON c.id = p.id + 60 JOIN clicks k ON p.id = k.customer",
 	"SELECT k.id, c.name FROM clicks#lastevent k JOIN F c ON c.id = k.customer",
@@ -114,6 +115,15 @@ func TestWaitingEventsSurviveARestart(t *testing.T) {
 		d.setDown(false)
 		n.await("SELECT name FROM seen ORDER BY n", "c1; c2; c1; c3; c3")
 	}
+}
+
+func TestAFunctionLooksUpForEvents(t *testing.T) {
+	t.Parallel()
+	n := start(t, newDirectory().config(), customers, "CREATE STREAM clicks (customer int)",
+		"CREATE FUNCTION name_of(k int) RETURNS text LANGUAGE sql STABLE AS 'SELECT name FROM customers WHERE id = k'")
+	names := n.follow("SELECT name_of(customer + 1) FROM clicks")
+	n.run("INSERT INTO clicks VALUES (1), (-1), (2)")
+	names.await("+c2; +<nil>; +c3")
 }
 
 func TestAWindowStartsFromHistory(t *testing.T) {

@@ -126,6 +126,7 @@ func TestWhatNeedsMoreThanKeysIsRefused(t *testing.T) {
 	}
 	n.expect("SELECT name FROM everyone WHERE id = 2", "c2")
 	n.expect(chain, "17; 32")
+	n.expect("SELECT name FROM customers WHERE id = NULL", "")
 }
 
 func TestLookupsAreBatchedAndMadeOnce(t *testing.T) {

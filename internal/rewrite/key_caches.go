@@ -178,8 +178,11 @@ func (r *rewriter) byKey(j *plan.Join) *plan.Join {
 
 // Unkeyed returns an error if a result of Physical would read a foreign table other than by its key.
 func Unkeyed(s *plan.Statement) (err error) {
+	var unread plan.Node // such as a scan for a key that is NULL
 	plan.Walk(s.Root, func(n plan.Node) {
-		if scan, ok := n.(*plan.Scan); ok && err == nil && scan.Relation.Foreign() && !scan.ByPrimaryKey() {
+		if f, ok := n.(*plan.Filter); ok && f.Test.Op == expr.OpConst && !f.Test.Value.Bool() {
+			unread = f.Input
+		} else if scan, ok := n.(*plan.Scan); ok && err == nil && n != unread && scan.Relation.Foreign() && !scan.ByPrimaryKey() {
 			err = errUnkeyed(scan.Relation)
 		}
 	})

@@ -100,12 +100,11 @@ func (s *Session) planOnce(bindWith func(bind.Context, *planned) (*plan.Statemen
 	p.statement = rewrite.Physical(logical, s.db.size)
 	p.program, p.extent = query.Compile(p.statement), extentOf(p.statement, p.catalog)
 	p.stamped = keepsVersions(p.catalog, p.statement.Writes)
-	if p.extent.cached {
+	if s.divide(p, logical); p.extent.cached {
 		if err := rewrite.Unkeyed(p.statement); err != nil {
 			return nil, err
 		}
 	}
-	s.divide(p, logical)
 	for _, id := range p.statement.Writes {
 		if r := p.catalog.Relation(id); r != nil && r.Timing.Slot != 0 {
 			p.fed = append(p.fed, id)
