@@ -4,40 +4,22 @@ package connector_test
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/heddledb/heddle"
 	"github.com/heddledb/heddle/internal/kafkatest"
+	"github.com/heddledb/heddle/internal/sourcetest"
 )
-
-func startCluster(t *testing.T) (nodes []*node) {
-	var addresses []string
-	var listeners []net.Listener
-	for range 3 {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		addresses, listeners = append(addresses, listener.Addr().String()), append(listeners, listener)
-	}
-	for i, address := range addresses {
-		must(t, listeners[i].Close())
-		nodes = append(nodes, start(t, heddle.Config{
-			Dir: t.TempDir(), Name: fmt.Sprint(i), Partitions: 2,
-			Cluster: &heddle.Cluster{Listen: address, Join: addresses, Secret: []byte("sixteen bytes ok")},
-		}))
-	}
-	for _, n := range nodes {
-		must(t, n.Ready(t.Context()))
-	}
-	return nodes
-}
 
 func testSinksMoveOnFailover(t *testing.T, r *remote) {
 	h, broker := newHook(t), kafkatest.Start(t)
-	topic, nodes := broker.Topic(1), startCluster(t)
+	var nodes []*node
+	for _, n := range sourcetest.StartCluster(t) {
+		nodes = append(nodes, &node{DB: n.DB, t: t})
+	}
+	topic := broker.Topic(1)
 	r.node = nodes[0]
 	r.there("CREATE TABLE s (n int); CREATE TABLE t (id int PRIMARY KEY)")
 	r.run("CREATE STREAM s (n int) WITH (retention = '1 h'); CREATE TABLE t (id int PRIMARY KEY) PARTITION BY HASH (id)")
@@ -47,9 +29,13 @@ func testSinksMoveOnFailover(t *testing.T, r *remote) {
 	h.answerWith(status(http.StatusServiceUnavailable))
 	r.run("INSERT INTO s VALUES (1)")
 	r.await("SELECT state FROM heddle.connectors WHERE name = 'hook'", "failing")
-	owner := slices.IndexFunc(nodes, func(n *node) bool {
-		return n.config.Name == r.show("SELECT owner FROM heddle.partitions WHERE id = 0")
-	})
+	owner := -1
+	eventually(t, func() (string, string) {
+		owner = slices.IndexFunc(nodes, func(n *node) bool {
+			return n.show("SELECT self FROM heddle.partitions p JOIN heddle.nodes n ON n.name = owner WHERE p.id = 0") == "true"
+		})
+		return fmt.Sprint("an owner: ", owner >= 0), "an owner: true"
+	}, r.node)
 	r.node = nodes[(owner+1)%3]
 	r.run("INSERT INTO t SELECT generate_series(1, 50)")
 	r.run("INSERT INTO s SELECT generate_series(2, 100)")

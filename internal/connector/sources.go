@@ -49,7 +49,10 @@ func chosen[T any](o *options, name string, meanings map[string]T) (none T) {
 }
 
 func postgresSource(o *options) session.Duty {
-	config := pgsource.Config{Server: o.postgresConfig(), Tables: o.sourceTables(), Slot: o.slot(), Publication: o.text("publication", "")}
+	config := pgsource.Config{
+		Server: o.postgresConfig(), Tables: o.sourceTables(), Slot: o.slot(),
+		Publication: o.text("publication", ""), Overwrite: o.Bool("overwrite", false),
+	}
 	if o.relation.Connector.DeadLetters != 0 {
 		o.refuse("dead_letters", "a postgres source has no dead letters, since it applies a transaction whole or not at all")
 	}
@@ -79,6 +82,8 @@ func (o *options) sourceTables() (tables []pgsource.Table) {
 			o.refuse("tables", "it has %q more than once", name.Name)
 		} else if r := o.catalog.Relation(t.Target); r != nil && r.Kind != catalog.Table {
 			o.fail(sqlerr.New(sqlerr.WrongObjectType, "%q is a %s, but a postgres source writes tables", r.Name, r.Kind))
+		} else if t.Target == 0 && o.checking {
+			o.checkCopy(t.Into)
 		}
 		tables = append(tables, t)
 	}
@@ -88,6 +93,18 @@ func (o *options) sourceTables() (tables []pgsource.Table) {
 		o.refuse("schema", "it means nothing with INTO")
 	}
 	return tables
+}
+
+// checkCopy refuses a name for a copy that belongs to something which cannot be one, as the source itself cannot.
+func (o *options) checkCopy(name sql.QualifiedName) {
+	r := o.catalog.Lookup(nil, name.Schema, name.Name)
+	if name.Schema == o.relation.Schema && name.Name == o.relation.Name {
+		r = o.relation
+	}
+	if r != nil && r.Noun() != catalog.Table {
+		o.fail(sqlerr.New(sqlerr.DuplicateTable, "the copy of %q would have the name of a %s", name.Name, r.Noun()).At(o.Position("tables")).
+			WithHint("Give that another name, or put the copy elsewhere with INTO or the option schema."))
+	}
 }
 
 // notInSlot is what PostgreSQL refuses in the name of a slot.

@@ -153,9 +153,9 @@ func (l *loader) flush(ctx context.Context, next int) error {
 	return &ingest.Error{Line: l.line, Cause: sqlerr.From(err)}
 }
 
-// ofTheData reports whether a record may have caused an error, and not the server or another transaction.
+// ofTheData reports whether a record may have caused an error, and not the server, another transaction or a foreign table's source.
 func ofTheData(err error) bool {
-	return !slices.Contains([]sqlerr.Code{"08", "25", "40", "53", "55", "57", "58", "HD", "XX"}, sqlerr.From(err).Code[:2])
+	return !session.Passing(err) && !slices.Contains([]sqlerr.Code{"08", "25", "55", "HD", "XX"}, sqlerr.From(err).Code[:2])
 }
 
 // insert returns the statement for the records in hand. For a role that may not update, it only inserts.

@@ -1,8 +1,11 @@
 package kafkasource_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -271,6 +274,27 @@ func fullStream(p *pair) {
 	p.AwaitFailure("too many events")
 	p.Do("INSERT INTO slow VALUES (1000)")
 	p.Await("SELECT rows, dead_letters FROM heddle.connectors", "501,0")
+}
+
+func TestMessagesWaitForAForeignTable(t *testing.T) {
+	t.Parallel()
+	type known struct{ Name string }
+	var up atomic.Bool
+	lookup := heddle.NewLookup(func(context.Context, []int) (map[int]known, error) {
+		if !up.Load() {
+			return nil, errors.New("the directory is down")
+		}
+		return map[int]known{1: {"one"}}, nil
+	})
+	p := newPair(t, kafkatest.Start(t), sourcetest.Start(t, heddle.Config{Lookups: map[string]heddle.Lookup{"names": lookup}}))
+	p.Do("CREATE FOREIGN TABLE names (id int PRIMARY KEY, name text) FROM go", "CREATE TABLE t (id int PRIMARY KEY, name text)",
+		"CREATE FUNCTION named() RETURNS trigger LANGUAGE sql AS $$ SELECT name FROM names WHERE id = new.id $$",
+		"CREATE TRIGGER named BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION named()")
+	p.send(0, `{"id": 1}`)
+	p.create("t", "")
+	p.Await("SELECT state, dead_letters FROM heddle.connectors WHERE name = 'feed'", "failing,0")
+	up.Store(true)
+	p.Await("TABLE t", "1,one")
 }
 
 func TestFailover(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/ledger"
+	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/target"
 )
@@ -66,10 +67,10 @@ func (s *source) change(batch []*message) (err error) {
 	return s.Insert(rows...)
 }
 
-// ofTheData reports whether a message has caused an error, and not the server, a definition, another transaction or a stream
-// that is full. Those would refuse the next message too.
+// ofTheData reports whether a message has caused an error, and not the server, a definition, another transaction, a stream
+// that is full or the source of a foreign table. Those would refuse the next message too.
 func ofTheData(err error) bool {
-	return !slices.Contains([]sqlerr.Code{"08", "25", "40", "42", "53", "54", "55", "57", "58", "HD", "XX"}, sqlerr.From(err).Code[:2])
+	return !session.Passing(err) && !slices.Contains([]sqlerr.Code{"08", "25", "42", "54", "55", "HD", "XX"}, sqlerr.From(err).Code[:2])
 }
 
 // account writes the dead letters of a batch, and its offsets.

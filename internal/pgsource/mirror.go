@@ -106,7 +106,10 @@ func (s *source) define() error {
 			return err
 		}
 	}
-	return s.bind()
+	if err := s.bind(); err != nil {
+		return err
+	}
+	return s.claim()
 }
 
 // creation leaves out constraints and defaults: PostgreSQL sees to them, and may change them unseen.

@@ -26,6 +26,7 @@ type Config struct {
 	Tables []Table
 	// Slot names the replication slot, and the publication too unless Publication names one that is somebody else's.
 	Slot, Publication string
+	Overwrite         bool // a table that has rows may become a copy
 }
 
 // Table is the name of a table in PostgreSQL, and its copy. Names have a schema.
@@ -47,6 +48,7 @@ func (t Table) copyIn(c *catalog.Catalog) *catalog.Relation {
 const (
 	positionNote = catalog.ProgressNote // the LSN up to which all is applied; there is none during a copy
 	shapeNote    = "shape"              // a digest of the definitions that the position holds for
+	copiesNote   = "copies"             // the IDs of the tables that it has claimed
 )
 
 // doubt is a reason to copy the tables again.

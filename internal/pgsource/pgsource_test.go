@@ -24,7 +24,7 @@ func TestFollowing(t *testing.T) {
 		"transactions": transactions, "types": types, "large_values": largeValues, "identities": identities,
 		"unfit_tables": unfitTables, "columns": columns, "own_targets": ownTargets, "partitions": partitions,
 		"lost_slot": lostSlot, "cut_copy": cutCopy, "idle": idle, "refused_row": refusedRow, "publication": publication,
-		"held_slot": heldSlot,
+		"held_slot": heldSlot, "rows_here": rowsHere, "rivals": rivals, "moved": moved,
 	}, func(t *testing.T) *pair { return newPair(t, server, durableNode(t)) })
 }
 
@@ -144,7 +144,7 @@ func columns(p *pair) {
 func ownTargets(p *pair) {
 	p.upstream("CREATE TABLE t (id int PRIMARY KEY, n int, secret text); INSERT INTO t VALUES (1, 1, 'a'), (2, 2, 'b')")
 	p.Do("CREATE TABLE mine (n text, mark text DEFAULT 'new', id bigint)", "INSERT INTO mine VALUES ('0', 'kept', 1), ('0', 'stray', 9)")
-	p.create("INTO mine", "tables = 't'")
+	p.create("INTO mine", "tables = 't', overwrite")
 	p.AwaitFailure(`"mine" must be a table with the primary key (id)`)
 	p.Do("ALTER TABLE mine ADD PRIMARY KEY (id)")
 	p.Await("TABLE mine", "1,kept,1 2,new,2")
@@ -156,6 +156,45 @@ func ownTargets(p *pair) {
 	p.Await("TABLE ours", "2,kept,1")
 	p.Do("ALTER TABLE ours ADD secret text")
 	p.Await("TABLE ours", "2,kept,1,a")
+}
+
+func rowsHere(p *pair) {
+	p.upstream("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2)")
+	p.Do("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 0), (9, 0)")
+	p.create("", "tables = 't'")
+	p.AwaitFailure("table public.t: it already has rows")
+	p.Await("TABLE t", "1,0 9,0")
+	p.awaitUpstream(leftOver, "")
+	p.Do("ALTER SOURCE shop SET (overwrite)")
+	p.agree("TABLE t")
+
+	p.Do("ALTER SOURCE shop RESET (overwrite)") // the table is a copy by now
+	p.upstream("ALTER TABLE t ADD more int; DELETE FROM t WHERE id = 1")
+	p.agree("TABLE t")
+	p.Do("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (7)") // and this one is not
+	p.AwaitFailure("overwrite = true")
+	p.Await("TABLE t", "7")
+}
+
+func rivals(p *pair) {
+	p.upstream("CREATE TABLE t (id int PRIMARY KEY); CREATE SCHEMA east; CREATE TABLE east.t (id int PRIMARY KEY); INSERT INTO east.t VALUES (2)")
+	p.follow("t")
+	p.Do("CREATE SOURCE east FROM postgres INTO t WITH (url = '" + p.url + "', tables = 'east.t', overwrite)")
+	p.AwaitFailure(`already a copy for source "shop"`)
+	p.upstream("INSERT INTO t VALUES (1)")
+	p.Await("TABLE t", "1")
+	p.Do("DROP SOURCE shop")
+	p.Await("TABLE t", "2")
+}
+
+// A slot's name is taken throughout a server.
+func moved(p *pair) {
+	p.upstream("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)", "CREATE DATABASE moved_to")
+	p.follow("t")
+	p.url = strings.Replace(p.url, "/moved?", "/moved_to?", 1)
+	p.upstream("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (2)")
+	p.Do("ALTER SOURCE shop SET (url = '" + p.url + "')")
+	p.agree("TABLE t")
 }
 
 func partitions(p *pair) {
@@ -281,6 +320,8 @@ func TestBadDefinitions(t *testing.T) {
 		"WITH (%s, tables = 'x.a, y.a', schema = 'z')":     "more than once",
 		"INTO t WITH (%s, tables = 'a, b')":                "one for each",
 		"INTO s WITH (%s, tables = 'a')":                   "is a stream",
+		"WITH (%s, tables = 'x')":                          "would have the name of a source",
+		"WITH (%s, tables = 's')":                          "would have the name of a stream",
 		"WITH (%s, tables = 'a', slot = 'somebody_elses')": "cannot be set",
 		"WITH (%s, tables = 'a', dead_letters = 'd')":      "no dead letters",
 	} {

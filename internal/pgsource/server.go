@@ -108,8 +108,7 @@ func (c Config) release(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
-		held, err := conn.Exec(ctx, `SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots
-			WHERE slot_name = $1 AND database = current_database() AND active`, c.Slot)
+		held, err := conn.Exec(ctx, "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = $1 AND active", c.Slot)
 		if err != nil {
 			return fmt.Errorf("freeing replication slot %s: %w", c.Slot, err)
 		} else if held.RowsAffected() == 0 {
@@ -119,12 +118,11 @@ func (c Config) release(ctx context.Context, conn *pgx.Conn) error {
 	}
 }
 
-// unpublish drops the slot, and the source's own publication.
+// unpublish drops the source's own publication, and the slot, which may be in the database of an earlier URL.
 func (c Config) unpublish(ctx context.Context, conn *pgx.Conn) error {
 	err := c.release(ctx, conn)
 	if err == nil {
-		_, err = conn.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
-			WHERE slot_name = $1 AND database = current_database()`, c.Slot)
+		_, err = conn.Exec(ctx, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1", c.Slot)
 	}
 	if err == nil {
 		_, err = conn.Exec(ctx, "DROP PUBLICATION IF EXISTS "+quote(c.Slot))

@@ -1,4 +1,4 @@
-// Package sourcetest owns the embedded nodes that the tests of sources write into. Only tests may import it.
+// Package sourcetest owns the embedded nodes that the tests of sources write into, and a cluster for those of sinks. Only tests may import it.
 package sourcetest
 
 import (
@@ -44,13 +44,14 @@ func Start(t *testing.T, config heddle.Config) *Node {
 func StartCluster(t *testing.T) (nodes []*Node) {
 	t.Helper()
 	var addresses []string
+	var listeners []net.Listener // each keeps its port from everybody else until its node starts
 	for range 3 {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 		Must(t, err)
-		addresses = append(addresses, listener.Addr().String())
-		Must(t, listener.Close())
+		addresses, listeners = append(addresses, listener.Addr().String()), append(listeners, listener)
 	}
 	for i, address := range addresses {
+		Must(t, listeners[i].Close())
 		cluster := &heddle.Cluster{Listen: address, Join: addresses, Secret: []byte("the secret of a test's cluster")}
 		nodes = append(nodes, Start(t, heddle.Config{Dir: t.TempDir(), Name: fmt.Sprint(i), Cluster: cluster}))
 	}
