@@ -91,6 +91,8 @@ var statuses = map[sqlerr.Code]int{
 	sqlerr.ObjectInUse: http.StatusConflict, sqlerr.QueryCanceled: http.StatusGatewayTimeout,
 
 	"53": http.StatusServiceUnavailable, "57": http.StatusServiceUnavailable, sqlerr.ConnectionFailure: http.StatusServiceUnavailable,
+	sqlerr.SourceUnreachable: http.StatusServiceUnavailable,
+
 	"58": http.StatusInternalServerError, "XX": http.StatusInternalServerError,
 
 	sqlerr.StatementCompletionUnknown: http.StatusInternalServerError,
