@@ -49,8 +49,11 @@ func playFarSide(t *testing.T, options string) (*trunk, *wire) {
 	s.Close()
 	p := <-posts
 	near, far := net.Pipe()
-	own, over := newTrunk(t.Context(), p, p.Relation, newWire(near, nil)), make(chan error)
-	go func() { over <- own.run() }()
+	own, over := newTrunk(t.Context(), p, p.Relation, newWire(near, nil)), make(chan struct{})
+	go func() {
+		defer close(over)
+		_ = own.run() // its life has the cause too
+	}()
 	t.Cleanup(func() {
 		_ = far.Close()
 		<-over
