@@ -26,8 +26,8 @@ import (
 
 const (
 	watching = "SELECT count(*) FROM heddle.subscriptions WHERE name IS NULL AND state = 'reading'"
-	// noise is 1 kB that cannot be packed into less than half.
-	noise = "(SELECT string_agg(md5(random()::text || g || id), '') FROM generate_series(1, 32) g)"
+	// bulkyNote is 1 kB that cannot be packed into less than half.
+	bulkyNote = "(SELECT string_agg(md5(random()::text || g || id), '') FROM generate_series(1, 32) g)"
 )
 
 // drilling is a ship whose totals go up to headquarters.
@@ -95,7 +95,7 @@ func (d *drilling) cost(work string) int64 {
 
 func TestDetailFlowsOnlyWhileWatched(t *testing.T) {
 	eitherWay(t, "", func(d *drilling) {
-		d.ship.run("INSERT INTO tracks SELECT id, %s FROM generate_series(2, 100) id", noise)
+		d.ship.run("INSERT INTO tracks SELECT id, %s FROM generate_series(2, 100) id", bulkyNote)
 		before := d.far.proxy.Bytes.Load()
 		d.expect(d.declare("c", "tracks", ", markers = true"), "")
 		if lines, bytes := len(d.fetch("c", "commit")), d.far.proxy.Bytes.Load()-before; lines != 101 || bytes < 45_000 {
@@ -104,7 +104,7 @@ func TestDetailFlowsOnlyWhileWatched(t *testing.T) {
 		d.expect(d.ship.ask("heddle", watching), "| 1 |")
 		d.hq.run("CLOSE c")
 		d.ship.await("SELECT count(*) FROM heddle.subscriptions WHERE name IS NULL", "| 0 |")
-		if bytes := d.cost("UPDATE tracks SET note = " + noise + "; INSERT INTO tracks VALUES (101)"); bytes > 2000 {
+		if bytes := d.cost("UPDATE tracks SET note = " + bulkyNote + "; INSERT INTO tracks VALUES (101)"); bytes > 2000 {
 			d.Fatalf("%d bytes crossed with nobody watching", bytes)
 		}
 	})
@@ -115,7 +115,7 @@ func TestSlowWatcherHoldsNothingUp(t *testing.T) {
 		d.expect(d.declare("slow", "tracks", ""), "")
 		d.expect(d.declare("quick", "(SELECT count(*) FROM tracks)", ""), "")
 		const rows = 3000
-		if bytes := d.cost(fmt.Sprintf("INSERT INTO tracks SELECT id, %s FROM generate_series(2, %d) id", noise, rows)); bytes > 600_000 {
+		if bytes := d.cost(fmt.Sprintf("INSERT INTO tracks SELECT id, %s FROM generate_series(2, %d) id", bulkyNote, rows)); bytes > 600_000 {
 			d.Fatalf("%d bytes were sent ahead of the watcher", bytes)
 		}
 		d.fetch("quick", fmt.Sprintf("update | %d |", rows))
@@ -128,7 +128,7 @@ func TestSlowWatcherHoldsNothingUp(t *testing.T) {
 
 func TestCapCoversDrillDowns(t *testing.T) {
 	eitherWay(t, ", bandwidth = '32 kB'", func(d *drilling) {
-		d.ship.run("INSERT INTO tracks SELECT id, %s FROM generate_series(2, 30) id", noise)
+		d.ship.run("INSERT INTO tracks SELECT id, %s FROM generate_series(2, 30) id", bulkyNote)
 		start, before := time.Now(), d.far.proxy.Bytes.Load()
 		for _, name := range []string{"a", "b", "c"} {
 			d.expect(d.declare(name, "tracks", ", markers = true"), "")
