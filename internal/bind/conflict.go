@@ -17,6 +17,9 @@ func (in *insertion) onConflict(statement *sql.Insert, row []expr.ColumnID) *pla
 		panic(raise(onlyInserts("use ON CONFLICT with", in.table), c.Pos))
 	}
 	bound := &plan.OnConflict{Arbiters: in.arbiters(c, row)}
+	if cache := in.table.Cache; cache != nil { // the row that is in the way may have to be fetched
+		in.plan.Reads = addOnce(addOnce(in.plan.Reads, in.table.ID), cache.Roster)
+	}
 	if c.Set == nil {
 		return bound
 	}

@@ -249,9 +249,9 @@ func (s *scope) columnRef(ref *sql.ColumnRef) *expr.Expr {
 	panic(raise(err.Suggest(ref.Name, append(columnNames(searched...), s.variableNames()...)), ref.Pos))
 }
 
-// version binds the name of the hidden column of a linked relation, if that is all that FROM has. It returns nil for any other.
+// version binds the name of the hidden column of a linked relation, if that comes first in FROM. It returns nil for any other.
 func (s *scope) version(ref *sql.ColumnRef) *expr.Expr {
-	if ref.Name != catalog.VersionColumn || len(s.entries) != 1 || s.entries[0].relation == nil {
+	if ref.Name != catalog.VersionColumn || len(s.entries) == 0 || s.entries[0].relation == nil {
 		return nil
 	}
 	e := s.entries[0]

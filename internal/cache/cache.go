@@ -4,6 +4,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -18,11 +19,16 @@ type Supply struct {
 	Fetch          func(ctx context.Context, keys []value.Row) (Delivery, error)
 	Batch, Workers int
 
-	// Evict removes a key's row, if it has one, in the transaction that takes the key off the roster.
+	// Evict removes a key's row, if it has one, in the transaction that takes the key off the roster. It may return ErrSpared.
 	Evict func(s *session.Session, key value.Row) error
+	// Evicted, which may be nil, is told once that has been committed, and before any of the keys is fetched again.
+	Evicted func(keys []value.Row)
 	// Report is told when fetching fails, and with nil when it succeeds.
 	Report func(error)
 }
+
+// ErrSpared says that a key is not to be evicted now. It counts as a use of the key.
+var ErrSpared = errors.New("the key cannot be evicted")
 
 // Delivery is the source's answer for some keys.
 type Delivery struct {

@@ -1,11 +1,13 @@
 package cache
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
+	"github.com/heddledb/heddle/internal/value"
 )
 
 const (
@@ -20,8 +22,9 @@ const (
 // chore is a change to a key that needs no source.
 type chore struct {
 	*key
-	evict bool
-	entry catalog.Entry // that it is to have otherwise
+	evict  bool
+	spared bool          // from that after all
+	entry  catalog.Entry // that it is to have otherwise
 }
 
 // lookBy has tend look at the keys no later than a time. The caller has the lock.
@@ -94,7 +97,7 @@ func (d *desk) look() (chores []chore) {
 			free = append(free, k)
 		}
 	}
-	return append(chores, d.surplus(free, chores)...)
+	return append(chores, d.surplus(free)...)
 }
 
 // recent reports whether a key that is not current has been used so lately that it is likely to be again.
@@ -134,11 +137,11 @@ func (d *desk) release(k *key) (wanted bool) {
 }
 
 // surplus returns the eviction of those of some free keys that were used longest ago, as far as the table is past its limit.
-func (d *desk) surplus(free []*key, besides []chore) (chores []chore) {
-	excess := len(d.keys) - d.table.Cache.MaxKeys
-	for _, c := range besides {
-		if c.evict {
-			excess--
+func (d *desk) surplus(free []*key) (chores []chore) {
+	excess := -d.table.Cache.MaxKeys
+	for _, k := range d.keys {
+		if k.Standing.Answered() { // or else misses would empty the table during an outage
+			excess++
 		}
 	}
 	if excess <= 0 {
@@ -153,20 +156,30 @@ func (d *desk) surplus(free []*key, besides []chore) (chores []chore) {
 
 // tidy does some chores. If it fails, the next look finds them again.
 func (d *desk) tidy(s *session.Session, chores []chore) {
+	var evicted []value.Row
 	err := s.Transact(d.life, func() (err error) {
 		for i := 0; i < len(chores) && err == nil; i++ {
 			if c := chores[i]; !c.evict {
 				err = s.Store(d.table.Cache.Roster, c.Key, c.entry.Row())
 			} else if err = d.Evict(s, c.Key); err == nil {
 				err = s.Store(d.table.Cache.Roster, c.Key, "")
+				evicted = append(evicted, c.Key)
+			} else if errors.Is(err, ErrSpared) {
+				chores[i].evict, chores[i].spared, err = false, true, nil
 			}
 		}
 		return err
 	})
+	if err == nil && evicted != nil && d.Evicted != nil {
+		d.Evicted(evicted)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	rows, roster, failure := d.post.Cached(d.table)
 	for _, c := range chores {
+		if c.spared {
+			c.used = time.Now()
+		}
 		if failure == nil {
 			c.read(roster)
 		}

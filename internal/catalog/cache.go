@@ -91,7 +91,7 @@ func (e Entry) Err() error {
 	switch e.Standing {
 	case Unreachable:
 		return sqlerr.New(sqlerr.SourceUnreachable, "%s", e.Trouble).
-			WithHint("The key is not in the cache. Try again when the source is back; see heddle.connectors.")
+			WithHint("The key is not in the cache. Try again when the source is back; see heddle.connectors, or heddle.links.")
 	case Refused:
 		return sqlerr.New(sqlerr.SourceError, "%s", e.Trouble)
 	}

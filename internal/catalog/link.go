@@ -66,6 +66,7 @@ type Interest struct {
 	Inbound  bool        `json:"inbound,omitempty"` // the other side has a view, so nothing is sent there
 	// Salt is the same for as long as the link has carried the relation at this priority without a break.
 	Salt uint32 `json:"salt"`
+	Demand
 }
 
 // Outbox is the part of a link that queues what it is to send. It is a durable subscription without a first result.
@@ -128,7 +129,7 @@ func (in Interest) Outbox(c *Catalog) Outbox {
 }
 
 // Whole reports whether the interest is in all rows.
-func (in Interest) Whole() bool { return strings.EqualFold(in.Where.SQL, "true") }
+func (in Interest) Whole() bool { return in.Keys == 0 && strings.EqualFold(in.Where.SQL, "true") }
 
 // Source returns the item of FROM for an interest's test.
 func (in Interest) Source(c *Catalog) string {
@@ -137,6 +138,9 @@ func (in Interest) Source(c *Catalog) string {
 
 // Test returns the interest's WHERE with the names that its columns now have, and other SQL for each variable.
 func (in Interest) Test(c *Catalog, variable func(*Relation) string) string {
+	if in.Keys != 0 {
+		return "EXISTS (SELECT FROM " + c.Relation(in.Keys).Quoted() + " WHERE " + in.Holds(c, c.Relation(in.Relation), in.Name) + ")"
+	}
 	own, replaced := in.Where.Uses[0], map[string]string{}
 	for _, slot := range own.Read {
 		replaced[own.Columns[slot]] = sql.QuoteIdentifier(c.Relation(own.ID).Columns[slot].Name)
@@ -168,9 +172,9 @@ func (r *Relation) Packed() string {
 	return "pg_catalog.packed_row(ROW(" + strings.Join(parts, ", ") + "))"
 }
 
-// Parts returns the relations that are part of another, oldest first.
+// Parts returns the outboxes of a link, oldest first.
 func (c *Catalog) Parts(id ID) []*Relation {
-	return slices.DeleteFunc(c.Users(id), func(r *Relation) bool { return r.PartOf != id })
+	return slices.DeleteFunc(c.Users(id), func(r *Relation) bool { return r.PartOf != id || r.Outbox == nil })
 }
 
 // Links returns those that carry a relation, oldest first.

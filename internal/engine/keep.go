@@ -226,6 +226,8 @@ func upsetUse(use catalog.Use, was, is *catalog.Relation) bool {
 		return was.Routine.Version != is.Routine.Version
 	case was.Query != nil:
 		return !was.Query.Equal(is.Query) || was.Trigger != is.Trigger || was.Owner != is.Owner
+	case (was.Cache == nil) != (is.Cache == nil), was.Cache != nil && was.Cache.Roster != is.Cache.Roster:
+		return true
 	}
 	return was.Indexes[0].ID != is.Indexes[0].ID || slices.ContainsFunc(use.Read, func(slot int) bool {
 		return is.Columns[slot].Name == "" || is.Columns[slot].Type != was.Columns[slot].Type

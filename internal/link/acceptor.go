@@ -168,7 +168,7 @@ func accept(ctx context.Context, s *session.Session, h *hello) (err error) {
 	proposal := &schema.Proposal{Name: h.Link, Renumber: h.Renumber}
 	proposal.Terms, proposal.Peer, proposal.Salt = h.Terms, h.Site, h.Salt
 	for _, in := range h.Interests {
-		wanted := sql.Interest{Name: sql.QualifiedName{Schema: in.Schema, Name: in.Name}, Priority: in.Priority}
+		wanted := sql.Interest{Name: sql.QualifiedName{Schema: in.Schema, Name: in.Name}, Priority: in.Priority, OnDemand: in.OnDemand}
 		if !in.Shape.Derived && h.Pull { // else only the creator has use for it
 			if wanted.Where.Expr, err = sql.ParseExpr(in.Where); err != nil {
 				return err
@@ -231,6 +231,8 @@ func (l *lane) obey(ctx context.Context, s *session.Session, start func(job)) er
 		case err != nil:
 		case m.kind == kindSurvey && !begun:
 			err = l.answerSurvey(ctx, l.decoder(m.body))
+		case m.kind == kindKeySum && !begun:
+			err = l.answerKeySum(ctx, l.decoder(m.body))
 		case m.kind == kindBegin && !begun:
 			begun = true
 			l.status.set(l.priority, catchingUp)

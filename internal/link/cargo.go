@@ -26,6 +26,8 @@ type cargo struct {
 	filtered        bool // not all its rows are of interest
 	shifting        bool // a row may cease to be so without being written
 
+	demand *demand // at the creator, if its rows are fetched by key
+
 	farEra   string // see shape.Era
 	compared string // the eras of both ends and the columns, as they are noted once its rows have been compared
 }

@@ -82,6 +82,8 @@ const (
 	copied
 	// gapped says that changes to the relations of the units, which are empty but for that, have been lost.
 	gapped
+	// answering says that all that the far side had for the oldest order has come before. It has no units.
+	answering
 )
 
 // verdict is what a receiver has to say of a unit, if it did not just take it.

@@ -28,12 +28,18 @@ func (site *Site) Duty(r *catalog.Relation) session.Duty {
 	if r.Link.Accepted() {
 		return site.host
 	}
-	return site.keep
+	var tables demands
+	return func(ctx context.Context, p *session.Post) error {
+		if tables == nil {
+			tables = serveDemands(ctx, p)
+		}
+		return site.keep(ctx, p, tables)
+	}
 }
 
 // keep is the creator's duty. All its lanes end if one fails.
-func (site *Site) keep(ctx context.Context, p *session.Post) error {
-	c := &creator{post: p, status: newStatus(), pacer: newPacer(p.Relation.Link.Bandwidth)}
+func (site *Site) keep(ctx context.Context, p *session.Post, tables demands) error {
+	c := &creator{post: p, demands: tables, status: newStatus(), pacer: newPacer(p.Relation.Link.Bandwidth)}
 	lanes, together := errgroup.WithContext(ctx)
 	var publishing sync.WaitGroup
 	shown, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -48,6 +54,9 @@ func (site *Site) keep(ctx context.Context, p *session.Post) error {
 	}
 	lanes.Go(func() error { return site.trunks.keep(together, c) })
 	err := lanes.Wait()
+	if ctx.Err() == nil {
+		tables.fail(err)
+	}
 	stop()
 	publishing.Wait()
 	if errors.Is(context.Cause(ctx), session.ErrDropped) {
@@ -61,6 +70,8 @@ type creator struct {
 	post   *session.Post
 	status *status
 	pacer  *pacer
+
+	demands demands
 }
 
 // connect works a lane over one connection.
@@ -95,14 +106,20 @@ func (c *creator) connect(ctx context.Context, priority int) error {
 	l.site, l.peer, l.status = h.Site, answer.Site, c.status
 	c.status.meet(l.peer)
 	defer c.status.set(priority, down)
+	defer l.attach(c.demands)()
 	return l.run(ctx, func(ctx context.Context, start func(job)) error {
-		if err := l.compareAll(ctx); err != nil {
+		if err := l.alignAll(ctx); err != nil {
+			return err
+		} else if err := l.compareAll(ctx); err != nil {
 			return err
 		}
 		c.status.set(priority, catchingUp)
 		if err := w.send(ctx, kindBegin, nil); err != nil {
 			return err
-		} else if start(l.pump); !slices.ContainsFunc(l.cargo, func(g *cargo) bool { return g.shifting }) {
+		} else if len(l.onDemand()) > 0 {
+			start(l.sendOrders)
+		}
+		if start(l.pump); !slices.ContainsFunc(l.cargo, func(g *cargo) bool { return g.shifting }) {
 			_, err := take[struct{}](ctx, nil)
 			return err
 		}

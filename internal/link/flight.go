@@ -31,7 +31,7 @@ func (p *parcel) add(u unit) {
 
 // travels reports whether the parcel is for the other end. The creator sees to its own gaps.
 func (l *lane) travels(p *parcel) bool {
-	return len(p.units) > 0 && (p.flags&gapped == 0 || l.link.Accepted())
+	return p.flags&answering != 0 || len(p.units) > 0 && (p.flags&gapped == 0 || l.link.Accepted())
 }
 
 // flight is the parcels of a lane, from when they are sent until what became of them has been committed.

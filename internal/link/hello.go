@@ -42,6 +42,7 @@ type interest struct {
 	Name     string `json:"name"`
 	Where    string `json:"where,omitempty"`
 	Priority int    `json:"priority,omitempty"`
+	OnDemand bool   `json:"on_demand,omitempty"`
 	Shape    shape  `json:"shape"`
 }
 
@@ -124,7 +125,7 @@ func greet(s *session.Session, e *engine.Engine, r *catalog.Relation, lane int) 
 			err = cmp.Or(err, failure)
 			return text
 		})
-		h.Interests = append(h.Interests, interest{in.Schema, in.Name, where, in.Priority, shape})
+		h.Interests = append(h.Interests, interest{in.Schema, in.Name, where, in.Priority, in.OnDemand, shape})
 		h.Renumber = h.Renumber || l.Push && slices.ContainsFunc(c.Links(in.Relation), func(other *catalog.Relation) bool {
 			return other.ID < r.ID && !other.Link.Accepted() && other.Link.Push && other.Link.Address != l.Address
 		})

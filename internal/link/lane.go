@@ -25,6 +25,7 @@ type lane struct {
 	wire       *wire
 	status     *status
 	flight     *flight
+	orders     *orders
 
 	// What has arrived, by who is to read it.
 	batches, wants, supplies chan []byte
@@ -32,6 +33,7 @@ type lane struct {
 
 	beat      chan struct{} // rings for a pulse at once
 	caughtUp  chan struct{}
+	news      chan struct{} // rings for the pump
 	sentAll   atomic.Bool
 	toldAll   atomic.Bool  // the other end has once had nothing more to send
 	unapplied atomic.Int64 // batches
@@ -51,6 +53,7 @@ func newLane(p *session.Post, c *catalog.Catalog, r *catalog.Relation, w *wire, 
 		post: p, record: r, link: r.Link, priority: w.priority, wire: w, flight: newFlight(),
 		beat: make(chan struct{}, 1), caughtUp: make(chan struct{}, 1),
 		batches: make(chan []byte, windowBatches), wants: make(chan []byte, 1), supplies: make(chan []byte, 1), talk: make(chan message, 1),
+		orders: newOrders(), news: make(chan struct{}, 1),
 	}
 	for _, in := range l.link.Lane(l.priority) {
 		i := slices.Index(l.link.Interests, in)
@@ -117,6 +120,8 @@ func (l *lane) listen(ctx context.Context) error {
 			err = give(ctx, l.wants, body)
 		case kindSupply:
 			err = give(ctx, l.supplies, body)
+		case kindHold, kindRelease:
+			err = l.takeOrder(message{k, body})
 		default:
 			err = give(ctx, l.talk, message{k, body})
 		}

@@ -238,7 +238,7 @@ func (s *store) enact(m *merge) error {
 	case m.op == opLeave && m.held.row != "" && m.version.Covers(own.Origin):
 		return s.evict(m.cargo, m.key(), m.held)
 	case m.alike(m.held.values, m.next.values):
-		if next.Same(own) && (next.Peer == own.Peer || own.Peer != "" || s.link.Accepted()) {
+		if next.Same(own) && (next.Peer == own.Peer || own.Peer != "" || s.link.Accepted()) && !m.confirms() {
 			return nil
 		} else if may, err := s.may(catalog.Update, m.cargo, m.key(), m.held); !may {
 			return err

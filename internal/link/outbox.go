@@ -36,6 +36,7 @@ type delta struct {
 type side struct {
 	row    value.Row
 	wanted value.Value
+	ticket value.Value // see catalog.Demand
 }
 
 func (s side) in() bool { return s.row != "" && !s.wanted.IsNull() && s.wanted.Bool() }
@@ -94,7 +95,7 @@ func (o *outbox) read(yield func(*commit) bool) (all bool, err error) {
 }
 
 func (o *outbox) add(c *commit, queued value.Row, joins bool) {
-	id, s := catalog.ID(queued.Get(0).Int()), side{value.Row(queued.Get(2).Str()), queued.Get(1)}
+	id, s := catalog.ID(queued.Get(0).Int()), side{value.Row(queued.Get(2).Str()), queued.Get(1), queued.Get(3)}
 	if id == 0 {
 		c.markers[value.Boolean(joins).Int()] = s.row
 		return

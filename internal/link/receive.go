@@ -62,6 +62,8 @@ func (r *receiver) apply(ctx context.Context, body []byte) (verdicts []verdict, 
 	defer func() { r.received++ }()
 	if b.flags&gapped != 0 {
 		return nil, r.distrust(ctx, b.cargo())
+	} else if b.flags&answering != 0 {
+		return nil, r.answer(ctx)
 	}
 	for done, asked := 0, false; done < len(b.units); {
 		end := done + 1

@@ -66,12 +66,18 @@ func (w *world) play(script string) {
 		})
 		eventually(func() bool {
 			got = positionPattern.ReplaceAllString(s.ask(user, text), "| POS | $1")
-			return got == want || step[3] == ">"
+			return fits(got, want) || step[3] == ">"
 		})
-		if got != want {
+		if !fits(got, want) {
 			w.Fatalf("line %d: %s\ngot\n%s\nwant\n%s\n%s", line, step[4], got, want, s.ask("heddle", "SELECT name, state, error FROM heddle.links"))
 		}
 	}
+}
+
+// fits reports whether some lines are those that are wanted, in which "..." stands for any text.
+func fits(got, want string) bool {
+	start, end, loose := strings.Cut(want, "...")
+	return got == want || loose && strings.HasPrefix(got, start) && strings.HasSuffix(got, end)
 }
 
 func (w *world) direct(line int, words []string) {

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -22,10 +23,13 @@ func (l *lane) pump(ctx context.Context) error {
 		return err
 	}
 	defer closeAll(outboxes)
-	news := make(chan struct{}, 1)
 	for first := true; ; first = false {
 		start := time.Now()
 		l.sentAll.Store(false)
+		answers, err := s.fillOrders(ctx, outboxes)
+		if err != nil {
+			return err
+		}
 		for all := false; !all; {
 			if all, err = s.round(ctx, outboxes); err != nil {
 				return err
@@ -34,13 +38,13 @@ func (l *lane) pump(ctx context.Context) error {
 		if l.sentAll.Store(true); first {
 			ring(l.beat)
 		}
-		if err := sleep(ctx, l.link.Interval-time.Since(start)); err != nil {
+		if err := cmp.Or(l.dispatch(ctx, answers...), l.rest(ctx, l.link.Interval-time.Since(start))); err != nil {
 			return err
 		}
 		for _, o := range outboxes {
-			o.reader.Notify(func() { ring(news) })
+			o.reader.Notify(func() { ring(l.news) })
 		}
-		if _, err := take(ctx, news); err != nil {
+		if _, err := take(ctx, l.news); err != nil {
 			return err
 		}
 	}

@@ -24,6 +24,9 @@ func (l *lane) settle(ctx context.Context) error {
 		if err := s.transact(ctx, func() error { return s.settleAll(parcels) }); err != nil {
 			return err
 		}
+		if err := l.adopt(ctx, parcels); err != nil {
+			return err
+		}
 		gap := slices.ContainsFunc(parcels, func(p *parcel) bool { return p.flags&gapped != 0 })
 		if l.flight.release(len(parcels)); gap || l.recompare.Load() && !l.unsent() {
 			return errAgain
@@ -117,7 +120,9 @@ func (s *store) undoing(u unit, v verdict) (states []change, err error) {
 // review follows the arrival of a change. It evicts a row that the far side now has, or lacks, and that is of no interest.
 // It notes in any other that the far side has had it.
 func (s *store) review(c *change, v verdict) error {
-	if !c.review && c.op != opAsk && (v.states == nil || !c.receives || !c.filtered) {
+	if c.demand != nil && c.op != opAsk {
+		return s.confirm(c, v)
+	} else if !c.review && c.op != opAsk && (v.states == nil || !c.receives || !c.filtered) {
 		return nil
 	}
 	h, err := s.hold(c.cargo, c.key())

@@ -31,6 +31,7 @@ type store struct {
 func (l *lane) newStore() *store {
 	s := &store{Session: l.post.Session(), lane: l, statements: map[string]*session.Prepared{}}
 	_ = s.Configure("TimeZone", l.link.Zone) // it was loaded when the link was made
+	s.NameParts()
 	return s
 }
 

@@ -65,6 +65,9 @@ func (l *lane) tellAbsence(d *delta) *change {
 
 // tellCreator mentions a row that comes to be of interest even if the creator has had it, since it may have evicted it.
 func (l *lane) tellCreator(d *delta) *change {
+	if d.before.ticket != d.after.ticket { // it has been asked for again
+		d.before = side{}
+	}
 	v, was := d.version(d.after.row, l.site), d.version(d.before.row, l.site)
 	switch {
 	case d.before.row == "" && (l.echoes(v) || v.Origin.Site == l.peer):

@@ -77,3 +77,12 @@ func (s *scanner) lookUp() error {
 	}
 	return s.produce(row)
 }
+
+// fetchRival sees to it that a cached table has any row with the primary key of one that is to be inserted, and keeps it.
+func (p *Program) fetchRival(r *catalog.Relation, row value.Row) error {
+	rival, err := p.in.Caches.Lookup(r, value.Pack(r.Key(row)...))
+	if rival != "" && err == nil {
+		_, err = p.in.Store.Lock(r.ID, rival, plan.Block)
+	}
+	return err
+}

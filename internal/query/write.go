@@ -56,6 +56,11 @@ func (c compiler) insert(n *plan.Insert, next step) step {
 		if row == "" {
 			return err
 		}
+		if n.OnConflict != nil && n.Table.Cache != nil {
+			if err := p.fetchRival(n.Table, row); err != nil {
+				return err
+			}
+		}
 		for _, index := range arbiters {
 			if existing, own, err := p.in.Store.Conflict(n.Table.ID, index, row); err != nil {
 				return err

@@ -98,6 +98,13 @@ func (e *Editor) dropRelations(relations []*catalog.Relation, cascade bool) erro
 			}
 		}
 	}
+	for _, id := range change.Drop {
+		if r := e.catalog().Relation(id); r != nil && r.Link != nil && !r.Link.Accepted() {
+			if err := e.retireKeys(r, new(catalog.Link)); err != nil {
+				return err
+			}
+		}
+	}
 	if change.Drop = slices.DeleteFunc(change.Drop, func(id catalog.ID) bool { return e.catalog().Relation(id) == nil }); len(change.Drop) == 0 {
 		return nil
 	}

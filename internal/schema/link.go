@@ -229,6 +229,9 @@ func (d *draft) setInterests(written []sql.Interest, inbound []bool, was *catalo
 		if err != nil {
 			return err
 		}
+		if in.Demand, err = d.demand(w, d.editor.catalog().Relation(in.Relation), written); err != nil {
+			return err
+		}
 		in.Inbound, in.Salt = inbound != nil && inbound[i], newSalt()
 		l.Interests = append(l.Interests, in)
 	}
@@ -236,7 +239,7 @@ func (d *draft) setInterests(written []sql.Interest, inbound []bool, was *catalo
 	for i := range l.Interests {
 		in := &l.Interests[i]
 		for _, other := range slices.Concat(l.Interests[:i], earlier) {
-			if other.Relation == in.Relation && other.Priority == in.Priority && other.Inbound == in.Inbound {
+			if other.Relation == in.Relation && other.Priority == in.Priority && other.Inbound == in.Inbound && other.OnDemand == in.OnDemand {
 				in.Salt = other.Salt
 			}
 		}
@@ -330,12 +333,17 @@ func (d *draft) saveLink(was *catalog.Relation, discard, renumber bool) error {
 			}
 		}
 	}
-	if was != nil && sameLink(was.Link, d.Link) && maps.Equal(was.Duty.Secrets, d.Duty.Secrets) {
-		return nil
-	} else if err := e.put(d.Relation); err != nil {
+	if err := d.keepKeys(was); err != nil {
 		return err
 	}
-	return e.keepOutboxes(d.Relation, was, discard)
+	if was != nil && sameLink(was.Link, d.Link) && maps.Equal(was.Duty.Secrets, d.Duty.Secrets) {
+		return nil
+	} else if err := e.put(append(d.sequences, d.Relation)...); err != nil {
+		return err
+	} else if err := e.keepOutboxes(d.Relation, was, discard); err != nil {
+		return err
+	}
+	return e.retireKeys(was, d.Link)
 }
 
 // siteLetters makes it unlikely that any two of a million sites without a name draw the same.

@@ -24,7 +24,8 @@ func newSalt() uint32 { return rand.Uint32() | 1 }
 // keepOutboxes gives a link the queues that it needs, and drops others. Was is its earlier definition, if any.
 //
 // The tables of a priority share one, so that a transaction stays whole. Each stream and view has its own. An outbox's rows
-// are a relation's ID, whether the row is of interest (NULL if only at another priority), and the row itself, packed.
+// are a relation's ID, whether the row is of interest (NULL if only at another priority), the row itself, packed, and
+// the ticket of its key if it is held on demand.
 func (e *Editor) keepOutboxes(link, was *catalog.Relation, discard bool) error {
 	l, queries := link.Link, map[catalog.Outbox]string{}
 	var order []catalog.Outbox
@@ -64,6 +65,9 @@ func (e *Editor) keepOutboxes(link, was *catalog.Relation, discard bool) error {
 // outboxQuery returns the part of an outbox's query for a relation. The creator queues all changes to a table, since it must
 // also send those that take a row out of its interest.
 func outboxQuery(c *catalog.Catalog, l *catalog.Link, in catalog.Interest) string {
+	if in.Keys != 0 {
+		return heldQuery(c, in)
+	}
 	r := c.Relation(in.Relation)
 	test := l.Test(c, r.ID, func(other catalog.Interest) bool { return other.Priority == in.Priority })
 	source := in.Source(c)
@@ -73,17 +77,17 @@ func outboxQuery(c *catalog.Catalog, l *catalog.Link, in catalog.Interest) strin
 	if r.Kind == catalog.Stream { // an event goes once, at its highest priority
 		test += " AND " + l.Test(c, r.ID, func(other catalog.Interest) bool { return other.Priority > in.Priority }) + " IS NOT TRUE"
 	}
-	text := fmt.Sprintf("SELECT %d::int8 AS relation, true AS wanted, %s AS packed FROM %s WHERE %s", r.ID, r.Packed(), source, test)
+	text := fmt.Sprintf("SELECT %d::int8 AS relation, true AS wanted, %s AS packed, 0::int8 AS ticket FROM %s WHERE %s", r.ID, r.Packed(), source, test)
 	if r.Kind != catalog.Table {
 		return text
 	}
 	if !l.Accepted() {
 		others := l.Test(c, r.ID, func(other catalog.Interest) bool { return other.Priority != in.Priority })
-		text = fmt.Sprintf("SELECT %d::int8 AS relation, CASE WHEN %s THEN true WHEN %s THEN NULL ELSE false END AS wanted, %s AS packed FROM %s",
+		text = fmt.Sprintf("SELECT %d::int8 AS relation, CASE WHEN %s THEN true WHEN %s THEN NULL ELSE false END AS wanted, %s AS packed, 0::int8 AS ticket FROM %s",
 			r.ID, test, others, r.Packed(), in.Source(c))
 	}
 	graves := c.Relation(r.Versions.Tombstones)
-	return text + fmt.Sprintf(" UNION ALL SELECT %d::int8, true, %s FROM %s", graves.ID, graves.Packed(), graves.Quoted())
+	return text + fmt.Sprintf(" UNION ALL SELECT %d::int8, true, %s, 0 FROM %s", graves.ID, graves.Packed(), graves.Quoted())
 }
 
 // markerQuery returns the row of no relation, whose change tells that a commit is the difference made by a new definition.
@@ -96,7 +100,7 @@ func markerQuery(c *catalog.Catalog, l *catalog.Link, o catalog.Outbox) string {
 			salts += fmt.Sprintf(", %d::int8", in.Salt)
 		}
 	}
-	return fmt.Sprintf("SELECT 0::int8, true, pg_catalog.packed_row(ROW(%d::int8%s))", tests.Sum64()>>1, salts)
+	return fmt.Sprintf("SELECT 0::int8, true, pg_catalog.packed_row(ROW(%d::int8%s)), 0", tests.Sum64()>>1, salts)
 }
 
 // retireOutboxes drops those whose interests have all gone. It refuses to lose changes that are waiting, unless it is told to.

@@ -6,6 +6,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/feed"
+	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/query"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/txn"
@@ -22,6 +23,15 @@ func (s *Session) Lock(id catalog.ID, key value.Row) (value.Row, error) {
 	}
 	row, _, err := s.statement.Conflict(id, 0, key)
 	return row, err
+}
+
+// TryLock is Lock, but fails with sqlerr.LockNotAvailable rather than wait for the key.
+func (s *Session) TryLock(id catalog.ID, key value.Row) (value.Row, error) {
+	defer s.statement.End()
+	if err := s.beginWriting(id); err != nil {
+		return "", err
+	}
+	return s.statement.Lock(id, key, plan.NoWait)
 }
 
 // Put replaces a locked row as it is, so it gives no version and leaves no tombstone.
@@ -120,18 +130,27 @@ func (s *Session) Configure(name, text string) error {
 	return err
 }
 
+// NameParts lets the session's own statements name the relations that are part of others.
+func (s *Session) NameParts() { s.parts = true }
+
 // AwaitCommits returns once all commits that were acknowledged early are durable.
 func (s *Session) AwaitCommits(ctx context.Context) error { return s.txn.AwaitEarly(ctx) }
 
 // ReadOutbox returns a reader of a link's queue, from what was last acknowledged. It takes the queue from
 // any other reader.
 func (s *Session) ReadOutbox(ctx context.Context, outbox *catalog.Relation) (*engine.Reader, error) {
-	if outbox.Merged {
-		if err := s.collect(ctx, txn.AtOnce); err != nil {
-			return nil, err
-		}
+	if err := s.CollectOutbox(ctx, outbox); err != nil {
+		return nil, err
 	}
 	return s.db.engine.Read(outbox.ID, feed.Options{Markers: true}, nil, s.id)
+}
+
+// CollectOutbox returns once a link's queue has all that has been committed in any partition.
+func (s *Session) CollectOutbox(ctx context.Context, outbox *catalog.Relation) error {
+	if !outbox.Merged {
+		return nil
+	}
+	return s.collect(ctx, txn.AtOnce)
 }
 
 // AcknowledgeOutbox has the transaction empty a queue up to a position.

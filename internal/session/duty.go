@@ -38,6 +38,7 @@ type Post struct {
 	visitor visitor // if it has no relation
 	end     context.CancelCauseFunc
 	over    chan struct{}
+	beside  sync.WaitGroup
 
 	mu sync.Mutex // held while it notes its state
 }
@@ -74,6 +75,7 @@ func (t *tenure) open(r *catalog.Relation, last *Post) *Post {
 		}
 		if duty := t.db.config.Duty(r); duty != nil {
 			p.persist(ctx, duty)
+			p.beside.Wait()
 		}
 		if dropped := t.db.config.Dropped; dropped != nil && t.db.engine.Catalog().Relation(r.ID) == nil {
 			dropped(t.life, p)
@@ -108,6 +110,9 @@ func (p *Post) try(ctx context.Context, duty Duty) (err error) {
 	}()
 	return duty(ctx, p)
 }
+
+// Go starts work that goes on while the duty is run again. It must end with the duty's context.
+func (p *Post) Go(work func()) { p.beside.Go(work) }
 
 // Session returns a new session that has the role of the relation's owner, and that can write only during this tenure.
 func (p *Post) Session() *Session {

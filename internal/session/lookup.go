@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/query"
@@ -17,6 +18,7 @@ type lookups struct {
 	*Session
 	reading *txn.Statement
 	fetched map[cachedKey]fetchedRow
+	hold    time.Duration
 	bytes   []byte
 }
 
@@ -30,12 +32,19 @@ type fetchedRow struct {
 	err error
 }
 
+// writeHold keeps a row that has been fetched from being evicted before the statement that is to write it has locked it.
+const writeHold = time.Second
+
 // caches returns nil for a statement that reads no cached table.
 func (s *Session) caches(p *planned, statement *txn.Statement) query.Caches {
 	if !p.extent.cached {
 		return nil
 	}
-	return &lookups{Session: s, reading: statement, fetched: map[cachedKey]fetchedRow{}}
+	l := &lookups{Session: s, reading: statement, fetched: map[cachedKey]fetchedRow{}}
+	if p.stamped {
+		l.hold = writeHold
+	}
+	return l
 }
 
 // Lookup implements query.Caches.
@@ -63,9 +72,11 @@ func (l *lookups) find(r *catalog.Relation, key value.Row) (_ fetchedRow, curren
 	row, entry := rows.Get(0, l.bytes), catalog.EntryOf(roster.Get(0, l.bytes), key.Len())
 	switch {
 	case entry.Standing.Usable() && !r.Cache.Overdue(entry, l.statementTime):
-		l.db.used.add(r.ID, key)
+		if l.carrying() == nil {
+			l.db.used.add(r.ID, key)
+		}
 		return fetchedRow{row: row}, true
-	case row != "" && !r.Foreign(): // it may be the transaction's own
+	case !r.Foreign() && (row != "" || l.txn.Wrote(r.ID, l.bytes)): // what is written here is held from then on
 		return fetchedRow{row: row}, true
 	case entry.Standing.Answered():
 		return fetchedRow{row: row}, false
@@ -87,7 +98,7 @@ var errNotFetched = sqlerr.New(sqlerr.InternalError, "a key has not been fetched
 
 // Prefetch implements query.Caches.
 func (l *lookups) Prefetch(r *catalog.Relation, keys []value.Row) error {
-	want, places := &txn.Want{Table: r.ID, Wait: true}, []cachedKey(nil)
+	want, places := &txn.Want{Table: r.ID, Wait: true, Hold: l.hold}, []cachedKey(nil)
 	for _, key := range keys {
 		if found, current := l.find(r, key); !current {
 			place := cachedKey{r.ID, string(l.bytes)}

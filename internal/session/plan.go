@@ -54,7 +54,7 @@ func (s *Session) binder(p *planned) bind.Context {
 		p.views = append(p.views, choice)
 		return p.inlines(choice)
 	}
-	return bind.Context{Catalog: p.catalog, Path: s.searchPath(), Zone: s.Zone(), Inline: inline, Actor: s.standing().actor}
+	return bind.Context{Catalog: p.catalog, Path: s.searchPath(), Zone: s.Zone(), Inline: inline, Actor: s.standing().actor, Parts: s.parts && s.frame == nil}
 }
 
 // newPlan plans the query or write in a statement. It returns nil if there is none.

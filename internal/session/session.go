@@ -41,6 +41,7 @@ type Session struct {
 	frame     *Frame // of the innermost routine that is running, if any
 	bodies    bodies
 	carried   *Carried
+	parts     bool // see NameParts
 
 	preferences
 	stood    standing

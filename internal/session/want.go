@@ -131,6 +131,14 @@ func (p *Post) OpenDesk(id catalog.ID, desk Desk) (closeDesk func()) {
 	return func() { p.tenure.desks.CompareAndDelete(id, &desk) }
 }
 
+// Want tells a cached table's desk that some keys are in use, and does not wait for them.
+func (p *Post) Want(ctx context.Context, id catalog.ID, keys []value.Row) error {
+	s := p.Session()
+	defer s.Close()
+	_, err := s.want(ctx, &txn.Want{Table: id, Keys: keys})
+	return err
+}
+
 // Held returns the keys of a cached table that this node's kept queries use now. The named ones of all nodes use the same.
 func (p *Post) Held(id catalog.ID) map[value.Row]struct{} {
 	held := flow.Keys{}

@@ -20,6 +20,8 @@ type Interest struct {
 	Name     QualifiedName
 	Where    StoredExpr // it has no Expr if none was written
 	Priority int
+	OnDemand bool
+	Limit    int // of the keys that are held on demand, or 0
 }
 
 // maxPriority is far more than there is use for, since each priority has a connection.
@@ -49,6 +51,17 @@ func (p *parser) interest() Interest {
 	in := Interest{Name: p.qualifiedName()}
 	if p.accept("where") {
 		in.Where = p.storedExpr()
+	}
+	if in.OnDemand = p.acceptPhrase("on", "demand"); in.OnDemand && p.accept("limit") {
+		number := p.signedNumber()
+		n, err := strconv.Atoi(number.Text)
+		if in.Limit = n; err != nil || n < 1 {
+			panic(invalid(number.Node, "the LIMIT of ON DEMAND is a whole number from 1"))
+		}
+	}
+	if in.OnDemand && (in.Where.Expr != nil || p.is("where")) {
+		panic(unsupported(in.Name.Node, "WHERE together with ON DEMAND").
+			hint("To keep rows from this site, give the link's role a policy on the far side."))
 	}
 	if p.accept("priority") {
 		number := p.signedNumber()

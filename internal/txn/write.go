@@ -50,6 +50,8 @@ func (s *Statement) Lock(id catalog.ID, row value.Row, wait plan.Wait) (value.Ro
 		return "", errTriggeredChange
 	case s.txn.Isolation != ReadCommitted && latest.Row != row:
 		return "", errConcurrentUpdate
+	case latest.Row == "" && d.relation.Cache != nil && s.stamp != nil:
+		return "", s.checkDeleted(d.relation, row)
 	}
 	return latest.Row, nil
 }
