@@ -142,10 +142,13 @@ func receiveHello(ctx context.Context, p *session.Post, s *session.Session, w *w
 		return nil, nil, errAgain
 	}
 	answer.Site, answer.Shapes, w.priority = s.Site(), shapesOf(p.Engine(), c, r.Link), h.Lane
-	if l, err = newLane(p, c, r, w, h.shapes(), answer.Shapes); err == nil {
-		l.site, l.peer = answer.Site, h.Site
+	if l, err = newLane(p, c, r, w, h.shapes(), answer.Shapes); err != nil {
+		return nil, nil, err
+	} else if err := answer.tellNumbers(ctx, s, c, r.Link, h); err != nil {
+		return nil, nil, err
 	}
-	return l, answer, err
+	l.site, l.peer = answer.Site, h.Site
+	return l, answer, nil
 }
 
 // keepAlive sends pulses until stop is called.

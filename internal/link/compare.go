@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -29,7 +32,11 @@ const (
 	bucketBare  = 3 // the far side has no row in it
 )
 
-func (g *cargo) note() string { return fmt.Sprintf("compared %d %d", g.ID, g.interest.Priority) }
+func comparedNote(in catalog.Interest) string {
+	return fmt.Sprintf("compared %d %d", in.Relation, in.Priority)
+}
+
+func (g *cargo) note() string { return comparedNote(g.interest) }
 
 // setCompared notes the eras in which a relation has been compared, with its columns then or outOfStep.
 func (s *store) setCompared(g *cargo, columns string) error {
@@ -92,9 +99,22 @@ type comparison struct {
 
 	mu   sync.Mutex
 	told map[string][]value.Value // the keys of the rows that the far side has sent and that were not just taken
+	// blocked is the rows whose unique values others held when they arrived. Those may yet change or go, so these are taken last.
+	blocked []change
 }
 
-// note is told of each unit that arrives, and how it came out if it did. It may be called on nil.
+// postpone reports whether it has kept for later a unit that met an error. It may be called on nil.
+func (c *comparison) postpone(changes []change, err error) bool {
+	if c == nil || !sqlerr.Is(err, sqlerr.UniqueViolation) {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.blocked = append(c.blocked, changes...)
+	return true
+}
+
+// note is told of each other unit that arrives, and how it came out if it did. It may be called on nil.
 func (c *comparison) note(changes []change, merges []merge) {
 	if c == nil {
 		return
@@ -123,12 +143,19 @@ func (c *comparison) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.sendLacked(ctx, lacked, unsent); err != nil {
+	blocked := map[string]change{} // a transaction that was tried again has given some twice
+	for _, b := range c.blocked {
+		key := b.identify(b.values)
+		blocked[key], unsent[key] = b, true
+	}
+	if err := c.sendTold(ctx, unsent); err != nil { // first, since a delete may free a unique value
 		return err
-	} else if err := c.sendTold(ctx, unsent); err != nil {
+	} else if err := c.sendLacked(ctx, lacked, unsent); err != nil {
+		return err
+	} else if err := c.flight.drain(ctx); err != nil || len(blocked) == 0 {
 		return err
 	}
-	return c.flight.drain(ctx)
+	return c.transact(ctx, func() error { return c.takeAll(slices.Collect(maps.Values(blocked)), copied) })
 }
 
 // lacked returns the marks of the rows that the far side does not have as they are here. By then it has sent those of its own.

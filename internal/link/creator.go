@@ -92,6 +92,7 @@ func (c *creator) connect(ctx context.Context, priority int) error {
 	if err := s.Transact(ctx, say); err != nil {
 		return err
 	}
+	h.askNumbers(definitions, r.Link, p.Notes())
 	w, answer, err := call(ctx, r, h, func(w *wire) {
 		w.memory, w.traffic, w.pacer, w.priority = p.Memory(), &c.status.traffic, c.pacer, priority
 	})
@@ -99,6 +100,9 @@ func (c *creator) connect(ctx context.Context, priority int) error {
 		return err
 	}
 	l, err := newLane(p, definitions, r, w, h.shapes(), answer.Shapes)
+	if err == nil {
+		err = answer.skipNumbers(ctx, s, definitions, r.Link)
+	}
 	if err != nil {
 		w.leave(err)
 		return err

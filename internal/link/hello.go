@@ -70,6 +70,8 @@ type column struct {
 	Name  string `json:"name"`
 	OID   uint32 `json:"oid"`
 	First int64  `json:"first,omitempty"` // of its identity numbers
+	Last  int64  `json:"last,omitempty"`  // of those, if the creator asks which are taken
+	Taken int64  `json:"taken,omitempty"` // the highest of them that the far side has
 
 	// These are only for making it anew.
 	Type      string `json:"type,omitempty"`

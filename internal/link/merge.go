@@ -46,8 +46,8 @@ func (s *store) merge(changes []change, flags batchFlags) ([]merge, error) {
 	if len(merges) < 2 {
 		return merges, s.enactAll(merges)
 	}
-	// Deletes go first, as they may free unique keys. If rows exchange those, they must give them up before any takes one.
-	slices.SortStableFunc(merges, func(a, b merge) int { return cmp.Compare(len(a.next.values), len(b.next.values)) })
+	// Deletes and evictions go first, as they may free unique keys. If rows exchange those, they must give them up before any takes one.
+	slices.SortStableFunc(merges, func(a, b merge) int { return cmp.Compare(a.width(), b.width()) })
 	err := s.Attempt(func() error { return s.enactAll(merges) })
 	if sqlerr.Is(err, sqlerr.UniqueViolation) {
 		if err = s.vacate(merges); err == nil {
@@ -55,6 +55,14 @@ func (s *store) merge(changes []change, flags batchFlags) ([]merge, error) {
 		}
 	}
 	return merges, err
+}
+
+// width is how many values a merge is to leave at its key.
+func (m merge) width() int {
+	if m.op == opLeave {
+		return 0
+	}
+	return len(m.next.values)
 }
 
 // decide works out what is to be at a key.

@@ -150,6 +150,8 @@ func (r *receiver) applyUnit(changes []change, flags batchFlags) (why string, st
 	switch {
 	case err != nil && !refusal(err):
 		return "", nil, err
+	case r.comparison.Load().postpone(changes, err):
+		return "", nil, nil
 	case !r.link.Accepted():
 		r.comparison.Load().note(changes, merges)
 		if err != nil {
@@ -177,13 +179,25 @@ func (r *receiver) applyUnit(changes []change, flags batchFlags) (why string, st
 // refusal reports whether an error is the fault of the change that met it.
 func refusal(err error) bool { return !errors.Is(err, errPartial) && !session.Passing(err) }
 
-// attempt is merge, which after an error has done nothing.
+// attempt is merge, which after an error has done nothing and returns nothing.
 func (s *store) attempt(changes []change, flags batchFlags) (merges []merge, err error) {
 	err = s.Attempt(func() (err error) {
 		merges, err = s.merge(changes, flags)
 		return err
 	})
-	return merges, err
+	if err != nil {
+		return nil, err
+	}
+	return merges, nil
+}
+
+// takeAll merges some of the far side's changes together if it can, and otherwise salvages them.
+func (s *store) takeAll(changes []change, flags batchFlags) error {
+	_, err := s.attempt(changes, flags)
+	if err != nil && refusal(err) {
+		return s.salvage(changes, flags)
+	}
+	return err
 }
 
 // states returns what is at the keys of some changes, as far as the role may see it.

@@ -73,9 +73,7 @@ func (s *store) settleOne(p *parcel) (err error) {
 		if slices.ContainsFunc(states, func(c change) bool { return c.plain || c.stream() || c.op != opPut && c.op != opDelete }) {
 			return violation("a receipt has more than the state of a row")
 		}
-		if _, err = s.attempt(states, 0); err != nil && refusal(err) {
-			err = s.salvage(states, 0)
-		}
+		err = s.takeAll(states, 0)
 		for j := 0; j < len(u.changes) && err == nil; j++ {
 			err = s.review(&u.changes[j], v)
 		}

@@ -63,6 +63,8 @@ func (e *Editor) createLink(s *sql.CreateLink) error {
 	}
 	if err := e.createMissing(d.Relation, s.Interests); err != nil {
 		return err
+	} else if was == nil && e.catalog().Lookup(nil, d.Schema, d.Name) != nil {
+		return nameTaken(d.Name).At(s.Name.Pos).WithHint("Give the link a name other than those of its relations.")
 	}
 	if err := d.setInterests(s.Interests, nil, was); err != nil {
 		return err
