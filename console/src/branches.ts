@@ -21,8 +21,6 @@ export interface Branch {
   absence: string;
   /** Its rows are relations, whose key is an OID. */
   relations?: boolean;
-  /** It is left out of a server that lacks this view of the schema heddle. */
-  needs?: string;
   actions?: Action[];
   actionsOn?(field: Fields): Action[];
   /** Picks a thing's rows of heddle.operators, if it has any. */
@@ -166,10 +164,11 @@ export const branches: Branch[] = [
   {
     id: "links",
     title: "Links",
-    sql: "SELECT * FROM heddle.links",
-    key: "name",
+    sql: `SELECT id, name, state, peer, staleness, unsent_bytes, direction, relations, accepted, address, current_at,
+      bytes_sent, bytes_received, error, error_at FROM heddle.links`,
+    key: "id",
     label: "name",
+    state: "state",
     absence: "Make one with CREATE LINK.",
-    needs: "links",
   },
 ];

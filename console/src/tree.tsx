@@ -1,18 +1,15 @@
 import { useState } from "preact/hooks";
 import { type Branch, branches } from "./branches.ts";
 import { link } from "./browser.ts";
-import { useLive, useOnce } from "./queries.ts";
+import { useLive } from "./queries.ts";
 import { count, quoteName, text } from "./values.ts";
 import { Icon, tone } from "./widgets.tsx";
 
 /** A branch lists this many. Its own page has them all. */
 const maxLeaves = 50;
 
-const systemViews = "SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = 'heddle'";
-
 /** All that the server has. The arrow keys move through it, and open and close its branches. */
 export function Tree({ path }: { path: string[] }) {
-  const present = useOnce(systemViews).sheet?.lines.map(({ row }) => row[0]);
   const onKeyDown = (event: KeyboardEvent) => {
     const links = [...(event.currentTarget as HTMLElement).querySelectorAll("a")];
     const at = links.indexOf(event.target as HTMLAnchorElement);
@@ -25,11 +22,9 @@ export function Tree({ path }: { path: string[] }) {
   return (
     <nav class="tree" aria-label="Database" onKeyDown={onKeyDown}>
       <ul>
-        {branches
-          .filter(({ needs }) => !needs || present?.includes(needs))
-          .map((branch) => (
-            <Limb key={branch.id} branch={branch} path={path} />
-          ))}
+        {branches.map((branch) => (
+          <Limb key={branch.id} branch={branch} path={path} />
+        ))}
       </ul>
     </nav>
   );

@@ -37,7 +37,8 @@ export function Icon({ name }: { name: IconName }) {
 /** Whether a state, of anything, is well, passing or wrong. */
 export function tone(state: string): string {
   if (/^(up|settled|active|reading|running|open|live)$/.test(state)) return "good";
-  if (/^(joining|leaving|moving|reconnecting|disconnected|idle in transaction)/.test(state)) return "warning";
+  if (/^(joining|leaving|moving|(re)?connecting|comparing|catching up|disconnected|idle in transaction)/.test(state))
+    return "warning";
   return /^(down|unavailable|failing|stopped|closed|failed)$/.test(state) ? "bad" : "neutral";
 }
 
