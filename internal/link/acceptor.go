@@ -105,6 +105,7 @@ func (site *Site) Serve(ctx context.Context, p *session.Post, conn io.ReadWriteC
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	defer site.seat(g, l, end)()
+	answer.tellAbove(p.Engine(), l.link) // once it is seated, so that it misses no recall
 	if err := w.sendJSON(ctx, kindWelcome, answer); err != nil {
 		w.close()
 		return

@@ -39,7 +39,7 @@ func (site *Site) Duty(r *catalog.Relation) session.Duty {
 
 // keep is the creator's duty. All its lanes end if one fails.
 func (site *Site) keep(ctx context.Context, p *session.Post, tables demands) error {
-	c := &creator{post: p, demands: tables, status: newStatus(), pacer: newPacer(p.Relation.Link.Bandwidth)}
+	c := &creator{site: site, post: p, demands: tables, status: newStatus(), pacer: newPacer(p.Relation.Link.Bandwidth)}
 	lanes, together := errgroup.WithContext(ctx)
 	var publishing sync.WaitGroup
 	shown, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -59,6 +59,9 @@ func (site *Site) keep(ctx context.Context, p *session.Post, tables demands) err
 	}
 	stop()
 	publishing.Wait()
+	if ctx.Err() != nil { // it may pull no more
+		site.recall()
+	}
 	if errors.Is(context.Cause(ctx), session.ErrDropped) {
 		withdraw(p)
 	}
@@ -67,6 +70,7 @@ func (site *Site) keep(ctx context.Context, p *session.Post, tables demands) err
 
 // creator is the end of a link that makes its connections.
 type creator struct {
+	site   *Site
 	post   *session.Post
 	status *status
 	pacer  *pacer
@@ -101,13 +105,13 @@ func (c *creator) connect(ctx context.Context, priority int) error {
 	}
 	l, err := newLane(p, definitions, r, w, h.shapes(), answer.Shapes)
 	if err == nil {
-		err = answer.skipNumbers(ctx, s, definitions, r.Link)
+		l.site, l.peer, l.status = h.Site, answer.Site, c.status
+		err = cmp.Or(c.site.checkAbove(l, answer), answer.skipNumbers(ctx, s, definitions, r.Link))
 	}
 	if err != nil {
 		w.leave(err)
 		return err
 	}
-	l.site, l.peer, l.status = h.Site, answer.Site, c.status
 	c.status.meet(l.peer)
 	defer c.status.set(priority, down)
 	defer l.attach(c.demands)()

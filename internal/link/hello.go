@@ -61,6 +61,8 @@ type shape struct {
 	Key     []string `json:"key,omitempty"`
 	// Era changes when what has been compared, or counted by position, must be forgotten.
 	Era string `json:"era,omitempty"`
+	// Above is the sites that the far side pulls it from, directly or not.
+	Above []string `json:"above,omitempty"`
 
 	Time     string        `json:"time,omitempty"` // the column of a stream's event time
 	Lateness time.Duration `json:"lateness_nanos,omitempty"`

@@ -164,7 +164,9 @@ func (r *receiver) applyUnit(changes []change, flags batchFlags) (why string, st
 		changes = nil
 		for _, m := range merges {
 			unheard := !m.sends || m.filtered || m.next.values == nil || flags&copied != 0 || r.Rights().Restricted(m.Relation)
-			if !m.plain && m.next.version.Origin != m.version.Origin && unheard || m.op == opAsk {
+			// One that only pushes is not to hear what has become of a write since it first arrived.
+			past := !m.sends && m.held.version.Covers(m.version.Origin) && !m.held.version.Lost(m.version.Origin)
+			if !m.plain && m.next.version.Origin != m.version.Origin && unheard && !past || m.op == opAsk {
 				changes = append(changes, *m.change)
 			}
 		}

@@ -75,7 +75,8 @@ func (e *Editor) createLink(s *sql.CreateLink) error {
 func (d *draft) setAddress(written *sql.Literal, options *option.List) error {
 	password, _ := options.Text("password")
 	address, err := url.Parse(written.Text)
-	if err != nil || address.Scheme != "postgres" && address.Scheme != "postgresql" || address.Host == "" {
+	if err != nil || address.Scheme != "postgres" && address.Scheme != "postgresql" || address.Host == "" ||
+		strings.Contains(address.Path+address.Fragment, "@") { // a part of the password would be shown as the address
 		return sqlerr.New(sqlerr.InvalidParameterValue, "the address of a link must be a URL").At(written.Pos).
 			WithHint("Write postgres://user:password@host:port/heddle, with any special character of the password escaped as %%XX.")
 	}
