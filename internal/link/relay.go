@@ -44,7 +44,9 @@ func (site *Site) Relay(ctx context.Context, p *session.Post, link catalog.ID, c
 			err = sleep(ctx, againPause) // nothing is lost by asking the next trunk
 		}
 	}
-	_ = near.sendJSON(ctx, kindOver, troubleOf(err)) // or else the watcher has gone
+	if ctx.Err() == nil { // or else the watcher is to find the relay lost, and not its own statement cancelled
+		_ = near.sendJSON(ctx, kindOver, troubleOf(err)) // it may have gone
+	}
 }
 
 // relay puts a question, and passes its answer on until that is over. It reports whether it has passed any.
