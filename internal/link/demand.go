@@ -91,9 +91,6 @@ func (d *demand) fetch(ctx context.Context, keys []value.Row) error {
 	for {
 		d.mu.Lock()
 		l, trouble, changed := d.line, d.trouble, d.changed
-		for i := 0; i < len(keys) && l != nil; i++ {
-			d.asked[keys[i]] = struct{}{}
-		}
 		d.mu.Unlock()
 		if trouble != nil {
 			return fmt.Errorf("link %q is down: %s", d.post.Relation.Name, sqlerr.From(trouble).Message)
@@ -103,6 +100,16 @@ func (d *demand) fetch(ctx context.Context, keys []value.Row) error {
 			return err
 		}
 	}
+}
+
+// note remembers keys that have been ordered. It reports false if their line has been lost, as the next may have begun without them.
+func (d *demand) note(l *line, keys []value.Row) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, key := range keys {
+		d.asked[key] = struct{}{}
+	}
+	return d.line == l
 }
 
 // evictKey removes the row at a key, and leaves no tombstone. It spares a write, also a deletion, that the far side has not had.

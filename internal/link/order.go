@@ -59,7 +59,7 @@ func (l *line) place(ctx context.Context, lost <-chan struct{}, o *order) bool {
 // hold reports whether the far side has answered for some keys.
 func (l *line) hold(ctx context.Context, lost <-chan struct{}, keys []value.Row) bool {
 	o := &order{kind: kindHold, cargo: l.cargo, keys: keys}
-	if !l.place(ctx, lost, o) {
+	if !l.place(ctx, lost, o) || !l.demand.note(l, keys) {
 		return false
 	}
 	select {
