@@ -58,9 +58,10 @@ func TestAFailoverAtEitherEndLosesAndRepeatsNothing(t *testing.T) {
 		for side, node := range []*site{hq[0], ship[0]} {
 			node.write("SET heddle.writer = 'test'; SET heddle.sequence = %d; INSERT INTO t VALUES (%d); INSERT INTO s VALUES (%[2]d)", i+1, 2*i+side)
 		}
-		if i == writes/3 {
+		switch i {
+		case writes / 3:
 			hq[2].stop() // with no handover
-		} else if i == 2*writes/3 {
+		case 2 * writes / 3:
 			ship[2].stop()
 		}
 	}

@@ -253,7 +253,7 @@ func (s *store) enact(m *merge) error {
 		}
 		return s.relabel(m.cargo, m.key(), m.held, next)
 	case own.Origin.Site == s.site && own.Origin != next.Origin && next.Lost(own.Origin):
-		if err := s.park(m.cargo.told(m.key(), m.held.state), m.next, next.Why); err != nil {
+		if err := s.park(m.told(m.key(), m.held.state), m.next, next.Why); err != nil {
 			return err
 		}
 	}

@@ -67,8 +67,11 @@ func (s *site) start() {
 	must(s.t, err)
 	listener, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", "127.0.0.1:0")
 	must(s.t, err)
-	server, served := pgwire.NewServer(db, pgwire.Config{}), make(chan error)
-	go func() { served <- server.Serve(listener) }()
+	server, served := pgwire.NewServer(db, pgwire.Config{}), make(chan struct{})
+	go func() {
+		defer close(served)
+		_ = server.Serve(listener) // it ends when the server is closed
+	}()
 	s.db, s.address, s.conns = db, listener.Addr().String(), map[string]*pgconn.PgConn{}
 	s.proxy.Point(s.address)
 	s.stop = func() {
