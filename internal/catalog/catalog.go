@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tidwall/btree"
-
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -33,20 +31,20 @@ const FirstUserID ID = 16384
 // Catalog is every definition at one moment. A change gives a new Catalog, so a plan is current for as
 // long as the pointer is. The two share all but the changed paths of their trees.
 type Catalog struct {
-	schemas   btree.Set[string]
-	relations btree.Map[ID, *Relation]
-	names     btree.Map[string, ID] // by nameKey; an index's name leads to its relation
-	edges     btree.Set[edge]
+	schemas   tree[string, struct{}]
+	relations tree[ID, *Relation]
+	names     tree[string, ID] // by nameKey; an index's name leads to its relation
+	edges     tree[edge, struct{}]
 	nextID    ID
 
 	version    uint64
 	partitions int
 
-	roles     btree.Map[RoleID, *Role]
-	roleNames btree.Map[string, *Role]
+	roles     tree[RoleID, *Role]
+	roleNames tree[string, *Role]
 	passwords int // how many roles have one
 
-	schemaAccess btree.Map[string, Access]
+	schemaAccess tree[string, Access]
 	decoyKey     string
 	site         string
 	natives      map[string]Native
@@ -84,11 +82,11 @@ func New(system ...*Relation) *Catalog {
 
 // With returns the catalog after a change, which its maker has checked.
 func (c *Catalog) With(change *Change) *Catalog {
-	next := *c // Copy marks its receiver, and c may have readers
-	next.schemas, next.relations = *next.schemas.Copy(), *next.relations.Copy()
-	next.names, next.edges = *next.names.Copy(), *next.edges.Copy()
-	next.roles, next.roleNames = *next.roles.Copy(), *next.roleNames.Copy()
-	next.schemaAccess = *next.schemaAccess.Copy()
+	next := *c
+	next.schemas, next.relations = copyOf(c.schemas), copyOf(c.relations)
+	next.names, next.edges = copyOf(c.names), copyOf(c.edges)
+	next.roles, next.roleNames = copyOf(c.roles), copyOf(c.roleNames)
+	next.schemaAccess = copyOf(c.schemaAccess)
 	next.nextID = max(c.nextID, change.NextID)
 	next.version, next.partitions = max(c.version, change.Version), cmp.Or(c.partitions, change.Partitions)
 	next.decoyKey, next.site = cmp.Or(c.decoyKey, change.DecoyKey), cmp.Or(c.site, change.Site)
@@ -97,7 +95,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 		next.schemaAccess.Delete(name)
 	}
 	for _, name := range change.CreateSchemas {
-		next.schemas.Insert(name)
+		next.schemas.Set(name, struct{}{})
 	}
 	for name, access := range change.SchemaAccess {
 		next.schemaAccess.Set(name, access)
@@ -139,7 +137,7 @@ func (c *Catalog) add(r *Relation) {
 		c.names.Set(name, r.ID)
 	}
 	for _, e := range r.edges() {
-		c.edges.Insert(e)
+		c.edges.Set(e, struct{}{})
 	}
 }
 
@@ -178,7 +176,10 @@ func (r *Relation) names() iter.Seq[string] {
 func (c *Catalog) NextID() ID { return c.nextID }
 
 // HasSchema reports whether the schema exists.
-func (c *Catalog) HasSchema(name string) bool { return c.schemas.Contains(name) }
+func (c *Catalog) HasSchema(name string) bool {
+	_, found := c.schemas.Get(name)
+	return found
+}
 
 // Schemas returns the names of all schemas, sorted.
 func (c *Catalog) Schemas() []string { return c.schemas.Keys() }

@@ -100,7 +100,7 @@ func (r *Relation) definitions() []**Definition {
 // Users returns the relations whose own definitions name a relation, oldest first. They are views,
 // subscriptions and routines, and tables for their policies, their sequences and the functions that they call.
 func (c *Catalog) Users(id ID) (users []*Relation) {
-	c.edges.Ascend(newEdge(id, 0), func(e edge) bool {
+	c.edges.Ascend(newEdge(id, 0), func(e edge, _ struct{}) bool {
 		if ID(e>>idBits) != id {
 			return false
 		}

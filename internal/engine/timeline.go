@@ -26,9 +26,18 @@ type timeline struct {
 	streams []*stream     // for each
 	quiet   bool          // so are all its streams
 
-	waiting *btree.BTreeG[heldEvent]
+	waiting heldEvents
 	held    int64 // so far
 	bytes   []int // that are waiting, by source
+}
+
+// heldEvents is a tree. It is an interface so that no package that can reach an Engine compiles the tree's methods again.
+type heldEvents interface {
+	Set(event heldEvent) (heldEvent, bool)
+	Min() (heldEvent, bool)
+	PopMin() (heldEvent, bool)
+	Scan(yield func(heldEvent) bool)
+	Len() int
 }
 
 type heldEvent struct {

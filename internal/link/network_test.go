@@ -6,12 +6,12 @@ import (
 	"testing"
 )
 
-// noise is SQL for a kilobyte that differs with i, and that compression can only halve.
-const noise = "(SELECT string_agg(md5(i || ':' || j), '') FROM generate_series(1, 32) j)"
+// kilobyte is SQL for a text that differs with i, and that compression can only halve.
+const kilobyte = "(SELECT string_agg(md5(i || ':' || j), '') FROM generate_series(1, 32) j)"
 
 func wideRows(w *world, count int) (hq, ship *site) {
 	hq, ship = w.site("hq"), w.site("ship")
-	hq.run("CREATE TABLE t (id int PRIMARY KEY, n int, body text); INSERT INTO t SELECT i, 0, %s FROM generate_series(1, %d) i", noise, count)
+	hq.run("CREATE TABLE t (id int PRIMARY KEY, n int, body text); INSERT INTO t SELECT i, 0, %s FROM generate_series(1, %d) i", kilobyte, count)
 	return hq, ship
 }
 
@@ -80,7 +80,7 @@ func TestAnAlertPassesABacklog(t *testing.T) {
 	ship.run("CREATE STREAM alerts (text text) WITH (retention = '1 hour')")
 	ship.run("CREATE LINK l TO '%s' FOR TABLE t, STREAM alerts PRIORITY 1 WITH (bandwidth = '4 kB')", hq.url())
 	w.quiet()
-	hq.run("INSERT INTO t SELECT i, 0, %s FROM generate_series(1, 1000) i", noise) // two minutes' worth
+	hq.run("INSERT INTO t SELECT i, 0, %s FROM generate_series(1, 1000) i", kilobyte) // two minutes' worth
 	hq.run("INSERT INTO alerts VALUES ('incoming')")
 	ship.await("SELECT text, (SELECT count(*) FROM t) FROM alerts", "| incoming | 0 |")
 }
