@@ -80,7 +80,7 @@ func (s *site) start() {
 			_ = conn.Close(context.Background())
 		}
 		must(s.t, server.Close())
-		<-served
+		must(s.t, <-served)
 		must(s.t, db.Close())
 	}
 }
