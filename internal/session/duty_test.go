@@ -11,7 +11,7 @@ import (
 
 func TestADutyIsRunAgainWithItsNotesUntilItIsDropped(t *testing.T) {
 	const id = catalog.FirstUserID
-	seen, ended := make(chan map[string]string), make(chan error)
+	seen, ended := make(chan map[string]string), make(chan struct{})
 	config := Config{Storage: replica.Config{Dir: t.TempDir()}, Duty: func(*catalog.Relation) Duty {
 		return func(ctx context.Context, p *Post) error {
 			s := p.Session()
