@@ -172,8 +172,8 @@ func (r *Relation) Packed() string {
 	return "pg_catalog.packed_row(ROW(" + strings.Join(parts, ", ") + "))"
 }
 
-// Parts returns the outboxes of a link, oldest first.
-func (c *Catalog) Parts(id ID) []*Relation {
+// Outboxes returns those of a link, oldest first.
+func (c *Catalog) Outboxes(id ID) []*Relation {
 	return slices.DeleteFunc(c.Users(id), func(r *Relation) bool { return r.PartOf != id || r.Outbox == nil })
 }
 

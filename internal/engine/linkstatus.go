@@ -56,7 +56,7 @@ func (e *Engine) linkRow(c *catalog.Catalog, r *catalog.Relation) value.Row {
 	} else if !l.Pull {
 		direction = "push"
 	}
-	for _, outbox := range c.Parts(r.ID) {
+	for _, outbox := range c.Outboxes(r.ID) {
 		if d := e.durables[outbox.ID]; d != nil {
 			unsent += d.queue.Unacknowledged()
 		}

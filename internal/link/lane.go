@@ -200,7 +200,7 @@ func (l *lane) outdated() bool {
 // unsent reports whether the lane has writes of tables that are not settled.
 func (l *lane) unsent() bool {
 	e := l.post.Engine()
-	return slices.ContainsFunc(e.Catalog().Parts(l.record.ID), func(r *catalog.Relation) bool {
+	return slices.ContainsFunc(e.Catalog().Outboxes(l.record.ID), func(r *catalog.Relation) bool {
 		return *r.Outbox == catalog.Outbox{Priority: l.priority} && e.Unacknowledged(r.ID)
 	})
 }

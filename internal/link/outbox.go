@@ -53,7 +53,7 @@ type commit struct {
 
 func (l *lane) openOutboxes(ctx context.Context, s *store) (all []*outbox, err error) {
 	c := s.Catalog()
-	for _, r := range c.Parts(l.record.ID) {
+	for _, r := range c.Outboxes(l.record.ID) {
 		if r.Outbox.Priority != l.priority {
 			continue
 		}

@@ -2,6 +2,7 @@ package link_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net"
 	"strings"
@@ -20,10 +21,14 @@ import (
 	"github.com/heddledb/heddle/internal/session"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// The tests mostly wait for links to try again, so more of them run at once than there are cores.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // it is a number, and the command line may yet change it
+	goleak.VerifyTestMain(m)
+}
 
 // deadline is for what should take milliseconds, on a machine that may be very busy.
-const deadline = 30 * time.Second
+const deadline = time.Minute
 
 // world is some sites, each of which is started when it is first named.
 type world struct {

@@ -45,7 +45,7 @@ func classRows(d *directory, add adder) {
 		stored := kind == "r" || kind == "m"
 		method := choose(r.Kind == catalog.Stream, streamMethod, choose(stored, heapMethod, 0))
 		add(r.ID, r.Name, schema, owner, method, indexes != nil, kind, len(attributesOf(r)), len(r.Checks),
-			r.Query != nil || ruled[r.ID], len(r.Hooks) > 0, r.Security.Enabled, r.Security.Forced, choose(stored, "d", "n"),
+			r.Query != nil || ruled[r.ID], len(r.Hooks) > 0, r.Security.Enabled && !r.BuiltIn(), r.Security.Forced, choose(stored, "d", "n"),
 			d.accessList(r.Access, r.Privileges()), optionsOf(r))
 		for _, x := range indexes {
 			add(x.ID, x.Name, schema, owner, btreeMethod, false, "i", len(x.Parts), 0, false, false, false, false, "n", nil, nil)

@@ -50,6 +50,9 @@ func memberRows(d *directory, add adder) {
 
 func policyRows(d *directory, add adder) {
 	for _, r := range d.classes {
+		if r.BuiltIn() { // it is shown as a view
+			continue
+		}
 		for _, p := range r.Security.Policies {
 			roles, command := make([]oid, len(p.Roles)), privilegeLetters(p.Commands)
 			for i, id := range p.Roles {

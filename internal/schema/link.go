@@ -261,7 +261,7 @@ func (d *draft) lasting(was *catalog.Relation) []catalog.Interest {
 		return nil
 	}
 	lasting := slices.Clone(was.Link.Interests)
-	for _, outbox := range c.Parts(was.ID) {
+	for _, outbox := range c.Outboxes(was.ID) {
 		if !outbox.Merged && slices.ContainsFunc(d.Link.Interests, func(in catalog.Interest) bool {
 			return !in.Inbound && in.Outbox(c) == *outbox.Outbox && c.Relation(in.Relation).Partitioned()
 		}) {

@@ -45,15 +45,15 @@ func (e *Editor) keepOutboxes(link, was *catalog.Relation, discard bool) error {
 			return err
 		}
 	}
-	parts := e.catalog().Parts(link.ID)
+	outboxes := e.catalog().Outboxes(link.ID)
 	for _, o := range order {
 		text := strings.TrimSuffix(queries[o], " UNION ALL ")
 		if r := e.catalog().Relation(o.Of); r == nil || r.Kind != catalog.Stream {
 			text += " UNION ALL " + markerQuery(e.catalog(), l, o)
 		}
 		var last *catalog.Relation
-		if i := slices.IndexFunc(parts, func(part *catalog.Relation) bool { return *part.Outbox == o }); i >= 0 {
-			last = parts[i]
+		if i := slices.IndexFunc(outboxes, func(r *catalog.Relation) bool { return *r.Outbox == o }); i >= 0 {
+			last = outboxes[i]
 		}
 		if err := e.saveOutbox(link, o, text, last); err != nil {
 			return err
@@ -105,7 +105,7 @@ func markerQuery(c *catalog.Catalog, l *catalog.Link, o catalog.Outbox) string {
 
 // retireOutboxes drops those whose interests have all gone. It refuses to lose changes that are waiting, unless it is told to.
 func (e *Editor) retireOutboxes(link, was *catalog.Relation, discard bool) error {
-	for _, outbox := range e.catalog().Parts(link.ID) {
+	for _, outbox := range e.catalog().Outboxes(link.ID) {
 		needed := false
 		for _, in := range was.Link.Interests {
 			switch {
