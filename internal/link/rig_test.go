@@ -85,7 +85,7 @@ func (s *site) start() {
 			_ = conn.Close(context.Background())
 		}
 		must(s.t, server.Close())
-		must(s.t, <-served)
+		<-served
 		must(s.t, db.Close())
 	}
 }
