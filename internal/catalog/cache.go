@@ -33,7 +33,7 @@ func (r *Relation) Foreign() bool { return r.Cache != nil && r.Cache.Foreign }
 const caches ID = 3
 
 // HasCaches reports whether any table has a Cache.
-func (c *Catalog) HasCaches() bool { return c.Users(caches) != nil }
+func (c *Catalog) HasCaches() bool { return c.cached != nil }
 
 // Standing is what a roster says of a key. It is empty for one that is not there.
 type Standing string

@@ -37,6 +37,8 @@ type Catalog struct {
 	edges     tree[edge, struct{}]
 	nextID    ID
 
+	expiring, cached []*Relation // which every commit asks about
+
 	version    uint64
 	partitions int
 
@@ -114,6 +116,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 		next.removeRole(r.ID)
 		next.addRole(r)
 	}
+	next.expiring, next.cached = next.Users(clock), next.Users(caches)
 	return &next
 }
 

@@ -15,7 +15,7 @@ type Expiry struct {
 const clock ID = 1
 
 // Expiring returns the tables whose rows expire, oldest first.
-func (c *Catalog) Expiring() []*Relation { return c.Users(clock) }
+func (c *Catalog) Expiring() []*Relation { return c.expiring }
 
 // ExpiryIndex returns the place of the index that has a table's rows in the order in which they expire, or -1.
 func (r *Relation) ExpiryIndex() int {
