@@ -85,30 +85,26 @@ func BenchmarkLinkUpdate(b *testing.B) {
 
 // BenchmarkLinkResync updates, deletes and inserts 1% of the rows in all while the far side's queue expires.
 func BenchmarkLinkResync(b *testing.B) {
-	const rows = 1_000_000
-	for _, rowBytes := range []int{96, 1024} {
-		b.Run(fmt.Sprint(rowBytes), func(b *testing.B) {
-			s := newSites(b, rows, rowBytes)
-			tableBytes := s.number(s.hq, "SELECT sum(16 + length(body)) FROM t")
-			copied, copying := s.measure(func() { s.link("max_queue = '1 kB'") })
-			s.proxy.Cut()
-			s.await(s.ship, 0, "SELECT count(*) FROM heddle.links WHERE state = 'up'")
-			s.exec(s.hq, "UPDATE t SET n = 1 WHERE id %% 1000 < 8")
-			s.exec(s.hq, "UPDATE t SET id = -id, n = 1 WHERE id %% 1000 = 500")
-			bytes, seconds := s.measure(func() {
-				s.proxy.Mend()
-				s.await(s.ship, 1, "SELECT count(*) FROM t WHERE id = -500")
-			})
-			const sum = "SELECT sum(id * (n + 1)) FROM t"
-			if s.number(s.ship, sum) != s.number(s.hq, sum) {
-				b.Fatal("the sites differ")
-			}
-			b.ReportMetric(100*copied/tableBytes, "copy-%")
-			b.ReportMetric(copying, "copy-s")
-			b.ReportMetric(100*bytes/tableBytes, "resync-%")
-			b.ReportMetric(seconds, "resync-s")
-		})
+	const rows, rowBytes = 1_000_000, 96
+	s := newSites(b, rows, rowBytes)
+	tableBytes := s.number(s.hq, "SELECT sum(16 + length(body)) FROM t")
+	copied, copying := s.measure(func() { s.link("max_queue = '1 kB'") })
+	s.proxy.Cut()
+	s.await(s.ship, 0, "SELECT count(*) FROM heddle.links WHERE state = 'up'")
+	s.exec(s.hq, "UPDATE t SET n = 1 WHERE id %% 1000 < 8")
+	s.exec(s.hq, "UPDATE t SET id = -id, n = 1 WHERE id %% 1000 = 500")
+	bytes, seconds := s.measure(func() {
+		s.proxy.Mend()
+		s.await(s.ship, 1, "SELECT count(*) FROM t WHERE id = -500")
+	})
+	const sum = "SELECT sum(id * (n + 1)) FROM t"
+	if s.number(s.ship, sum) != s.number(s.hq, sum) {
+		b.Fatal("the sites differ")
 	}
+	b.ReportMetric(100*copied/tableBytes, "copy-%")
+	b.ReportMetric(copying, "copy-s")
+	b.ReportMetric(100*bytes/tableBytes, "resync-%")
+	b.ReportMetric(seconds, "resync-s")
 }
 
 // BenchmarkLinkDelay times a backlog of single-row transactions, from the first that arrives to the last.

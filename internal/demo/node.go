@@ -99,7 +99,7 @@ func (n *node) live(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	_ = process.Process.Kill() // it may just have ended
-	<-ended                    //nolint:errcheck // it says only that the process was killed
+	<-ended                    // it says only that the process was killed
 	return nil
 }
 

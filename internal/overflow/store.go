@@ -188,7 +188,7 @@ func (s *Store) makeRoom(size int) (err error) {
 		return &os.PathError{Op: "write", Path: s.path, Err: syscall.ENOSPC}
 	}
 	select {
-	case <-s.failures: //nolint:errcheck // it is from before
+	case <-s.failures: // it is from before
 	default:
 	}
 	s.unflushed = 0
