@@ -84,10 +84,6 @@ func (db *database) find(name string) (*catalog.Relation, error) {
 	return db.session.Find(subject.Name)
 }
 
-func quotedName(r *catalog.Relation) string {
-	return sql.QuoteIdentifier(r.Schema) + "." + sql.QuoteIdentifier(r.Name)
-}
-
 func shownName(r *catalog.Relation) string {
 	if r.Schema == catalog.PublicSchema {
 		return r.Name

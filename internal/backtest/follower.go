@@ -60,7 +60,7 @@ func newFollower(ctx context.Context, db *database, name string, s *sql.Subscrib
 	}
 	if r != nil {
 		if f.id = r.ID; r.Kind == catalog.Subscription {
-			f.acknowledge, err = db.prepare("ACKNOWLEDGE "+quotedName(r)+" $1", value.Text.Type())
+			f.acknowledge, err = db.prepare("ACKNOWLEDGE "+r.Quoted()+" $1", value.Text.Type())
 		}
 	}
 	return f, err

@@ -162,8 +162,8 @@ func (in *input) prepareInsert(db *database, omitted string) (*session.Prepared,
 		}
 	}
 	if len(names) == 0 {
-		return db.prepare("INSERT INTO " + quotedName(in.target) + " DEFAULT VALUES")
+		return db.prepare("INSERT INTO " + in.target.Quoted() + " DEFAULT VALUES")
 	}
 	return db.prepare(fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE VALUES (%s)",
-		quotedName(in.target), strings.Join(names, ", "), strings.Join(values, ", ")), types...)
+		in.target.Quoted(), strings.Join(names, ", "), strings.Join(values, ", ")), types...)
 }

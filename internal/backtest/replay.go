@@ -178,7 +178,7 @@ func (r *replay) release(ctx context.Context, end int64) error {
 	}
 	for _, s := range r.db.session.Catalog().Relations() {
 		if s.Timing.Slot != 0 {
-			if err := r.db.query(ctx, "ALTER STREAM "+quotedName(s)+" SET (idle = '1 microsecond')", nil); err != nil {
+			if err := r.db.query(ctx, "ALTER STREAM "+s.Quoted()+" SET (idle = '1 microsecond')", nil); err != nil {
 				return err
 			}
 		}

@@ -100,7 +100,7 @@ func (r *rules) followCatalog(ctx context.Context, from catalog.ID) error {
 	r.followed = slices.DeleteFunc(r.followed, func(f *follower) bool { return f.id != 0 && now.Relation(f.id) == nil })
 	for id := from; id < now.NextID(); id++ {
 		if relation := now.Relation(id); relation != nil && givesMatches(relation) {
-			parsed, err := sql.Parse("SUBSCRIBE " + quotedName(relation))
+			parsed, err := sql.Parse("SUBSCRIBE " + relation.Quoted())
 			if err == nil {
 				err = r.follow(ctx, shownName(relation), parsed[0].(*sql.Subscribe), relation)
 			}
