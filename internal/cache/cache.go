@@ -5,7 +5,9 @@ package cache
 import (
 	"context"
 	"errors"
-	"sync"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
@@ -40,16 +42,14 @@ type Delivery struct {
 
 // Serve fetches what is wanted of a table, and keeps it within its limits, until ctx ends.
 func Serve(ctx context.Context, post *session.Post, table *catalog.Relation, supply Supply) error {
+	jobs, ctx := errgroup.WithContext(ctx)
 	d, err := newDesk(ctx, post, table, supply)
 	if err != nil {
 		return err
 	}
-	var workers sync.WaitGroup
-	defer workers.Wait()
 	defer post.OpenDesk(table.ID, d.want)()
-	for range supply.Workers {
-		workers.Go(d.work)
+	for _, job := range append(slices.Repeat([]func(){d.work}, supply.Workers), d.tend) {
+		jobs.Go(func() error { return post.Contain(func() error { job(); return nil }) })
 	}
-	d.tend()
-	return nil
+	return jobs.Wait()
 }

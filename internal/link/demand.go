@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -53,7 +54,7 @@ func serveDemands(ctx context.Context, p *session.Post) demands {
 		if all[in.Relation] = d; r == nil || r.Cache == nil { // the link has changed again, so ctx is about to end
 			continue
 		}
-		p.Go(func() {
+		p.Go(ctx, func(ctx context.Context, p *session.Post) error {
 			err := cache.Serve(ctx, p, r, cache.Supply{
 				Batch: fetchKeys, Workers: fetchWorkers, Report: func(error) {},
 				Fetch: func(ctx context.Context, keys []value.Row) (cache.Delivery, error) {
@@ -62,9 +63,10 @@ func serveDemands(ctx context.Context, p *session.Post) demands {
 				Evict:   func(s *session.Session, key value.Row) error { return evictKey(s, r, key) },
 				Evicted: func(keys []value.Row) { d.release(ctx, keys) },
 			})
-			if err != nil {
-				p.Logger.Warn("no rows can be fetched", "table", r.Name, "error", err)
+			if errors.Is(err, catalog.ErrStale) { // likewise
+				return nil
 			}
+			return err
 		})
 	}
 	return all

@@ -63,7 +63,7 @@ func (s *source) stream(ctx context.Context) error {
 	defer conn.Conn().Close() // which ends their reading and writing
 	defer end(nil)
 	for _, help := range []func(context.Context) error{r.receive, r.confirm, s.watch} {
-		helpers.Go(func() { end(help(ctx)) })
+		helpers.Go(func() { end(s.post.Contain(func() error { return help(ctx) })) })
 	}
 	end((&applier{source: s, receiver: r}).run(ctx))
 	return context.Cause(ctx)

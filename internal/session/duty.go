@@ -87,7 +87,7 @@ func (t *tenure) open(r *catalog.Relation, last *Post) *Post {
 func (p *Post) persist(ctx context.Context, duty Duty) {
 	for pause := retryPause; ctx.Err() == nil; pause = min(2*pause, longestDutyPause) {
 		start := time.Now()
-		err := p.try(ctx, duty)
+		err := p.Contain(func() error { return duty(ctx, p) })
 		if err == nil || ctx.Err() != nil {
 			return
 		} else if time.Since(start) > soundRun {
@@ -101,18 +101,19 @@ func (p *Post) persist(ctx context.Context, duty Duty) {
 	}
 }
 
-func (p *Post) try(ctx context.Context, duty Duty) (err error) {
+// Contain makes an error of a bug in some work, which on a goroutine of its own would end the process.
+func (p *Post) Contain(work func() error) (err error) {
 	defer func() {
 		if bug := recover(); bug != nil {
 			p.Logger.Error("it failed on a bug", "panic", bug, "stack", string(debug.Stack()))
 			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", bug)
 		}
 	}()
-	return duty(ctx, p)
+	return work()
 }
 
-// Go starts work that goes on while the duty is run again. It must end with the duty's context.
-func (p *Post) Go(work func()) { p.beside.Go(work) }
+// Go starts a second duty, which goes on while the first is run again. It must be given the first's context.
+func (p *Post) Go(ctx context.Context, duty Duty) { p.beside.Go(func() { p.persist(ctx, duty) }) }
 
 // Session returns a new session that has the role of the relation's owner, and that can write only during this tenure.
 func (p *Post) Session() *Session {

@@ -54,3 +54,24 @@ func TestADutyIsRunAgainWithItsNotesUntilItIsDropped(t *testing.T) {
 		}
 	}
 }
+
+func TestACacheWhoseRosterHasBeenDroppedIsStale(t *testing.T) {
+	db, err := Open(Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	const id, roster = catalog.FirstUserID, catalog.FirstUserID + 1
+	s := db.tenure.Load().pinnedSession(catalog.Administrator)
+	defer s.Close()
+	change := &catalog.Change{NextID: roster, Put: []*catalog.Relation{{ID: id, Name: "d", Kind: "probe"}}}
+	if err := s.Transact(t.Context(), func() error { return errors.Join(s.txn.LockCatalog(s.ctx), s.txn.Define(s.ctx, change)) }); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := db.cached(&catalog.Relation{ID: id, Cache: &catalog.Cache{Roster: roster}}); !errors.Is(err, catalog.ErrStale) {
+		t.Errorf("reading it gives %v", err)
+	}
+	if err := s.Transact(t.Context(), func() error { return s.Store(roster, "", "") }); !errors.Is(err, catalog.ErrStale) {
+		t.Errorf("writing its roster gives %v", err)
+	}
+}

@@ -154,11 +154,12 @@ func (p *Post) Cached(r *catalog.Relation) (rows, roster table.Reader, _ error) 
 func (db *Database) cached(r *catalog.Relation) (rows, roster table.Reader, _ error) {
 	e := db.engine
 	c, snapshot := e.Catalog(), e.Snapshot([]catalog.ID{r.ID, r.Cache.Roster})
-	if c.Relation(r.ID) == nil {
+	filled, listed := c.Relation(r.ID), c.Relation(r.Cache.Roster)
+	if filled == nil || listed == nil { // a table outlives the link that it was cached for
 		return nil, nil, catalog.ErrStale
 	}
-	rows, err := snapshot.Table(c.Relation(r.ID))
-	roster, failure := snapshot.Table(c.Relation(r.Cache.Roster))
+	rows, err := snapshot.Table(filled)
+	roster, failure := snapshot.Table(listed)
 	return rows, roster, cmp.Or(err, failure)
 }
 
@@ -178,6 +179,9 @@ func (s *Session) Store(id catalog.ID, key, row value.Row) error {
 		return err
 	}
 	r := s.txn.Catalog().Relation(id)
+	if r == nil {
+		return catalog.ErrStale
+	}
 	keyed := make([]value.Value, len(r.Columns))
 	for i, part := range r.Indexes[0].Parts {
 		keyed[part.Slot] = key.Get(i)
