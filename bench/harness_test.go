@@ -3,6 +3,7 @@ package bench
 import (
 	"bufio"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,7 +30,12 @@ type server struct {
 	pid int
 }
 
+var binaryPath = flag.String("binary", "", "the heddle to measure; if it is empty, this tree is built")
+
 func build(b *testing.B) (binary string) {
+	if *binaryPath != "" {
+		return *binaryPath
+	}
 	binary = filepath.Join(b.TempDir(), "heddle")
 	run(b, "go", "build", "-o", binary, "../cmd/heddle")
 	return binary

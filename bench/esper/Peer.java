@@ -15,7 +15,7 @@ import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
 
 /**
- * Runs one workload of events_test.go in Esper, on the same numbers. Its arguments are the name of a source and a file
+ * Runs one workload of esper_test.go in Esper, on the same numbers. Its arguments are the name of a source and a file
  * of statements. It answers each line of its input, which is a number of steps, with the seconds that they took and the
  * outputs that they gave. It answers 0 with the bytes that Esper holds.
  */
