@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/heddledb/heddle/internal/archive"
@@ -68,7 +69,7 @@ func check(backup io.Reader) error {
 }
 
 func syncDirectory(name string) error {
-	dir, err := os.Open(name)
+	dir, err := vfs.Default.OpenDir(name) // whose Sync does nothing on Windows, which has none for directories
 	if err != nil {
 		return err
 	}

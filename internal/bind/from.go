@@ -81,8 +81,8 @@ func (s *scope) tableRef(ref *sql.TableRef) (plan.Node, *entry) {
 		return r.node, s.resultEntry(name, r).renamed(ref.Alias)
 	}
 	r, names := s.findRelation(ref.QualifiedName)
-	if r.Connector != nil && !r.Foreign() || r.Link != nil {
-		fail(ref.Pos, sqlerr.WrongObjectType, "%q is a %s, which has no rows of its own", r.Name, r.Noun())
+	if err := r.Rowless(); err != nil {
+		panic(raise(err, ref.Pos))
 	} else if r.Kind == catalog.Subscription {
 		fail(ref.Pos, sqlerr.WrongObjectType, "%q is a subscription, which only SUBSCRIBE reads", r.Name)
 	}

@@ -94,7 +94,7 @@ func (s *scope) defaultExpr(c catalog.Column) *expr.Expr {
 	if e := s.defaultOf(c); e != nil {
 		return e
 	}
-	name := expr.Const(value.String(fullName(s.Catalog.Relation(c.Sequence))), value.Type{})
+	name := expr.Const(value.String(s.Catalog.Relation(c.Sequence).Quoted()), value.Type{})
 	return assign(s.resolveCall(&sql.Call{Name: "nextval"}, []*expr.Expr{name}), c, 0)
 }
 

@@ -58,11 +58,7 @@ func callText(name sql.QualifiedName, params int) string {
 	for i := range args {
 		args[i] = fmt.Sprint("$", i+1)
 	}
-	text := sql.QuoteIdentifier(name.Name) + "(" + strings.Join(args, ", ") + ")"
-	if name.Schema != "" {
-		return sql.QuoteIdentifier(name.Schema) + "." + text
-	}
-	return text
+	return sql.QuoteName(name.Schema, name.Name) + "(" + strings.Join(args, ", ") + ")"
 }
 
 // stepCall binds the text of a step over new columns, and returns those with it.

@@ -3,7 +3,6 @@ package bind
 import (
 	"slices"
 
-	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/sql"
 )
 
@@ -26,12 +25,8 @@ func (s *scope) withSequenceFound(call *sql.Call) []sql.Expr {
 			name.Pos = literal.Pos
 			sequence, _ := s.findRelation(name)
 			s.source.record(name.Schema, name.Name, sequence)
-			arg = &sql.Literal{Node: literal.Node, Kind: sql.StringLiteral, Text: fullName(sequence)}
+			arg = &sql.Literal{Node: literal.Node, Kind: sql.StringLiteral, Text: sequence.Quoted()}
 		}
 	}
 	return slices.Concat([]sql.Expr{arg}, call.Args[1:])
-}
-
-func fullName(r *catalog.Relation) string {
-	return sql.QuoteIdentifier(r.Schema) + "." + sql.QuoteIdentifier(r.Name)
 }

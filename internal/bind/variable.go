@@ -58,7 +58,7 @@ func (s *scope) variable(ref *sql.ColumnRef) *expr.Expr {
 	scan := s.child().scan(r, r.Name)
 	e := &expr.Expr{Op: expr.OpScalar, Type: r.Columns[catalog.VariableSlot].Type, Column: scan.Columns[catalog.VariableSlot]}
 	e.Query = plan.NewSubquery(s.screened(scan, catalog.Select))
-	s.subqueries = put(s.subqueries, e.Query, fullName(r))
+	s.subqueries = put(s.subqueries, e.Query, r.Quoted())
 	return e
 }
 

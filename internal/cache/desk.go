@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/table"
@@ -158,7 +159,7 @@ func (d *desk) note(w *txn.Want) (r *request, err error) {
 		case current:
 		case excused && k.Standing == catalog.Expired && k.state == idle:
 			k.state, d.excused = tidying, append(d.excused, k)
-			ring(d.untidy)
+			bell.Ring(d.untidy)
 		case k.waiters != nil || !now.Before(k.retryAt):
 			d.queue(k, k.waiters != nil || !k.Standing.Usable() && k.pause == 0)
 		}
@@ -176,7 +177,7 @@ func (d *desk) queue(k *key, urgent bool) {
 		d.leisure = append(d.leisure, k)
 	}
 	k.state, k.rushed = queued, urgent
-	ring(d.queued)
+	bell.Ring(d.queued)
 }
 
 // answer gives those who wait for a key its rows, or else an error.
@@ -192,11 +193,4 @@ func (k *key) answer(rows, roster table.Reader, err error) {
 		}
 	}
 	k.waiters = nil
-}
-
-func ring(bell chan<- struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
-	}
 }

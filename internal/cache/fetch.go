@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/table"
@@ -49,7 +50,7 @@ func (d *desk) take(most int) (keys []*key) {
 			}
 		}
 		if len(*queue) > 0 {
-			ring(d.queued)
+			bell.Ring(d.queued)
 		}
 	}
 	return keys

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/value"
@@ -31,7 +32,7 @@ type chore struct {
 func (d *desk) lookBy(at time.Time) {
 	if at.Before(d.nextLook) {
 		d.nextLook = at
-		ring(d.untidy)
+		bell.Ring(d.untidy)
 	}
 }
 

@@ -153,11 +153,6 @@ func (in Interest) Test(c *Catalog, variable func(*Relation) string) string {
 	return sql.ReplaceNames(in.Where.SQL, replaced)
 }
 
-// Quoted returns the relation's name in full, for SQL.
-func (r *Relation) Quoted() string {
-	return sql.QuoteIdentifier(r.Schema) + "." + sql.QuoteIdentifier(r.Name)
-}
-
 // Packed returns SQL for the bytes of a relation's row, with the same slots. Of the hidden columns it has only the version.
 func (r *Relation) Packed() string {
 	parts := make([]string, len(r.Columns))

@@ -6,19 +6,3 @@ const Variable Kind = "variable"
 
 // VariableSlot is where the one row of a variable's table has its value.
 const VariableSlot = 0
-
-// Noun is the kind of relation that users know r as.
-func (r *Relation) Noun() Kind {
-	if r.Variable {
-		return Variable
-	} else if r.Listener != nil {
-		return Listener
-	} else if r.Connector != nil && r.Kind == Subscription {
-		return Sink
-	} else if r.Foreign() {
-		return ForeignTable
-	} else if r.Roster {
-		return Roster
-	}
-	return r.Kind
-}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/replica"
 )
 
@@ -22,12 +23,7 @@ type sender struct {
 	stop context.CancelFunc
 }
 
-func (s *sender) poke() {
-	select {
-	case s.news <- struct{}{}:
-	default:
-	}
-}
+func (s *sender) poke() { bell.Ring(s.news) }
 
 // Run follows the members, and exchanges statuses with them, until ctx ends. It sends nothing before the first Publish.
 func (c *Census) Run(ctx context.Context) {

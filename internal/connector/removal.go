@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/session"
 )
 
@@ -42,9 +43,7 @@ func (program Program) Remove(ctx context.Context, p *session.Post) {
 	p.Logger.Error("it has been dropped, but what it made on the far side remains, and may fill the disk there",
 		"error", err, "run_there", p.Relation.Connector.Removal)
 	for pause := time.Second; invalid == nil; pause = min(2*pause, longestRemovalPause) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if bell.Sleep(ctx, pause) != nil {
 			return
 		}
 		if try() == nil {

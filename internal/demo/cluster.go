@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/terminal"
 )
 
@@ -102,7 +103,7 @@ func (c *cluster) write(ctx context.Context) error {
 	for i := 0; ctx.Err() == nil; i++ {
 		c.nodes[i%len(c.nodes)].visit(ctx, func(conn *pgx.Conn) error {
 			_, err := conn.Exec(ctx, `CREATE TABLE IF NOT EXISTS orders (id bigint, at timestamptz DEFAULT now())`)
-			for ; err == nil; pause(ctx, orderGap) {
+			for ; err == nil; bell.Pause(ctx, orderGap) {
 				since = cmp.Or(since, time.Now())
 				_, err = conn.Exec(ctx, fmt.Sprintf(
 					`SET heddle.writer = demo; SET heddle.sequence = %d; INSERT INTO orders VALUES (%[1]d)`, next))
@@ -115,14 +116,14 @@ func (c *cluster) write(ctx context.Context) error {
 			}
 			return err
 		})
-		pause(ctx, orderGap)
+		bell.Pause(ctx, orderGap)
 	}
 	return nil
 }
 
 // follow subscribes on a node whenever that is up.
 func (c *cluster) follow(ctx context.Context, n *node) error {
-	for ; ctx.Err() == nil; pause(ctx, terminal.FrameInterval) {
+	for ; ctx.Err() == nil; bell.Pause(ctx, terminal.FrameInterval) {
 		n.visit(ctx, func(conn *pgx.Conn) error {
 			rows, _ := conn.Query(ctx, `SUBSCRIBE (SELECT (SELECT count(*) FROM orders), owner FROM heddle.partitions)`)
 			var (
@@ -158,7 +159,7 @@ func (c *cluster) show(ctx context.Context, keys *os.File, out io.Writer) error 
 			defer term.Restore(int(keys.Fd()), state) //nolint:errcheck // it worked a moment ago
 		}
 	}
-	for ; ctx.Err() == nil; pause(ctx, interval) {
+	for ; ctx.Err() == nil; bell.Pause(ctx, interval) {
 		if err := draw(slices.Concat([]string{title, ""}, c.nodeLines(), []string{"", c.summary(), ""})); err != nil {
 			return err
 		}

@@ -11,7 +11,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -92,7 +91,7 @@ func Run(ctx context.Context, sqlAddress, httpAddress string, duration time.Dura
 
 func listen(address string) (net.Listener, error) {
 	listener, err := loopback.Listen(address, false)
-	if errors.Is(err, syscall.EADDRINUSE) {
+	if refused, ok := errors.AsType[*net.OpError](err); ok && refused.Op == "listen" { // each system has its own error for a port in use
 		host, _, _ := net.SplitHostPort(address)
 		return loopback.Listen(net.JoinHostPort(host, "0"), false)
 	}

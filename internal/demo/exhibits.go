@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 // exhibits give each page of the console something to show. Nobody reads the subscription, so it shows lag.
@@ -25,7 +26,7 @@ const voyage = `UPDATE ships SET position = geopoint(
 const voyageStep = 200 * time.Millisecond
 
 func sail(ctx context.Context, db *heddle.DB) error {
-	for start := time.Now(); ; pause(ctx, voyageStep) {
+	for start := time.Now(); ; bell.Pause(ctx, voyageStep) {
 		if _, err := db.Exec(ctx, voyage, time.Since(start).Seconds()); err != nil {
 			return err
 		}

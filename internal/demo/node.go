@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 // downTime is how long a node that was killed stays so.
@@ -58,7 +60,7 @@ func (n *node) run(ctx context.Context) error {
 		if err := n.live(ctx); err != nil {
 			return err
 		}
-		pause(ctx, downTime)
+		bell.Pause(ctx, downTime)
 	}
 	return nil
 }
@@ -115,11 +117,4 @@ func (n *node) visit(ctx context.Context, work func(*pgx.Conn) error) bool {
 	}
 	defer conn.Close(ctx)
 	return work(conn) == nil
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/ingest"
+	"github.com/heddledb/heddle/internal/outbound"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -25,7 +26,7 @@ type HTTP struct {
 	template string
 	header   http.Header
 	maxBytes int64
-	client   *http.Client
+	client   *outbound.Client
 	key      []value.Field
 	columns  []ingest.Column
 }
@@ -38,13 +39,8 @@ const idleTimeout = 30 * time.Second
 
 // NewHTTP checks a template, which is a URL with {column} for each column of the key. Its error quotes none of it.
 func NewHTTP(template string, header http.Header, secure *tls.Config, maxBytes int64, r *catalog.Relation, calls int) (*HTTP, error) {
-	h := &HTTP{template: template, header: header, maxBytes: maxBytes, client: &http.Client{
-		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, ForceAttemptHTTP2: true,
-			IdleConnTimeout: idleTimeout, MaxIdleConnsPerHost: calls,
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // its headers go nowhere else
-	}}
+	h := &HTTP{template: template, header: header, maxBytes: maxBytes}
+	h.client = outbound.NewClient(outbound.Config{TLS: secure, Idle: calls, IdleTimeout: idleTimeout})
 	var all []value.Field
 	all, h.key = Columns(r)
 	for _, c := range all {
@@ -111,9 +107,7 @@ func (h *HTTP) get(ctx context.Context, key value.Row) (Found, error) {
 	}
 	request.Header = h.header.Clone()
 	response, err := h.client.Do(request)
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return Found{}, fmt.Errorf("%s has not answered: %w", request.URL.Host, wrapper.Err) // the rest of a URL is often a secret
-	} else if err != nil {
+	if err != nil {
 		return Found{}, err
 	}
 	defer response.Body.Close()
@@ -149,4 +143,4 @@ func (h *HTTP) read(body []byte) ([]value.Value, error) {
 }
 
 // Close follows the last call.
-func (h *HTTP) Close() { h.client.CloseIdleConnections() }
+func (h *HTTP) Close() { h.client.Close() }

@@ -98,11 +98,6 @@ func Names() []string {
 	return names
 }
 
-// IsSetReturning reports whether name is that of a function that returns a set.
-func IsSetReturning(name string) bool {
-	return slices.ContainsFunc(overloads()[name], func(o *overload) bool { return o.expand != nil })
-}
-
 func isNamed(name string) bool { return name != "" }
 
 func typesOf(args []*expr.Expr) []value.Type {

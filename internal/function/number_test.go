@@ -2,6 +2,7 @@ package function
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,7 +69,7 @@ func evaluateScalar(env *expr.Env, name string, args []*expr.Expr) (call *expr.E
 	if err != nil {
 		return nil, err
 	}
-	if !IsSetReturning(name) {
+	if !slices.ContainsFunc(overloads()[name], func(o *overload) bool { return o.expand != nil }) {
 		v, err := expr.Compile(call, nil)(env)
 		return expr.Const(v, call.Type), err
 	}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -82,10 +83,7 @@ func (g *Gatherer) open(partition int) {
 			if l.connect(ctx); l.heard.Load() {
 				return
 			}
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
+			bell.Pause(ctx, pause)
 		}
 	})
 }

@@ -3,6 +3,8 @@ package gather
 import (
 	"context"
 	"sync"
+
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 // mailbox is a queue whose senders never wait, so that they may hold an engine's lock.
@@ -25,12 +27,7 @@ func (m *mailbox[T]) put(items ...T) {
 	m.ring()
 }
 
-func (m *mailbox[T]) ring() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
-}
+func (m *mailbox[T]) ring() { bell.Ring(m.wake) }
 
 // take returns all that is waiting, in exchange for the last batch.
 func (m *mailbox[T]) take(spent []T) (batch []T) {

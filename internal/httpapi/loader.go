@@ -176,7 +176,7 @@ func (l *loader) insert(ctx context.Context) (p *session.Prepared, err error) {
 			rows, row = append(rows, "("+strings.Join(row, ", ")+")"), row[:0]
 		}
 	}
-	text := "INSERT INTO " + sql.QuoteIdentifier(l.target.Schema) + "." + sql.QuoteIdentifier(l.target.Name)
+	text := "INSERT INTO " + l.target.Quoted()
 	if names == nil {
 		text += " DEFAULT VALUES"
 	} else {

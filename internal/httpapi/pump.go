@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 // heartbeatPeriod is how often a WebSocket says that its server is there, and whether that is fit to serve.
@@ -19,10 +21,7 @@ func (k *socket) wake(t *task) {
 		return
 	}
 	t.queued, k.ready = true, append(k.ready, t)
-	select {
-	case k.signal <- struct{}{}:
-	default:
-	}
+	bell.Ring(k.signal)
 }
 
 func (k *socket) takeReady() (ready []*task) {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/ingest"
 	"github.com/heddledb/heddle/internal/session"
@@ -62,9 +63,7 @@ func (c Config) Run(ctx context.Context, post *session.Post) error {
 		if err := (&source{Config: c, post: post, session: own}).run(ctx); !errors.Is(err, errRestart) {
 			return err
 		}
-		select {
-		case <-time.After(fetchWait): // in case the cause lasts
-		case <-ctx.Done():
+		if bell.Sleep(ctx, fetchWait) != nil { // in case the cause lasts
 			return ctx.Err()
 		}
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
-	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -32,7 +31,7 @@ func Bury(s *session.Session, r *catalog.Relation, letters ...Letter) error {
 	if stream == nil {
 		return letters[0].Stuck()
 	}
-	insert, err := s.Statement("INSERT INTO " + sql.QuoteIdentifier(stream.Schema) + "." + sql.QuoteIdentifier(stream.Name) +
+	insert, err := s.Statement("INSERT INTO " + stream.Quoted() +
 		" (connector, failed_at, code, error, origin, key, message, raw) VALUES ($1, now(), $2, $3, $4, $5, $6, $7)")
 	for i := 0; i < len(letters) && err == nil; i++ {
 		l := letters[i]

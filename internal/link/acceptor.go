@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/schema"
 	"github.com/heddledb/heddle/internal/session"
@@ -158,7 +159,7 @@ func keepAlive(ctx context.Context, w *wire) (stop func()) {
 	over := make(chan struct{})
 	go func() {
 		defer close(over)
-		for sleep(ctx, pulse) == nil && w.send(ctx, kindPulse, []byte{0}) == nil {
+		for bell.Sleep(ctx, pulse) == nil && w.send(ctx, kindPulse, []byte{0}) == nil {
 		}
 	}()
 	return func() {

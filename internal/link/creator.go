@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
 )
@@ -46,7 +47,7 @@ func (site *Site) keep(ctx context.Context, p *session.Post, tables demands) err
 	publishing.Go(func() { c.status.publish(shown, p, creatorPeriod) })
 	for _, priority := range p.Relation.Link.Lanes() {
 		lanes.Go(func() (err error) {
-			for err = errAgain; again(err) && together.Err() == nil; _ = sleep(together, againPause) { // whose error the loop sees
+			for err = errAgain; again(err) && together.Err() == nil; bell.Pause(together, againPause) {
 				err = c.connect(together, priority)
 			}
 			return err
@@ -132,11 +133,11 @@ func (c *creator) connect(ctx context.Context, priority int) error {
 			return err
 		}
 		for last := h; ; last = h {
-			if err := cmp.Or(sleep(ctx, followPause), s.Transact(ctx, say)); err != nil {
+			if err := cmp.Or(bell.Sleep(ctx, followPause), s.Transact(ctx, say)); err != nil {
 				return err
 			} else if h.sameTests(last) {
 				continue
-			} else if err := cmp.Or(w.sendJSON(ctx, kindHello, h), sleep(ctx, movePause-followPause)); err != nil {
+			} else if err := cmp.Or(w.sendJSON(ctx, kindHello, h), bell.Sleep(ctx, movePause-followPause)); err != nil {
 				return err
 			}
 		}

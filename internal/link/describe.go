@@ -103,7 +103,7 @@ func (s shape) creation(name sql.QualifiedName) ([]sql.Statement, error) {
 		}
 		parts = append(parts, c.definition())
 	}
-	noun, options, text := "TABLE", "", sql.QuoteIdentifier(name.Name)
+	noun, options := "TABLE", ""
 	if s.Stream {
 		noun = "STREAM"
 	} else {
@@ -112,10 +112,7 @@ func (s shape) creation(name sql.QualifiedName) ([]sql.Statement, error) {
 	if s.Time != "" {
 		options = fmt.Sprintf(" WITH (time = %s, lateness = '%d microseconds')", sql.QuoteLiteral(s.Time), s.Lateness.Microseconds())
 	}
-	if name.Schema != "" {
-		text = sql.QuoteIdentifier(name.Schema) + "." + text
-	}
-	text = fmt.Sprintf("CREATE %s %s (%s)%s", noun, text, strings.Join(parts, ", "), options)
+	text := fmt.Sprintf("CREATE %s %s (%s)%s", noun, sql.QuoteName(name.Schema, name.Name), strings.Join(parts, ", "), options)
 	if name.Schema != "" && name.Schema != catalog.PublicSchema {
 		text = "CREATE SCHEMA IF NOT EXISTS " + sql.QuoteIdentifier(name.Schema) + "; " + text
 	}

@@ -3,10 +3,7 @@ package link
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"io"
-	"net"
 	"net/url"
 	"strconv"
 	"time"
@@ -14,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/heddledb/heddle/internal/catalog"
+	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -71,16 +69,5 @@ func dial(ctx context.Context, link *catalog.Relation) (*wire, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newWire(abrupt(taken.Conn), nil), nil
-}
-
-// abrupt returns a connection whose Close does not wait to say goodbye in TLS.
-func abrupt(conn net.Conn) io.ReadWriteCloser {
-	if encrypted, ok := conn.(*tls.Conn); ok {
-		return struct {
-			io.ReadWriter
-			io.Closer
-		}{encrypted, encrypted.NetConn()}
-	}
-	return conn
+	return newWire(session.Abrupt(taken.Conn), nil), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 )
 
@@ -94,7 +95,7 @@ func (f *flight) drain(ctx context.Context) error {
 // advance counts the parcels that need nothing more from the other end. The caller holds the lock.
 func (f *flight) advance() {
 	for ; f.answered < len(f.parcels) && (len(f.awaited) == 0 || f.parcels[f.answered] != f.awaited[0]); f.answered++ {
-		ring(f.news)
+		bell.Ring(f.news)
 	}
 }
 

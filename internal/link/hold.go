@@ -10,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/lineage"
 	"github.com/heddledb/heddle/internal/value"
@@ -30,7 +31,7 @@ const (
 func (l *lane) takeOrder(m message) error {
 	select {
 	case l.orders.taken <- m:
-		ring(l.news)
+		bell.Ring(l.news)
 		return nil
 	default:
 		return violation("it has sent too many orders")
@@ -48,7 +49,7 @@ func (l *lane) rest(ctx context.Context, d time.Duration) error {
 		}
 	}
 	if len(l.orders.taken) > 0 { // its ring may have been taken here
-		ring(l.news)
+		bell.Ring(l.news)
 	}
 	return nil
 }
@@ -61,7 +62,7 @@ func (s *store) fillOrders(ctx context.Context, outboxes []*outbox) (answers []*
 		}
 	}
 	if i := slices.IndexFunc(outboxes, func(o *outbox) bool { return o.Merged }); i >= 0 && answers != nil {
-		err = s.CollectOutbox(ctx, outboxes[i].Relation)
+		err = s.Collect(ctx, outboxes[i].Relation)
 	}
 	return answers, err
 }

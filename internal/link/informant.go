@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/session"
@@ -169,7 +170,7 @@ func (in *informant) sendNext(live *session.Subscription, w *itemWriter, told er
 		case told == nil || told.Error() != failure.Error():
 			return failure, in.say(kindTrouble, troubleOf(failure))
 		default:
-			err = sleep(in.life, mendPause)
+			err = bell.Sleep(in.life, mendPause)
 		}
 	}
 	return nil, cmp.Or(err, context.Cause(in.life))

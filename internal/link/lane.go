@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -135,7 +136,7 @@ func (l *lane) listen(ctx context.Context) error {
 func (l *lane) noteProgress() {
 	if l.toldAll.Load() && l.unapplied.Load() == 0 {
 		l.status.set(l.priority, up)
-		ring(l.caughtUp)
+		bell.Ring(l.caughtUp)
 	}
 }
 
@@ -220,22 +221,6 @@ func give[T any](ctx context.Context, to chan<- T, v T) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	_, err := take(ctx, time.After(d))
-	return err
-}
-
-// ring has whoever waits for a bell, which holds one signal, look again.
-func ring(bell chan struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -41,7 +42,7 @@ func (site *Site) Relay(ctx context.Context, p *session.Post, link catalog.ID, c
 		if err == nil {
 			return
 		} else if !answered && t.life.Err() != nil && time.Since(since) < patience {
-			err = sleep(ctx, againPause) // nothing is lost by asking the next trunk
+			err = bell.Sleep(ctx, againPause) // nothing is lost by asking the next trunk
 		}
 	}
 	if ctx.Err() == nil { // or else the watcher is to find the relay lost, and not its own statement cancelled

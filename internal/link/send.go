@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 const (
@@ -36,13 +38,13 @@ func (l *lane) pump(ctx context.Context) error {
 			}
 		}
 		if l.sentAll.Store(true); first {
-			ring(l.beat)
+			bell.Ring(l.beat)
 		}
 		if err := cmp.Or(l.dispatch(ctx, answers...), l.rest(ctx, l.link.Interval-time.Since(start))); err != nil {
 			return err
 		}
 		for _, o := range outboxes {
-			o.reader.Notify(func() { ring(l.news) })
+			o.reader.Notify(func() { bell.Ring(l.news) })
 		}
 		if _, err := take(ctx, l.news); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/lineage"
 )
@@ -30,7 +31,7 @@ func (l *lane) settle(ctx context.Context) error {
 		gap := slices.ContainsFunc(parcels, func(p *parcel) bool { return p.flags&gapped != 0 })
 		if l.flight.release(len(parcels)); gap || l.recompare.Load() && !l.unsent() {
 			return errAgain
-		} else if err := sleep(ctx, settlePause); err != nil {
+		} else if err := bell.Sleep(ctx, settlePause); err != nil {
 			return err
 		}
 	}

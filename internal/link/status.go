@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/session"
@@ -57,7 +58,7 @@ func (s *status) set(priority int, p phase) {
 	}
 	if s.phases[priority] != p {
 		s.phases[priority] = p
-		ring(s.changed)
+		bell.Ring(s.changed)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -166,7 +167,7 @@ func (t *trunk) ask(question []byte) (number uint64, answer <-chan message, err 
 // pulse keeps a quiet trunk alive, unless it has no more use.
 func (t *trunk) pulse() error {
 	for {
-		if err := sleep(t.life, pulse); err != nil {
+		if err := bell.Sleep(t.life, pulse); err != nil {
 			return err
 		} else if !t.current() {
 			return errLinkChanged

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/schema"
 	"github.com/heddledb/heddle/internal/session"
@@ -46,7 +47,7 @@ func (all *trunks) keep(ctx context.Context, c *creator) error {
 			all.work(newTrunk(ctx, c.post, r, w))
 			pause = againPause
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := bell.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}
@@ -117,7 +118,7 @@ func (all *trunks) find(id catalog.ID) (*trunk, error) {
 	if t := all.open[id]; t != nil && t.current() {
 		return t, nil
 	} else if d := all.dialers[id]; d != nil {
-		ring(d.wanted)
+		bell.Ring(d.wanted)
 		return nil, d.failure
 	}
 	return nil, nil
@@ -144,7 +145,7 @@ func (all *trunks) await(ctx context.Context, p *session.Post, id catalog.ID, si
 				err = err.WithDetail("%s.", sqlerr.From(failure).Message)
 			}
 			return nil, err
-		} else if err := sleep(ctx, againPause); err != nil {
+		} else if err := bell.Sleep(ctx, againPause); err != nil {
 			return nil, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -150,7 +151,7 @@ func (w *watcher) queue(k kind, body []byte) error {
 // count notes that a message has been read. The caller holds the lock.
 func (w *watcher) count() {
 	if w.read++; w.read%(drillWindow/2) == 0 {
-		ring(w.more)
+		bell.Ring(w.more)
 	}
 }
 
@@ -166,7 +167,7 @@ func (w *watcher) end(cause error) {
 
 // signal is called with the lock held.
 func (w *watcher) signal() {
-	if ring(w.wake); w.notify != nil {
+	if bell.Ring(w.wake); w.notify != nil {
 		w.notify()
 		w.notify = nil
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 // Lobby holds the connections of strangers. When it is full it does not refuse the newcomer, since anyone could then
@@ -81,10 +83,7 @@ func (l *Lobby) leave(g *guest) {
 	defer l.mutex.Unlock()
 	if i := slices.Index(l.guests, g); i >= 0 {
 		l.guests = slices.Delete(l.guests, i, i+1)
-		select {
-		case l.vacated <- struct{}{}:
-		default:
-		}
+		bell.Ring(l.vacated)
 	}
 }
 

@@ -98,14 +98,14 @@ func (a *Archive) replace(r *ring) (err error) {
 			return r.write(old.Time, values)
 		})
 	}
-	if err = cmp.Or(err, r.file.Sync()); err == nil {
-		err = os.Rename(temporary, a.File)
+	if err := cmp.Or(err, r.file.Sync(), r.file.Close()); err != nil {
+		return errors.Join(err, os.Remove(temporary))
 	}
-	if err != nil {
-		return errors.Join(err, r.file.Close(), os.Remove(temporary))
-	}
-	err, a.ring = a.Close(), r
-	return err
+	// Windows renames no file that is open, nor over one. Whichever file is there afterwards is gone on with.
+	err = cmp.Or(a.Close(), os.Rename(temporary, a.File))
+	reopened, failure := openRing(a.File, os.O_RDWR)
+	a.ring = reopened
+	return cmp.Or(err, failure)
 }
 
 // Close releases the file.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/shelf"
 )
 
@@ -29,9 +30,7 @@ func (s *Store) Free(p shelf.Place) {
 func (s *Store) reclaim(ctx context.Context) {
 	var deadBytes int64
 	for {
-		select {
-		case <-time.After(reclaimPeriod):
-		case <-ctx.Done():
+		if bell.Sleep(ctx, reclaimPeriod) != nil {
 			return
 		}
 		deleted, err := s.deleteFreed()

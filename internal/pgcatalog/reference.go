@@ -97,7 +97,7 @@ func (q *Inquirer) className(n oid) string {
 	if r == nil {
 		return ""
 	}
-	return choose(q.visible(r, name), sql.QuoteIdentifier(name), fullName(r.Schema, name))
+	return choose(q.visible(r, name), sql.QuoteIdentifier(name), sql.QuoteName(r.Schema, name))
 }
 
 func (*Inquirer) findType(text string) (oid, error) {
@@ -185,7 +185,7 @@ func (q *Inquirer) routineName(n oid) string {
 	if r == nil {
 		return ""
 	}
-	return choose(q.routineVisible(r), sql.QuoteIdentifier(r.Name), fullName(r.Schema, r.Name))
+	return choose(q.routineVisible(r), sql.QuoteIdentifier(r.Name), sql.QuoteName(r.Schema, r.Name))
 }
 
 func (q *Inquirer) signature(n oid) string {

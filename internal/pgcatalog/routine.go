@@ -99,7 +99,7 @@ func (q *Inquirer) triggerText(n oid, pretty bool) string {
 	}
 	return fmt.Sprintf("CREATE TRIGGER %s %s %s%s ON %s FOR EACH ROW%s EXECUTE FUNCTION %s(%s)",
 		sql.QuoteIdentifier(h.Name), choose(h.After, "AFTER", "BEFORE"), strings.Join(events, " OR "),
-		choose(len(h.Of) > 0, " OF "+columnList(r, h.Of), ""), choose(pretty, q.className(r.ID), fullName(r.Schema, r.Name)),
+		choose(len(h.Of) > 0, " OF "+columnList(r, h.Of), ""), choose(pretty, q.className(r.ID), sql.QuoteName(r.Schema, r.Name)),
 		choose(h.When != nil, " WHEN ("+prettyIf(pretty, rowText(r, h.When))+")", ""), q.routineName(h.Function), strings.Join(args, ", "))
 }
 
@@ -127,7 +127,7 @@ func routineText(r *catalog.Relation) string {
 	if f.Body == nil {
 		return ""
 	}
-	text := fmt.Sprintf("CREATE OR REPLACE %s %s(%s)\n", strings.ToUpper(string(r.Kind)), fullName(r.Schema, r.Name), parameterList(r, true))
+	text := fmt.Sprintf("CREATE OR REPLACE %s %s(%s)\n", strings.ToUpper(string(r.Kind)), sql.QuoteName(r.Schema, r.Name), parameterList(r, true))
 	if result := resultText(r); result != "" {
 		text += " RETURNS " + result + "\n"
 	}

@@ -13,10 +13,6 @@ import (
 // Definitions as text. An expression is shown as it was written, but for the parentheses and casts that clients
 // expect PostgreSQL to put around it. A function that is given the number of no such object returns "".
 
-func fullName(schema, name string) string {
-	return sql.QuoteIdentifier(schema) + "." + sql.QuoteIdentifier(name)
-}
-
 // bare returns an expression without any parentheses around the whole of it.
 func bare(text string) string {
 	for strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") {
@@ -79,7 +75,7 @@ func (d *directory) defaultText(c *catalog.Column) string {
 		return typedText(c.Default.SQL, c.Type)
 	}
 	s := d.Relation(c.Sequence)
-	name := choose(s.Schema == catalog.PublicSchema, sql.QuoteIdentifier(s.Name), fullName(s.Schema, s.Name))
+	name := choose(s.Schema == catalog.PublicSchema, sql.QuoteIdentifier(s.Name), sql.QuoteName(s.Schema, s.Name))
 	return "nextval(" + sql.QuoteLiteral(name) + "::regclass)"
 }
 
@@ -126,7 +122,7 @@ func (q *Inquirer) indexText(n oid, place int, pretty bool) string {
 		return x.partText(x.Parts[place-1])
 	}
 	return fmt.Sprintf("CREATE %sINDEX %s ON %s USING btree %s%s%s", choose(x.Unique, "UNIQUE ", ""), sql.QuoteIdentifier(x.Name),
-		choose(pretty, q.className(x.on.ID), fullName(x.on.Schema, x.on.Name)), x.keyText(), x.nullsText(),
+		choose(pretty, q.className(x.on.ID), sql.QuoteName(x.on.Schema, x.on.Name)), x.keyText(), x.nullsText(),
 		choose(x.Where != nil, " WHERE "+prettyIf(pretty, rowText(x.on, x.Where)), ""))
 }
 

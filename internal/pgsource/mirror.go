@@ -123,14 +123,14 @@ func creation(name sql.QualifiedName, from *table) []string {
 	}
 	return []string{
 		"CREATE SCHEMA IF NOT EXISTS " + sql.QuoteIdentifier(name.Schema),
-		fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", target.Quote(name.Schema, name.Name), strings.Join(columns, ", "), strings.Join(key, ", ")),
+		fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", sql.QuoteName(name.Schema, name.Name), strings.Join(columns, ", "), strings.Join(key, ", ")),
 	}
 }
 
 // alterations returns the statements that fit a copy to a table, whose columns were others when it was last fitted. What the
 // user has made different stays so: a copy that lacked a column gets no new ones, and a type that was chosen is kept.
 func alterations(r *catalog.Relation, from *table, was []column) (statements []string) {
-	quoted := target.Quote(r.Schema, r.Name)
+	quoted := r.Quoted()
 	whole := was != nil && !slices.ContainsFunc(was, func(c column) bool { return r.Slot(c.Name) < 0 && from.place(c.Name) >= 0 })
 	for _, now := range from.Columns {
 		slot, name := r.Slot(now.Name), sql.QuoteIdentifier(now.Name)

@@ -15,6 +15,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 const (
@@ -139,9 +141,7 @@ func (s *source) watch(ctx context.Context) error {
 
 func every(ctx context.Context, period time.Duration, do func() error) error {
 	for {
-		select {
-		case <-time.After(period):
-		case <-ctx.Done():
+		if bell.Sleep(ctx, period) != nil {
 			return ctx.Err()
 		}
 		if err := do(); err != nil {

@@ -1,6 +1,6 @@
 package pgwire
 
-import "net"
+import "github.com/heddledb/heddle/internal/session"
 
 // linkParameter, in a startup message, says that all that follows the first ReadyForQuery is the protocol of links.
 const linkParameter = "heddle.link"
@@ -11,13 +11,5 @@ func (c *connection) serveLink() error {
 	if c.input.Buffered() > 0 || len(c.socket.ahead) > 0 {
 		return violation("a link must wait until the server is ready")
 	}
-	return c.session.ServeLink(c.socket.life, abrupt{c.socket.stream, c.socket.conn})
+	return c.session.ServeLink(c.socket.life, session.Abrupt(c.socket.stream))
 }
-
-// abrupt is a stream whose Close does not wait to say goodbye in TLS.
-type abrupt struct {
-	net.Conn
-	under net.Conn
-}
-
-func (a abrupt) Close() error { return a.under.Close() }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -238,7 +239,7 @@ func (c *cluster) resign(ctx context.Context) error {
 func (c *cluster) passOn() bool {
 	next, found := c.successor()
 	if found && c.replica.raft.LeadershipTransferToServer(next.ID, next.Address).Error() != nil {
-		pause(c.life, retryPause) // it may have just stopped, and would be tried again at once
+		bell.Pause(c.life, retryPause) // it may have just stopped, and would be tried again at once
 		return false
 	}
 	return found
@@ -249,7 +250,7 @@ func untilReleased(ctx context.Context, remove func() error) error {
 	for {
 		if err := remove(); !sqlerr.Is(err, sqlerr.ObjectInUse) {
 			return err
-		} else if pause(ctx, reportPeriod); ctx.Err() != nil {
+		} else if bell.Pause(ctx, reportPeriod); ctx.Err() != nil {
 			return err
 		}
 	}

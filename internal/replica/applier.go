@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -63,10 +64,7 @@ func (a *applier) Apply(entry *raft.Log) (answer any) {
 	a.reach(entry.Index)
 	a.logBytes += int64(len(entry.Data)) + entryOverheadBytes
 	if a.partial == nil && a.logBytes >= max(a.leastBytes, a.checkpointBytes.Load()) {
-		select {
-		case a.checkpointDue <- struct{}{}:
-		default:
-		}
+		bell.Ring(a.checkpointDue)
 	}
 	return answer
 }

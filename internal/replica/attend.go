@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -61,7 +62,7 @@ func (c *cluster) attend() {
 		} else if logged == "" {
 			period = joinPause
 		}
-		pause(reign.life, period)
+		bell.Pause(reign.life, period)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -135,7 +136,7 @@ func (c *cluster) withOwner(ctx context.Context, attempt func(context.Context, c
 				return err
 			}
 		}
-		pause(during, retryPause)
+		bell.Pause(during, retryPause)
 		release()
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -98,7 +99,7 @@ func (r *Replica) Self() Copy { return Copy{r.Node(), r.Incarnation(r.log.partit
 
 // catchUp makes a group ready once it is no more than a moment behind its owner.
 func (c *cluster) catchUp() {
-	for r := c.replica; r.Err() == nil; pause(c.life, joinPause) {
+	for r := c.replica; r.Err() == nil; bell.Pause(c.life, joinPause) {
 		started := time.Now()
 		if r.Confirm(c.life) == nil && time.Since(started) <= heartbeatTimeout {
 			c.becomeReady()
@@ -111,9 +112,6 @@ func (c *cluster) catchUp() {
 func (r *Replica) CaughtUp() bool {
 	return r.Err() == nil && (r.cluster == nil || r.cluster.ready.Err() != nil)
 }
-
-// Ownerless reports whether this replica has known of no owner for longer than an election takes.
-func (r *Replica) Ownerless() bool { return r.cluster != nil && r.cluster.currentReign().hopeless() }
 
 // Owner returns the id of the node that leads the log, or "" if this replica knows of none.
 func (r *Replica) Owner() string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -56,7 +57,7 @@ func (p *groupPort) Dial(ctx context.Context, _, member, service string) (net.Co
 		if !sqlerr.Is(err, sqlerr.FeatureNotSupported) || time.Since(p.opened) > heartbeatTimeout {
 			return nil, err
 		}
-		pause(ctx, retryPause)
+		bell.Pause(ctx, retryPause)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -94,7 +95,7 @@ func (r *Replica) own() {
 		if t, err := r.proposer.claim(); err == nil {
 			resigned = r.hold(t)
 		} else {
-			pause(r.life, retryPause)
+			bell.Pause(r.life, retryPause)
 		}
 	}
 }

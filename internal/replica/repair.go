@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/peer"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
@@ -48,7 +49,7 @@ func (c Cluster) withOwner(ctx context.Context, addresses []string, attempt func
 	defer port.Close()
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
-	for err = errNoOwner; ctx.Err() == nil; pause(ctx, joinPause) {
+	for err = errNoOwner; ctx.Err() == nil; bell.Pause(ctx, joinPause) {
 		answers, silence := survey(ctx, port, addresses)
 		if len(answers) == 0 && ctx.Err() == nil {
 			if err = silence; !sqlerr.Is(err, sqlerr.ConnectionFailure) {

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 // Raft forgets how far the log is committed, and applies nothing until a leader tells it. A node that starts with no
@@ -47,7 +49,7 @@ func (r *Replica) AwaitUsable(ctx context.Context) error {
 			return nil
 		}
 		waiting, release := either(ctx, c.ready)
-		pause(waiting, joinPause)
+		bell.Pause(waiting, joinPause)
 		release()
 	}
 	return r.AwaitReady(ctx)

@@ -3,7 +3,6 @@ package replica
 import (
 	"context"
 	"sync/atomic"
-	"time"
 )
 
 // signal wakes all who wait for a change. While none does, it costs one load. Its zero value is ready.
@@ -39,14 +38,6 @@ func (s *signal) until(ctx context.Context, holds func() bool) error {
 		}
 	}
 	return nil
-}
-
-// pause waits that long, or until ctx ends.
-func pause(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
 }
 
 // either returns a context that ends with the first of two.

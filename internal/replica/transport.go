@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/heddledb/heddle/internal/bell"
 )
 
 const (
@@ -90,7 +92,7 @@ func (t *transport) AppendEntries(
 		if err == nil {
 			return nil
 		}
-		pause(c.life, redialPause)
+		bell.Pause(c.life, redialPause)
 		if _, member := c.member(id); !member || c.life.Err() != nil {
 			return err
 		}
@@ -110,7 +112,7 @@ func (t *transport) awaitBeat(id raft.ServerID) {
 		f.beat = now.Add(wait)
 	}
 	t.mu.Unlock()
-	pause(t.cluster.life, wait)
+	bell.Pause(t.cluster.life, wait)
 }
 
 // InstallSnapshot reports a failure only once the follower answers again, for the same reason.

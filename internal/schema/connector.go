@@ -96,7 +96,7 @@ func (e *Editor) alterConnector(s *sql.AlterConnector) error {
 	maps.Copy(kept, was.Duty.Options)
 	maps.Copy(kept, was.Duty.Secrets)
 	if r := e.catalog().Relation(was.Connector.DeadLetters); r != nil {
-		kept[deadLettersOption] = sql.QuoteIdentifier(r.Schema) + "." + sql.QuoteIdentifier(r.Name)
+		kept[deadLettersOption] = r.Quoted()
 	}
 	written := slices.Clone(s.Set)
 	for _, o := range s.Reset { // as NULL, so that its name is checked

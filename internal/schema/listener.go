@@ -30,7 +30,7 @@ func (e *Editor) createListener(s *sql.CreateListener) error {
 	if err != nil {
 		return err
 	}
-	all, err := sql.ParseQuery("SELECT * FROM " + sql.QuoteIdentifier(on.Schema) + "." + sql.QuoteIdentifier(on.Name))
+	all, err := sql.ParseQuery("SELECT * FROM " + on.Quoted())
 	if err != nil {
 		return err
 	} else if err := d.setQuery(all, nil); err != nil {

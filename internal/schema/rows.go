@@ -70,8 +70,7 @@ func pullRows(rows iter.Seq[value.Row]) (supply func([]value.Value) error, stop 
 
 // forbid returns the violation if a row of the saved draft passes a test, which is SQL.
 func (d *draft) forbid(test string, violation *sqlerr.Error) error {
-	name := sql.QuoteIdentifier(d.Schema) + "." + sql.QuoteIdentifier(d.Name)
-	q, err := sql.ParseQuery("SELECT FROM " + name + " WHERE " + test)
+	q, err := sql.ParseQuery("SELECT FROM " + d.Quoted() + " WHERE " + test)
 	if err != nil {
 		return err
 	}

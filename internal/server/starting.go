@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
 
@@ -28,10 +29,7 @@ func turnAway(port *net.TCPListener, secure *tls.Config, grace time.Duration) (s
 	var all errgroup.Group
 	all.SetLimit(1 + maxRefusals)
 	all.Go(func() error {
-		select {
-		case <-time.After(grace):
-		case <-ctx.Done():
-		}
+		bell.Pause(ctx, grace)
 		for ctx.Err() == nil {
 			conn, err := port.Accept()
 			if err != nil {

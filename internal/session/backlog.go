@@ -49,7 +49,7 @@ func (u *upkeep) drain() (wrote bool, wait time.Duration) {
 // either had all that was waiting or stalled.
 func (u *upkeep) pass(rules []catalog.ID, conflicts map[catalog.ID]int) (whole bool, err error) {
 	whole = true
-	err = u.receiver.transact(func() error {
+	err = u.receiver.doChore(func() error {
 		for _, rule := range rules {
 			full, err := u.receiver.receive(rule, receiveBatch)
 			conflict := sqlerr.Is(err, sqlerr.DeadlockDetected) || sqlerr.Is(err, sqlerr.SerializationFailure)
@@ -74,7 +74,7 @@ func (u *upkeep) pass(rules []catalog.ID, conflicts map[catalog.ID]int) (whole b
 func (u *upkeep) persist(rule catalog.ID) {
 	r := u.newReceiver(longPatience)
 	for limit, full := 1, true; full && limit <= receiveBatch && u.active(); {
-		err := r.transact(func() (err error) {
+		err := r.doChore(func() (err error) {
 			full, err = r.receive(rule, limit)
 			return err
 		})

@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"github.com/heddledb/heddle/internal/catalog"
-	"github.com/heddledb/heddle/internal/engine"
-	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/plan"
 	"github.com/heddledb/heddle/internal/query"
 	"github.com/heddledb/heddle/internal/table"
@@ -135,25 +133,3 @@ func (s *Session) NameParts() { s.parts = true }
 
 // AwaitCommits returns once all commits that were acknowledged early are durable.
 func (s *Session) AwaitCommits(ctx context.Context) error { return s.txn.AwaitEarly(ctx) }
-
-// ReadOutbox returns a reader of a link's queue, from what was last acknowledged. It takes the queue from
-// any other reader.
-func (s *Session) ReadOutbox(ctx context.Context, outbox *catalog.Relation) (*engine.Reader, error) {
-	if err := s.CollectOutbox(ctx, outbox); err != nil {
-		return nil, err
-	}
-	return s.db.engine.Read(outbox.ID, feed.Options{Markers: true}, nil, s.id)
-}
-
-// CollectOutbox returns once a link's queue has all that has been committed in any partition.
-func (s *Session) CollectOutbox(ctx context.Context, outbox *catalog.Relation) error {
-	if !outbox.Merged {
-		return nil
-	}
-	return s.collect(ctx, txn.AtOnce)
-}
-
-// AcknowledgeOutbox has the transaction empty a queue up to a position.
-func (s *Session) AcknowledgeOutbox(id catalog.ID, position uint64) {
-	s.txn.Record(engine.Step{Table: id, Acknowledge: position})
-}

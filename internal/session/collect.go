@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -41,9 +42,9 @@ func (c *collector) await(ctx context.Context, haste txn.Haste) error {
 	c.mu.Lock()
 	round := c.next
 	if round.haste = max(round.haste, haste); haste == txn.InTurn {
-		ring(c.db.dispatched)
+		bell.Ring(c.db.dispatched)
 	} else {
-		ring(c.wanted)
+		bell.Ring(c.wanted)
 	}
 	c.mu.Unlock()
 	select {
@@ -66,7 +67,7 @@ func (c *collector) run() {
 		c.mu.Unlock()
 		round.err = c.collect(&s.router, round.haste)
 		if close(round.done); round.err != nil {
-			ring(c.db.dispatched)
+			bell.Ring(c.db.dispatched)
 		}
 		c.rest()
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/baton"
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/census"
 	"github.com/heddledb/heddle/internal/engine"
@@ -167,7 +168,7 @@ func newDatabase(config Config, root *Database, number int) *Database {
 		db.gatherer, world.Copy = db.newGatherer(), db.engineOf
 		world.Nodes, world.Partitions, world.Placed = db.nodes, db.partitions.statuses, db.partitions.signal
 		db.wanting = make(chan struct{}, 1)
-		world.Wants = func() { ring(db.wanting) }
+		world.Wants = func() { bell.Ring(db.wanting) }
 		db.meters = new(meter.Set)
 		db.monitor = monitor.New(db.meters, db.levels, time.Now())
 		world.Clients, world.Statistics = db.listClients, db.statistics
@@ -175,7 +176,7 @@ func newDatabase(config Config, root *Database, number int) *Database {
 	world.Spill, world.Shelf, world.Room = db.spill, db.shelf, db.memory.Work
 	world.Natives, world.Meters = config.Natives, db.meters
 	db.dispatched, db.redefined = make(chan struct{}, 1), make(chan struct{}, 1)
-	world.Dispatched, world.Redefined = func() { ring(db.dispatched) }, func() { ring(db.redefined) }
+	world.Dispatched, world.Redefined = func() { bell.Ring(db.dispatched) }, func() { bell.Ring(db.redefined) }
 	db.engine = engine.New(world)
 	return db
 }
@@ -231,7 +232,7 @@ func (db *Database) doChores() {
 			db.engine.Sweep()
 			db.trim()
 			if db.engine.Catalog().HasCaches() {
-				ring(db.wanting)
+				bell.Ring(db.wanting)
 			}
 			db.announce()
 			if t := db.tenure.Load(); t.owned && !db.config.ManualClock && db.engine.Overdue(t.wall.now()) {

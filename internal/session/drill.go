@@ -104,8 +104,8 @@ func (s *Session) askThroughLink(p *Prepared, d Drill) (*Drilled, error) {
 	}
 	if q, name := statement.Query, statement.Name; q != nil {
 		d.Subject, d.At = q.Source, q.Pos
-	} else if d.Subject, d.At = sql.QuoteIdentifier(name.Name), name.Pos; name.Schema != "" {
-		d.Subject = sql.QuoteIdentifier(name.Schema) + "." + d.Subject
+	} else {
+		d.Subject, d.At = sql.QuoteName(name.Schema, name.Name), name.Pos
 	}
 	d.Zone, d.Params, d.Memory, d.Allowed = s.Zone(), p.Params, s.db.memory, s.permitLink(link)
 	if err := cmp.Or(s.standing().void, d.Allowed()); err != nil {

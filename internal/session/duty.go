@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/memory"
@@ -94,10 +95,7 @@ func (p *Post) persist(ctx context.Context, duty Duty) {
 			pause = retryPause
 		}
 		p.Fail(err)
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-ctx.Done():
-		}
+		bell.Pause(ctx, pause/2+rand.N(pause/2))
 	}
 }
 

@@ -24,7 +24,7 @@ func (s *Session) expire() time.Duration {
 	wait, c := forEver, s.txn.Catalog()
 	for _, r := range c.Expiring() {
 		e := expiry{Session: s, catalog: c, table: r, wait: forEver}
-		if err := s.transact(e.run); err != nil {
+		if err := s.doChore(e.run); err != nil {
 			s.db.config.Logger.Debug("expired rows are kept for now", "table", r.Name, "error", err)
 			e.wait = retryPause
 		}

@@ -1,11 +1,11 @@
 package session
 
 import (
-	"context"
 	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/sql"
@@ -50,14 +50,7 @@ func (h *host) Set(name, text string, local bool) error {
 	return h.session().change(name, text, local)
 }
 
-func (h *host) Sleep(d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-h.ctx.Done():
-		return context.Cause(h.ctx)
-	}
-}
+func (h *host) Sleep(d time.Duration) error { return bell.Sleep(h.ctx, d) }
 
 func (h *host) SearchPath() []string {
 	c := h.txn.Catalog()
@@ -115,7 +108,7 @@ func (h *host) SerialSequence(table, column string) (string, error) {
 	if sequence == nil {
 		return "", nil
 	}
-	return sql.QuoteIdentifier(sequence.Schema) + "." + sql.QuoteIdentifier(sequence.Name), nil
+	return sequence.Quoted(), nil
 }
 
 // sequenceFor is relation for one on which the user needs any of some privileges. Its name may be known only as a

@@ -46,7 +46,7 @@ func (s *Session) Inlet(name string) (*Inlet, error) {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a stream that takes events", r.Name).
 			WithHint("Only one made by CREATE STREAM with a list of columns does. Write a table with INSERT.")
 	}
-	in.stream, in.Name = r, sql.QuoteIdentifier(r.Schema)+"."+sql.QuoteIdentifier(r.Name)
+	in.stream, in.Name = r, r.Quoted()
 	in.row = make([]value.Value, len(r.Columns))
 	for slot, c := range r.Columns {
 		if c.Name == "" {

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
@@ -37,10 +38,7 @@ func (db *Database) Deliver() {
 // announce leaves those calls to the background.
 func (db *Database) announce() {
 	if db.engine.Outbox.Pending() {
-		select {
-		case db.news <- struct{}{}:
-		default:
-		}
+		bell.Ring(db.news)
 	}
 }
 

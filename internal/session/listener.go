@@ -75,7 +75,7 @@ func (u *upkeep) forgetListeners(c *catalog.Catalog) {
 func (l *listener) catchUp() {
 	limit, pause := listenBatch, retryPause
 	for l.tenure.active() && slices.Contains(l.db.engine.Backlog(), l.id) {
-		switch err := l.transact(func() error { return l.hear(limit) }); {
+		switch err := l.doChore(func() error { return l.hear(limit) }); {
 		case err == nil:
 			limit, pause, l.told = min(2*limit, listenBatch), retryPause, ""
 			l.tenure.upkeep.poke()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/option"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/value"
@@ -92,12 +93,7 @@ func (l *lookout) rouse() {
 	l.wake()
 }
 
-func (l *lookout) wake() {
-	select {
-	case l.signal <- struct{}{}:
-	default:
-	}
-}
+func (l *lookout) wake() { bell.Ring(l.signal) }
 
 // take returns the portals that are ready, by name.
 func (l *lookout) take() []*Portal {

@@ -63,8 +63,8 @@ func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type
 		}
 		if r.Listener != nil {
 			return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is a listener, whose changes only its function is given", r.Name).At(statement.Name.Pos)
-		} else if r.Connector != nil && !r.Foreign() {
-			return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is a %s, which has no rows of its own", r.Name, r.Noun()).At(statement.Name.Pos)
+		} else if refusal := r.Rowless(); refusal != nil {
+			return nil, refusal.At(statement.Name.Pos)
 		} else if r.Kind == catalog.Subscription {
 			p.durable, p.definition = r, r.Query
 			if p.statement, err = binder.Durable(r); err == nil {
@@ -72,11 +72,7 @@ func (s *Session) planSubscription(statement *sql.Subscribe, params []value.Type
 			}
 			return p, err
 		}
-		name := sql.QuoteIdentifier(statement.Name.Name)
-		if statement.Name.Schema != "" {
-			name = sql.QuoteIdentifier(statement.Name.Schema) + "." + name
-		}
-		if q, err = sql.ParseQuery("TABLE " + name); err != nil {
+		if q, err = sql.ParseQuery("TABLE " + sql.QuoteName(statement.Name.Schema, statement.Name.Name)); err != nil {
 			return nil, err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/temporal"
 	"github.com/heddledb/heddle/internal/txn"
@@ -21,16 +22,8 @@ const (
 
 // ring has fireTimers and remindOwner look again.
 func (db *Database) ring() {
-	ring(db.alarm)
-	ring(db.reminder)
-}
-
-// ring has whoever waits for a bell, which holds one signal, look again. It never waits.
-func ring(bell chan struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
-	}
+	bell.Ring(db.alarm)
+	bell.Ring(db.reminder)
 }
 
 // fireTimers puts the wall clock's time in the log whenever the engine has a timer due.

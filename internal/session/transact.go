@@ -33,6 +33,22 @@ func (s *Session) beginWork(ctx context.Context) error {
 	return nil
 }
 
+// doChore is Transact for the tenure's own sessions, which have no role to check and no seat to take.
+func (s *Session) doChore(work func() error) (err error) {
+	defer s.txn.Rollback()
+	defer s.contain(&err)
+	s.began = s.now()
+	s.statementTime = s.began
+	if err := work(); err != nil {
+		return err
+	}
+	before := s.txn.Logged()
+	if err = s.txn.Commit(); err == nil {
+		s.seeThrough(before, txn.AtOnce) // whoever is here has the turn, and so sees to any rules
+	}
+	return err
+}
+
 // Chain commits what has been done so far within Transact, and goes on in a new transaction.
 func (s *Session) Chain() error {
 	if err := s.commit(); err != nil {

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/heddledb/heddle/internal/baton"
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
-	"github.com/heddledb/heddle/internal/txn"
 )
 
 const (
@@ -59,7 +59,7 @@ func (u *upkeep) follow(position uint64) {
 }
 
 // poke makes the background look at what is due.
-func (u *upkeep) poke() { ring(u.wake) }
+func (u *upkeep) poke() { bell.Ring(u.wake) }
 
 // run is the background. It ends with the tenure, but not before whoever has the turn, who may start a chore.
 func (u *upkeep) run() {
@@ -103,20 +103,4 @@ func (t *tenure) sleep(d time.Duration, signal <-chan struct{}) {
 	case <-signal:
 	case <-t.life.Done():
 	}
-}
-
-// transact commits what some work does, unless it fails. It is for the database's own sessions.
-func (s *Session) transact(work func() error) (err error) {
-	defer s.txn.Rollback()
-	defer s.contain(&err)
-	s.began = s.now()
-	s.statementTime = s.began
-	if err := work(); err != nil {
-		return err
-	}
-	before := s.txn.Logged()
-	if err = s.txn.Commit(); err == nil {
-		s.seeThrough(before, txn.AtOnce) // whoever is here has the turn, and so sees to any rules
-	}
-	return err
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"encoding/json"
 	"io"
@@ -38,6 +39,17 @@ func (who visitor) introduce(to io.Writer) error {
 	text, _ := json.Marshal(who) // it has only numbers and a text
 	_, err := to.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...))
 	return err
+}
+
+// Abrupt returns a link's connection as one whose Close does not wait to say goodbye in TLS.
+func Abrupt(conn net.Conn) io.ReadWriteCloser {
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		return struct {
+			io.ReadWriter
+			io.Closer
+		}{encrypted, encrypted.NetConn()}
+	}
+	return conn
 }
 
 // ServeLink hands over a connection that a link has made, and returns when that is over.

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/ledger"
 	"github.com/heddledb/heddle/internal/session"
@@ -118,7 +119,7 @@ func (p *producer) connect(ctx context.Context, theirs *receipt) error {
 			return nil
 		case err == nil:
 			return decode(last.Metadata, theirs)
-		case !kerr.IsRetriable(err) || sleep(ctx, firstPause) != nil:
+		case !kerr.IsRetriable(err) || bell.Sleep(ctx, firstPause) != nil:
 			return fmt.Errorf("group %s: %w", p.id, err)
 		}
 	}

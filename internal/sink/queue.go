@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/function"
@@ -96,7 +97,7 @@ func (q *queue) fill(ctx context.Context) error {
 			q.due = time.Now().Add(q.pace.Interval)
 			return nil
 		case len(q.held) > 0:
-			err = sleep(ctx, time.Until(q.due))
+			err = bell.Sleep(ctx, time.Until(q.due))
 		case err == nil:
 			if q.Notes()[catalog.StateNote] != running {
 				q.Report(running)
@@ -230,13 +231,4 @@ func (q *queue) appendChange(dst []byte, c change) []byte {
 		dst = q.appendObject(append(dst, `,"old":`...), c.old, q.slots)
 	}
 	return append(dst, '}')
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -15,7 +15,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/ledger"
+	"github.com/heddledb/heddle/internal/outbound"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -61,7 +63,7 @@ var passingStatuses = []int{
 type poster struct {
 	Webhook
 	*queue
-	client *http.Client
+	client *outbound.Client
 }
 
 // Run is the sink's duty.
@@ -71,12 +73,8 @@ func (h Webhook) Run(ctx context.Context, post *session.Post) error {
 		return err
 	}
 	defer q.close()
-	p := &poster{h, q, &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: h.TLS, ForceAttemptHTTP2: true, IdleConnTimeout: longestPause},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // headers and rows go nowhere else
-		Timeout:       h.Timeout,
-	}}
-	defer p.client.CloseIdleConnections()
+	p := &poster{h, q, outbound.NewClient(outbound.Config{TLS: h.TLS, Timeout: h.Timeout, Idle: 1, IdleTimeout: longestPause})}
+	defer p.client.Close()
 	var unanswered request
 	if err := decodeNote(post, requestNote, &unanswered); err != nil {
 		return err
@@ -138,7 +136,7 @@ func (p *poster) deliver(ctx context.Context, r request, changes int) error {
 			err, r.Receipt.Letters = r.Receipt.Letters[0].Stuck(), nil
 		}
 		p.Fail(errors.New(p.Censor(err.Error())))
-		if err := sleep(ctx, max(pause/2+rand.N(pause/2), a.retryAfter)); err != nil {
+		if err := bell.Sleep(ctx, max(pause/2+rand.N(pause/2), a.retryAfter)); err != nil {
 			return err
 		}
 	}
@@ -175,9 +173,7 @@ func (p *poster) post(ctx context.Context, r request) (answer, error) {
 	out.Header = p.Header.Clone()
 	out.Header.Set("Idempotency-Key", `"`+r.Receipt.ID+`"`)
 	response, err := p.client.Do(out)
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return answer{}, fmt.Errorf("%s has not answered: %w", p.URL.Host, wrapper.Err) // the rest of a URL is often a secret
-	} else if err != nil {
+	if err != nil {
 		return answer{}, err
 	}
 	defer response.Body.Close()

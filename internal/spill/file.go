@@ -3,6 +3,9 @@
 package spill
 
 import (
+	"cmp"
+	"crypto/rand"
+	"errors"
 	"hash/crc32"
 	"os"
 	"runtime"
@@ -58,10 +61,7 @@ func (f *File) write(b *Blob, data []byte) (err error) {
 		return os.ErrClosed
 	}
 	if f.file == nil {
-		if f.file, err = os.CreateTemp(f.dir, "spill-"); err != nil {
-			return err
-		}
-		if err := os.Remove(f.file.Name()); err != nil {
+		if f.file, err = createUnnamed(f.dir); err != nil {
 			return err
 		}
 	}
@@ -75,6 +75,24 @@ func (f *File) write(b *Blob, data []byte) (err error) {
 	}
 	b.file = f.file
 	return nil
+}
+
+// createUnnamed goes through a Root, since Windows removes no open file that was opened in another way.
+func createUnnamed(dir string) (*os.File, error) {
+	root, err := os.OpenRoot(cmp.Or(dir, os.TempDir()))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	name := "spill-" + rand.Text()
+	file, err := root.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := root.Remove(name); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 func (f *File) allocate() (block int64) {

@@ -69,6 +69,14 @@ func QuoteIdentifier(name string) string {
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }
 
+// QuoteName is QuoteIdentifier for a name in a schema, which may be empty.
+func QuoteName(schema, name string) string {
+	if schema == "" {
+		return QuoteIdentifier(name)
+	}
+	return QuoteIdentifier(schema) + "." + QuoteIdentifier(name)
+}
+
 // QuoteLiteral returns the text as a string constant, in the form that PostgreSQL's quote_literal gives.
 func QuoteLiteral(text string) string {
 	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"

@@ -138,18 +138,6 @@ func toArray(list starlark.Indexable, element value.Type) (v value.Value, err er
 	return value.List(value.Pack(items...)), nil
 }
 
-// TypeOf returns the type that suits a script's value where none is asked for. That of None and of a string is Unknown.
-func TypeOf(v starlark.Value) value.Type {
-	if d, ok := scalar(v); ok {
-		return d.base.Type()
-	}
-	switch v.(type) {
-	case *starlark.List, starlark.Tuple, *starlark.Dict:
-		return value.JSONB.Type()
-	}
-	return value.Type{}
-}
-
 // scalar returns SQL's form of a value that is neither None nor a container.
 func scalar(v starlark.Value) (datum, bool) {
 	switch v := v.(type) {

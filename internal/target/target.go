@@ -35,7 +35,7 @@ type Row struct {
 
 // New returns a writer of the columns that are wanted, of those that can be given a value.
 func New(s *session.Session, r *catalog.Relation, wanted func(catalog.Column) bool) *Writer {
-	w := &Writer{Relation: r, session: s, name: Quote(r.Schema, r.Name), statements: map[string]*session.Prepared{}}
+	w := &Writer{Relation: r, session: s, name: r.Quoted(), statements: map[string]*session.Prepared{}}
 	for _, c := range r.Columns {
 		if c.Name != "" && c.Generated == nil && wanted(c) {
 			w.Columns = append(w.Columns, c)
@@ -50,11 +50,6 @@ func New(s *session.Session, r *catalog.Relation, wanted func(catalog.Column) bo
 		w.Key = nil
 	}
 	return w
-}
-
-// Quote returns a qualified name as it is written in a statement.
-func Quote(schema, name string) string {
-	return sql.QuoteIdentifier(schema) + "." + sql.QuoteIdentifier(name)
 }
 
 // Current reports whether the relation is still defined as it was.

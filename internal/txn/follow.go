@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/bell"
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
 	"github.com/heddledb/heddle/internal/plan"
@@ -41,10 +42,7 @@ const (
 // give may be called on nil, and on one that is over.
 func (p *prepared) give(word int32) {
 	if p != nil && p.word.CompareAndSwap(0, word) {
-		select {
-		case p.txn.manager.pending.poke <- struct{}{}:
-		default:
-		}
+		bell.Ring(p.txn.manager.pending.poke)
 	}
 }
 
