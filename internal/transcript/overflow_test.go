@@ -3,7 +3,6 @@ package transcript
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -252,31 +251,10 @@ func TestOverflowChangesNoAnswerInPartitions(t *testing.T) {
 	w.cramped.answers("", "TABLE t", "58030")
 }
 
-// backupTaker is a client that takes the output of COPY.
-type backupTaker struct {
-	collector
-	bytes.Buffer
-}
-
-func (b *backupTaker) CopyOut(bool, int) (io.Writer, error) { return &b.Buffer, nil }
-
 func (e *embedded) restoredFromBackup() *embedded {
-	s, err := e.db.Connect(nil)
-	must(e.t, err)
-	defer s.Close()
-	statements, err := sql.Parse("BACKUP TO STDOUT")
-	must(e.t, err)
-	prepared, err := s.Prepare(e.t.Context(), statements[0], nil)
-	must(e.t, err)
-	portal, err := s.Bind("", prepared, nil)
-	must(e.t, err)
-	var backup backupTaker
-	_, err = s.Execute(e.t.Context(), portal, 0, &backup)
-	must(e.t, err)
-
 	restored := &embedded{t: e.t, config: e.config}
 	restored.config.Storage = replica.Config{Dir: e.t.TempDir()}
-	must(e.t, session.Restore(restored.config.Storage.Dir, &backup.Buffer))
+	must(e.t, session.Restore(restored.config.Storage.Dir, e.backup()))
 	restored.open()
 	e.t.Cleanup(restored.close)
 	return restored

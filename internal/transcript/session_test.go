@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"bytes"
 	"io"
 	"testing"
 
@@ -129,4 +130,28 @@ func (c *collector) CopyIn(bool, int) (io.Reader, error) {
 }
 func (c *collector) CopyOut(bool, int) (io.Writer, error) {
 	return nil, sqlerr.Unsupported("COPY in a transcript")
+}
+
+// backupTaker is a client that takes the output of COPY.
+type backupTaker struct {
+	collector
+	bytes.Buffer
+}
+
+func (b *backupTaker) CopyOut(bool, int) (io.Writer, error) { return &b.Buffer, nil }
+
+func (e *embedded) backup() *bytes.Buffer {
+	s, err := e.db.Connect(nil)
+	must(e.t, err)
+	defer s.Close()
+	statements, err := sql.Parse("BACKUP TO STDOUT")
+	must(e.t, err)
+	prepared, err := s.Prepare(e.t.Context(), statements[0], nil)
+	must(e.t, err)
+	portal, err := s.Bind("", prepared, nil)
+	must(e.t, err)
+	var backup backupTaker
+	_, err = s.Execute(e.t.Context(), portal, 0, &backup)
+	must(e.t, err)
+	return &backup.Buffer
 }
