@@ -36,6 +36,28 @@ type checkpointStore struct {
 	writing baton.Mutex // held from Create to the end of its sink: the owner may send one while this node takes its own
 	latest  atomic.Pointer[raft.SnapshotMeta]
 	failure atomic.Pointer[sqlerr.Error] // of the last one that failed, since Raft keeps only the text of an error
+	held    atomic.Pointer[heldCheckpoint]
+}
+
+// checkpointFile is a checkpoint that is being written.
+type checkpointFile interface {
+	io.Writer
+	commit() error
+	discard()
+}
+
+func (s *checkpointStore) createFile() (checkpointFile, error) {
+	if s.directory.volatile {
+		return &heldCheckpoint{store: s}, nil
+	}
+	return createSealed(s.directory.fs, s.path(), checkpointVersion)
+}
+
+func (s *checkpointStore) openFile(name string) (*sealedReader, error) {
+	if held := s.held.Load(); held != nil {
+		return held.open(), nil
+	}
+	return openSealed(s.directory.fs, s.directory.join(name), checkpointVersion)
 }
 
 func (s *checkpointStore) path() string { return s.directory.join(checkpointName(s.partition)) }
@@ -50,7 +72,7 @@ func (s *checkpointStore) newest() raft.SnapshotMeta {
 
 // load checks the checkpoint and returns its body, or nil if there is none.
 func (s *checkpointStore) load() (io.ReadCloser, error) {
-	if _, err := s.directory.fs.Stat(s.path()); errors.Is(err, os.ErrNotExist) {
+	if _, err := s.directory.fs.Stat(s.path()); errors.Is(err, os.ErrNotExist) && s.held.Load() == nil {
 		return nil, nil
 	}
 	meta, body, err := s.Open(checkpointName(s.partition))
@@ -78,7 +100,7 @@ func (s *checkpointStore) List() ([]*raft.SnapshotMeta, error) {
 
 // Open implements raft.SnapshotStore.
 func (s *checkpointStore) Open(name string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	file, err := openSealed(s.directory.fs, s.directory.join(name), checkpointVersion)
+	file, err := s.openFile(name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -101,7 +123,7 @@ func (s *checkpointStore) Create(version raft.SnapshotVersion, index, term uint6
 		s.writing.Unlock()
 		return nil, errors.New("a later checkpoint has arrived")
 	}
-	file, err := createSealed(s.directory.fs, s.path(), checkpointVersion)
+	file, err := s.createFile()
 	if err != nil {
 		s.writing.Unlock()
 		s.failure.Store(sqlerr.From(err))
@@ -118,7 +140,7 @@ func (s *checkpointStore) Create(version raft.SnapshotVersion, index, term uint6
 // checkpointSink is ended by one call of Close or Cancel.
 type checkpointSink struct {
 	store   *checkpointStore
-	file    *sealedWriter
+	file    checkpointFile
 	meta    raft.SnapshotMeta
 	failure error
 }

@@ -65,6 +65,8 @@ type directory struct {
 	lock   io.Closer
 	credit atomic.Int64 // bytes that may be admitted without a look at the disk
 
+	volatile bool // it is in memory, and ends with the process
+
 	mu       sync.Mutex
 	identity identity
 }

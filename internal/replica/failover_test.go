@@ -119,6 +119,47 @@ func TestNonVotersCannotConfirmAnOwner(t *testing.T) {
 	})
 }
 
+func TestOwnerIsConfirmedByWhicheverFollowerAnswers(t *testing.T) {
+	simulate(t, func(g *rig) {
+		g.found()
+		time.Sleep(time.Second)
+		owner := g.owner()
+		confirm := func() { must(g, owner.Confirm(g.ctx())) }
+		for _, name := range []string{"a", "b", "c"} {
+			if name != owner.name {
+				g.fabric.Cut(name, owner.name)
+				g.within(quorumPatience, "confirming without "+name, confirm)
+				g.within(0, "confirming again", confirm)
+				g.fabric.Heal()
+				time.Sleep(time.Second)
+			}
+		}
+	})
+}
+
+func TestNodeInMemoryIsFilledFromACheckpointAndTheLog(t *testing.T) {
+	simulate(t, func(g *rig) {
+		var configs []Config
+		for _, name := range []string{"a", "b", "c", "d"} {
+			config := g.config(name)
+			config.Dir, config.FS = "", nil
+			configs = append(configs, config)
+		}
+		g.run(configs[:3]...)
+		g.write(2 * leastTrailing)
+		owner := g.owner()
+		must(g, owner.Checkpoint())
+		if held := len(owner.log.held.entries); held != leastTrailing {
+			g.Errorf("%d entries are held after a checkpoint", held)
+		}
+		g.write(3)
+		g.run(configs[3])
+		if g.agree(); g.nodes["d"].machine.restores != 1 {
+			g.Errorf("%d checkpoints were sent", g.nodes["d"].machine.restores)
+		}
+	})
+}
+
 func TestFollowersHearOfACommitAtOnce(t *testing.T) {
 	simulate(t, func(g *rig) {
 		g.found()

@@ -49,6 +49,7 @@ type logStore struct {
 	partition   int
 	checkpoints *checkpointStore
 	first, last atomic.Uint64 // the entries that are stored; both are 0 while there is none
+	held        heldEntries   // if the directory is volatile
 
 	// cutting is held while entries are deleted: the start may be trimmed while the end is dropped.
 	cutting baton.Mutex
@@ -63,7 +64,7 @@ func (s *logStore) LastIndex() (uint64, error)  { return s.last.Load(), nil }
 func (s *logStore) IsMonotonic() bool           { return true }
 
 func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
-	value, err := s.get(s.appendEntryKey(nil, index))
+	stored, err := s.entry(index)
 	switch {
 	case s.last.Load() == 0 && index > s.checkpoints.newest().Index:
 		// Raft has dropped the log for a checkpoint, but still believes in its end. With no term, that gets overruled.
@@ -74,11 +75,20 @@ func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
 		_ = s.fuse.blow(s.readError(err))
 		*entry = raft.Log{Index: index, Type: raft.LogNoop}
 	default:
-		*entry = raft.Log{
-			Index: index, Term: binary.BigEndian.Uint64(value), Type: raft.LogType(value[8]), Data: value[entryHeaderBytes:],
-		}
+		*entry = stored
 	}
 	return nil
+}
+
+func (s *logStore) entry(index uint64) (raft.Log, error) {
+	if s.directory.volatile {
+		return s.held.get(index)
+	}
+	value, err := s.get(s.appendEntryKey(nil, index))
+	if err != nil {
+		return raft.Log{}, err
+	}
+	return raft.Log{Index: index, Term: binary.BigEndian.Uint64(value), Type: raft.LogType(value[8]), Data: value[entryHeaderBytes:]}, nil
 }
 
 func (s *logStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
@@ -102,6 +112,10 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 }
 
 func (s *logStore) add(batch *pebble.Batch, entry *raft.Log) error {
+	if s.directory.volatile {
+		s.held.add(entry)
+		return nil
+	}
 	set := batch.SetDeferred(entryKeyBytes, entryHeaderBytes+len(entry.Data))
 	s.appendEntryKey(set.Key[:0], entry.Index)
 	binary.BigEndian.PutUint64(set.Value, entry.Term)
@@ -117,6 +131,7 @@ func (s *logStore) DeleteRange(first, last uint64) error {
 	if last < s.first.Load() || s.last.Load() == 0 {
 		return nil
 	}
+	defer s.held.drop(first, last) // once no reader expects them
 	from, to := s.appendEntryKey(nil, first), s.appendEntryKey(nil, last+1)
 	if last < s.last.Load() {
 		s.first.Store(last + 1)

@@ -72,6 +72,7 @@ type Config struct {
 	CheckpointBytes int64
 
 	recordBytes int
+	volatile    bool
 }
 
 // Replica is one partition's log on this node. It is safe for concurrent use.
@@ -105,7 +106,7 @@ func newReplica(config Config) *Replica {
 	if config.Cluster == nil {
 		config.Name = cmp.Or(config.Name, "local")
 	} else if config.Dir == "" {
-		config.Dir, config.FS = "memory", vfs.NewMem()
+		config.Dir, config.FS, config.volatile = "memory", vfs.NewMem(), true
 	}
 	r := &Replica{config: config, fuse: &fuse{}, ownership: ownership{resign: make(chan struct{})}}
 	r.proposer = &proposer{replica: r}
@@ -179,6 +180,7 @@ func (r *Replica) openStores(clustered bool) (err error) {
 	if r.directory, err = openDirectory(r.config.FS, r.config.Dir); err != nil {
 		return err
 	}
+	r.directory.volatile = r.config.volatile
 	r.checkpoints = &checkpointStore{directory: r.directory, life: r.life}
 	if r.stored, err = r.checkpoints.load(); err != nil {
 		return err

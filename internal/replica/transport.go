@@ -1,11 +1,13 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +22,8 @@ const (
 	redialPause = 50 * time.Millisecond
 	beatPeriod  = heartbeatTimeout / 3
 	pooledConns = 3 // to one node: entries, heartbeats and the courier
+	// quorumPatience is how much later than usual the quickest followers may answer before the others are asked too.
+	quorumPatience = 2 * time.Millisecond
 )
 
 // transport carries Raft's calls over the cluster port, and notes how each follower answers the leader.
@@ -49,9 +53,12 @@ type follower struct {
 	beat    time.Time // of the last heartbeat to it
 	matched uint64    // it has the leader's log up to here
 	told    uint64    // and knows that it is committed up to here
-	round   uint64
-	busy    bool // its courier is out
-	failed  bool // its courier has, since it last answered
+	asked   uint64    // the latest round that it is to answer
+	round   uint64    // and that it has
+	busy    bool      // its courier is out
+	failed  bool      // its courier has, since it last answered
+
+	delay time.Duration // of its last answer to an append with no entries
 }
 
 func newTransport(c *cluster) *transport {
@@ -157,6 +164,7 @@ func (t *transport) heartbeat(term uint64) *raft.AppendEntriesRequest {
 func (t *transport) send(id raft.ServerID, address raft.ServerAddress,
 	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse, round uint64,
 ) error {
+	sent := time.Now()
 	err := pastStaleConns(func() error { return t.NetworkTransport.AppendEntries(id, address, request, response) })
 	if err != nil || response.Term != request.Term {
 		return err
@@ -165,11 +173,13 @@ func (t *transport) send(id raft.ServerID, address raft.ServerAddress,
 	defer t.mu.Unlock()
 	f := t.followers[id]
 	if f == nil || f.term < request.Term {
-		f = &follower{term: request.Term}
+		f = &follower{term: request.Term, asked: t.round}
 		t.followers[id] = f
 	}
 	if f.term == request.Term {
-		f.address, f.heard, f.failed = address, time.Now(), false
+		if f.address, f.heard, f.failed = address, time.Now(), false; len(request.Entries) == 0 {
+			f.delay = f.heard.Sub(sent)
+		}
 		if response.Success {
 			reached := request.PrevLogEntry + uint64(len(request.Entries))
 			f.matched, f.told = max(f.matched, reached), max(f.told, min(reached, request.LeaderCommitIndex))
@@ -196,26 +206,64 @@ func (t *transport) publish(term, index uint64) {
 // verify returns once a majority of voters has shown that, when it was called, no later term had a leader. Raft's
 // VerifyLeader also counts non-voters, and answers to calls that were made before.
 func (t *transport) verify(ctx context.Context, term uint64) error {
-	t.mu.Lock()
-	t.round++
-	round := t.round
-	t.dispatchAll()
-	t.mu.Unlock()
+	round, usual := t.askQuickest(term)
+	defer time.AfterFunc(usual+quorumPatience, func() { t.askAll(round, usual+quorumPatience) }).Stop()
 	return t.answered.until(ctx, func() bool {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		lead := 0
-		for _, server := range t.cluster.servers() {
-			switch f := t.followers[server.ID]; {
-			case server.Suffrage != raft.Voter:
-			case server.ID == t.cluster.self.ID || f != nil && f.term == term && f.round >= round:
-				lead++
-			default:
-				lead--
+		voters, lacking := t.voters(term)
+		for _, id := range voters {
+			if t.followers[id].round >= round {
+				lacking--
 			}
 		}
-		return lead > 0
+		return lacking <= 0
 	})
+}
+
+// voters returns those that have answered in a term, and how many it takes to make a majority with this node.
+func (t *transport) voters(term uint64) (heard []raft.ServerID, needed int) {
+	all, own := 0, 0
+	for _, server := range t.cluster.servers() {
+		if server.Suffrage != raft.Voter {
+			continue
+		}
+		if all++; server.ID == t.cluster.self.ID {
+			own = 1
+		} else if f := t.followers[server.ID]; f != nil && f.term == term {
+			heard = append(heard, server.ID)
+		}
+	}
+	return heard, all/2 + 1 - own
+}
+
+// askQuickest starts a round, with no more followers than a majority needs. It returns how long they usually take.
+func (t *transport) askQuickest(term uint64) (round uint64, usual time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.round++
+	voters, needed := t.voters(term)
+	slices.SortFunc(voters, func(a, b raft.ServerID) int { return cmp.Compare(t.followers[a].delay, t.followers[b].delay) })
+	for _, id := range voters {
+		if f := t.followers[id]; needed > 0 && !f.failed {
+			f.asked, usual, needed = t.round, f.delay, needed-1
+			t.dispatch(id, f)
+		}
+	}
+	return t.round, usual
+}
+
+// askAll is for a round that has waited too long. Whoever has held it up is no longer among the quickest.
+func (t *transport) askAll(round uint64, waited time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, f := range t.followers {
+		if f.asked >= round && f.round < round {
+			f.delay = max(f.delay, waited)
+		}
+		f.asked = max(f.asked, round)
+		t.dispatch(id, f)
+	}
 }
 
 func (t *transport) dispatchAll() {
@@ -228,7 +276,7 @@ func (t *transport) dispatchAll() {
 // next answers a heartbeat.
 func (t *transport) dispatch(id raft.ServerID, f *follower) {
 	news := f.told < t.committed && t.committed <= f.matched
-	if f.busy || f.failed || f.term != t.term || !news && f.round == t.round || t.cluster.life.Err() != nil {
+	if f.busy || f.failed || f.term != t.term || !news && f.round >= f.asked || t.cluster.life.Err() != nil {
 		return
 	}
 	request, address, round := t.heartbeat(t.term), f.address, t.round
