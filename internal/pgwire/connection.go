@@ -118,7 +118,7 @@ func (c *connection) converse() error {
 		if c.skipping && kind != 'S' {
 			continue
 		}
-		c.source = ""
+		c.source, c.session.Arrival = "", c.socket.reads
 		err = c.handle(kind, body)
 		switch {
 		case c.fatal != nil:
@@ -145,7 +145,10 @@ func (c *connection) awaitMessage() error {
 			}
 			c.renewContext() // a request that found nothing to cancel is not kept for the next statement
 		}
-		if err := c.batch(); err != nil || c.input.Buffered() > 0 {
+		if err := c.input.completeBind(); err != nil {
+			return err
+		}
+		if batched, err := c.batch(); err != nil || !batched {
 			return err
 		}
 	}

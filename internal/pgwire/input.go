@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"io"
 	"slices"
@@ -18,6 +19,8 @@ const (
 	maxStartupBytes = 10000
 	// inputBufferBytes holds most messages whole, so that they are decoded where they were read.
 	inputBufferBytes = 16 << 10
+	// widestInputBytes is for a client whose batches fill the buffer. It is what one record of the log holds.
+	widestInputBytes = 256 << 10
 
 	lengthBytes = 4
 	// messageTypes holds the first byte of every message that a client may send once it is connected.
@@ -30,9 +33,35 @@ func violation(format string, args ...any) error {
 
 // input cuts what a client sends into messages. A body is valid until the next call. After an error, nothing more can
 // be read.
-type input struct{ *bufio.Reader }
+type input struct {
+	*bufio.Reader
+	source io.Reader
+}
 
-func newInput(r io.Reader) input { return input{bufio.NewReaderSize(r, inputBufferBytes)} }
+func newInput(r io.Reader) input { return input{bufio.NewReaderSize(r, inputBufferBytes), r} }
+
+// widen doubles the buffer, up to a limit.
+func (in *input) widen() {
+	if in.Size() < widestInputBytes {
+		unread, _ := in.Peek(in.Buffered()) // that much is there
+		in.Reader = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(unread), in.source), 2*in.Size())
+		_, _ = in.Peek(len(unread)) // likewise
+	}
+}
+
+// completeBind waits for the rest of a Bind that has begun to arrive, and so takes in whatever has been sent with it.
+// Otherwise the transaction that the end of the buffer has cut would be left out of every batch.
+func (in input) completeBind() error {
+	head, _ := in.Peek(min(in.Buffered(), 1+lengthBytes)) // that much is there
+	if len(head) <= lengthBytes || head[0] != 'B' {
+		return nil
+	}
+	if size := 1 + int64(binary.BigEndian.Uint32(head[1:])); size <= int64(in.Size()) {
+		_, err := in.Peek(int(size))
+		return err
+	}
+	return nil
+}
 
 func (in input) message() (kind byte, body []byte, err error) {
 	if kind, err = in.ReadByte(); err != nil {

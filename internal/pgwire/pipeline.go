@@ -46,12 +46,13 @@ func cutLone(input []byte) (l lone, found bool) {
 }
 
 // batch runs as one session.Batch the transactions that the input at hand starts with, if there are several. Whatever is
-// wrong with one is left for its messages to report.
-func (c *connection) batch() error {
+// wrong with one is left for its messages to report. It reports whether it has used up all that it could, so that another
+// may follow.
+func (c *connection) batch() (bool, error) {
 	input, _ := c.input.Peek(c.input.Buffered()) // that much is there
 	first, found := cutLone(input)
 	if !found || first.size == len(input) || c.skipping || c.socket.life.Err() != nil {
-		return nil
+		return false, nil
 	}
 	var lones []lone
 	var calls []session.Call
@@ -63,12 +64,13 @@ func (c *connection) batch() error {
 		lones, calls, input = append(lones, l), append(calls, call), input[l.size:]
 	}
 	if len(calls) < 2 {
-		return nil
+		return false, nil
 	}
 	answers := c.session.Batch(c.ctx, calls)
 	if len(answers) == 0 {
-		return nil
+		return false, nil
 	}
+	crowded := c.input.Buffered() == c.input.Size()
 	for i, answer := range answers {
 		_, _ = c.input.Discard(lones[i].size) // likewise
 		c.source = calls[i].Prepared.Source
@@ -77,7 +79,10 @@ func (c *connection) batch() error {
 	if answers[len(answers)-1].Failure != nil {
 		c.renewContext()
 	}
-	return c.deliver()
+	if crowded {
+		c.input.widen()
+	}
+	return len(answers) == len(calls), c.deliver()
 }
 
 func (c *connection) call(l lone) (call session.Call, ok bool) {

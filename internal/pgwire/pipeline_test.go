@@ -124,3 +124,40 @@ func TestPipelineKeepsRulesInOrder(t *testing.T) {
 		c.pipeline("send 1", "add 1").expectEach(inserted, "BindComplete; ERROR 23505; ready I")
 	})
 }
+
+func TestPipelinedChangesByKeySeeOneAnother(t *testing.T) {
+	eachKindOfNode(t, func(_ *testing.T, s *testServer) {
+		c := s.prepared("CREATE TABLE t (id int PRIMARY KEY, n int, code int UNIQUE)", "add INSERT INTO t VALUES ($1, 0, $1)",
+			"step UPDATE t SET n = n + 1 WHERE id = $1 AND n = $2", "recode UPDATE t SET code = $2 WHERE code = $1",
+			"drop DELETE FROM t WHERE id = $1", "all SELECT string_agg(concat(id, ':', n, ':', code), ' ' ORDER BY id) FROM t")
+		c.pipeline("add 1", "add 2", "step 1 0", "step 1 1", "step 1 1", "step 2 0", "recode 2 7", "recode 7 8", "recode 2 9", "recode 8 1",
+			"add 3", "drop 3", "step 3 0", "all")
+		const one, none = "BindComplete; UPDATE 1; ready I", "BindComplete; UPDATE 0; ready I"
+		c.expectEach(inserted, inserted, one, one, none, one, one, one, none, "BindComplete; ERROR 23505; ready I",
+			inserted, "BindComplete; DELETE 1; ready I", none, `BindComplete; ["1:2:1 2:1:8"]; SELECT 1; ready I`)
+	})
+}
+
+// The follower hears of everything late, so each trip to the owner shows on the simulated clock, and so would a stale read.
+func TestPipelinesShareTheirTripsToTheOwner(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		t.Cleanup(func() { time.Sleep(hangTime) }) // for the last packets
+		const delay, count = 20 * time.Millisecond, 50
+		fabric := peer.NewFabric()
+		owner := startNode(t, fabric, "a").connect("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)")
+		c := startNode(t, fabric, "b").prepared("SELECT 1", "get SELECT n FROM t WHERE id = $1", "set UPDATE t SET n = $2 WHERE id = $1")
+		fabric.Delay("a", "b", delay)
+		got := func(n string) string { return `BindComplete; ["` + n + `"]; SELECT 1; ready I` }
+		const updated = "BindComplete; UPDATE 1; ready I"
+		c.pipeline("get 1", "set 1 1", "get 1", "set 1 2", "set 1 3", "get 1").expectEach(got("0"), updated, got("1"), updated, updated, got("3"))
+
+		owner.send(query("UPDATE t SET n = 4")).awaitReady()
+		for _, run := range [][2]string{{"get 1", got("4")}, {"set 1 5", updated}} {
+			began := time.Now()
+			c.pipeline(slices.Repeat(run[:1], count)...).expectEach(slices.Repeat(run[1:], count)...)
+			if took := time.Since(began); took > count*delay/10 {
+				t.Errorf("%d of %q took %v", count, run[0], took)
+			}
+		}
+	})
+}

@@ -54,7 +54,8 @@ type socket struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
-	out []byte
+	out   []byte
+	reads uint64 // so far
 
 	writing sync.Mutex
 	held    []byte // whole replies that precede out; guarded by writing
@@ -77,6 +78,7 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		return 0, err
 	}
 	s.dismissWatcher()
+	s.reads++
 	defer s.state.Store(working)
 	if patience := s.patience(); patience > 0 {
 		_ = s.conn.SetReadDeadline(time.Now().Add(patience)) // if this fails, so does the read

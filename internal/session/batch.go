@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/heddledb/heddle/internal/sql"
@@ -42,14 +43,17 @@ type batched struct {
 
 func (b *batched) Notice(n *sqlerr.Error) { b.notices = append(b.notices, n) }
 
-// Batches reports whether a statement may now be in a Batch. It must insert without reading or giving rows, and nothing
-// may be due between one commit and the next.
+// Batches reports whether a statement may now be in a Batch. It must write without giving rows, or reading any but the one
+// that it changes, and nothing may be due between one commit and the next.
 func (s *Session) Batches(p *Prepared) bool {
-	if _, inserts := p.statement.(*sql.Insert); !inserts || s.db.replica == nil {
+	switch p.statement.(type) {
+	case *sql.Insert, *sql.Update, *sql.Delete:
+	default:
 		return false
 	}
 	plan, e := p.planned.statement, s.db.engine
-	return len(plan.Reads) == 0 && plan.Fields == nil && !plan.Fires && !p.spreads() &&
+	keyed := p.planned.single() && slices.Equal(plan.Reads, plan.Writes) && !p.planned.extent.cached
+	return s.db.replica != nil && (len(plan.Reads) == 0 || keyed) && plan.Fields == nil && !plan.Fires && !p.spreads() &&
 		!s.open && !s.settings.early && !s.txn.Early() && s.settings.writer == "" && s.sequence == 0 &&
 		!e.HasTableRules() && (!s.db.config.ManualClock || len(e.Catalog().Expiring()) == 0)
 }
@@ -57,6 +61,7 @@ func (s *Session) Batches(p *Prepared) bool {
 // Batch runs calls in order, as Bind, Execute and Sync would, and returns the answers to the first so many, which may be
 // none. It has committed none of the others.
 func (s *Session) Batch(ctx context.Context, calls []Call) []Answer {
+	s.vouched = 0
 	if l := s.link; l != nil && l.early {
 		return nil
 	} else if s.db.tenure.Load().owned {

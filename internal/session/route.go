@@ -175,6 +175,26 @@ func (s *Session) confirmFor(statement sql.Statement) error {
 	return s.authorize(statement)
 }
 
+// confirmRead is confirmFor for a statement that needs no more. Lookups that came together and follow one another share
+// one confirmation, since all had been sent before it began. Any other statement between them may have shown the client
+// something later.
+func (s *Session) confirmRead(p *Prepared, vouched uint64) error {
+	if s.Arrival == 0 || !p.looksUp() || s.explicit || !s.txn.Weightless() || s.settings.localReads {
+		return s.confirmFor(p.statement)
+	}
+	s.confirmed = s.confirmed || vouched == s.Arrival
+	err := s.confirmFor(p.statement)
+	if err == nil {
+		s.vouched = s.Arrival
+	}
+	return err
+}
+
+// looksUp reports whether p reads at most one row, and only partition 0 has a say in it.
+func (p *Prepared) looksUp() bool {
+	return p.planned != nil && p.planned.extent == extent{} && p.planned.single()
+}
+
 // planConfirmed plans p, and again if this node turns out to have been behind.
 func (s *Session) planConfirmed(ctx context.Context, p *Prepared) (err error) {
 	position, failure := s.db.engine.Position(), error(nil)
@@ -209,12 +229,12 @@ type performer func(*Prepared, []value.Value, Client) (Outcome, error)
 
 // route runs a statement where it must be run. If that is on this node, it calls here.
 func (s *Session) route(p *Prepared, args []value.Value, client Client, here performer) (outcome Outcome, err error) {
-	need := nothing
-	if s.lone = nil; s.db.cluster != nil {
+	need, vouched := nothing, s.vouched
+	if s.lone, s.vouched = nil, 0; s.db.cluster != nil {
 		need = s.need(p)
 	}
 	if need == freshness {
-		if err := s.confirmFor(p.statement); err != nil {
+		if err := s.confirmRead(p, vouched); err != nil {
 			return Outcome{}, err
 		}
 		s.refreshTime()

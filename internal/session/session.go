@@ -25,6 +25,8 @@ import (
 type Session struct {
 	// Delivers says that whoever uses the session calls Database.Deliver after each commit.
 	Delivers bool
+	// Arrival, unless it is 0, numbers the front end's input. It changes whenever more has come from the client.
+	Arrival uint64
 
 	db             *Database
 	id             int32
@@ -64,6 +66,7 @@ type Session struct {
 	deputy    *deputy // if it runs the statements of a session on another node
 	pinned    bool    // it belongs to its tenure, and follows no change of owner
 	confirmed bool    // Prepare has seen to it that the next statement reads all that was acknowledged
+	vouched   uint64  // the Arrival of the last statement, if that was a confirmed lookup; else 0
 
 	// Of the statement that is running.
 	ctx           context.Context

@@ -119,10 +119,20 @@ func (t *Txn) prepareFor(ctx context.Context, needs *Needs) error {
 			return err
 		}
 	}
-	if t.early != nil && (len(needs.Reads) > 0 || t.Isolation != ReadCommitted) {
+	if t.early != nil && (len(needs.Reads) > 0 && !t.changesByKey(needs) || t.Isolation != ReadCommitted) {
 		return t.AwaitEarly(ctx)
 	}
 	return nil
+}
+
+// changesByKey reports whether a statement reads only the row that it is to change. It need wait for its own early commits
+// only if they have written that row, which liveTable sees to.
+func (t *Txn) changesByKey(needs *Needs) bool {
+	if !needs.Single || len(needs.Reads) != 1 || !slices.Equal(needs.Reads, needs.Writes) {
+		return false
+	}
+	r := needs.Catalog.Relation(needs.Reads[0])
+	return r.Kind == catalog.Table && !t.spreads(r)
 }
 
 // End lets go of the statement's snapshots. It may be called again.
@@ -154,7 +164,7 @@ func (s *Statement) open(r *catalog.Relation, snapshot *engine.Snapshot) source 
 	case r.Kind != catalog.Table && (snapshot == nil || r.Kind == catalog.SystemView):
 		base, err = t.manager.engine.Snapshot([]catalog.ID{r.ID}).Table(r)
 	case snapshot == nil:
-		s.live = liveTable{engine: t.manager.engine, relation: r}
+		s.live = liveTable{statement: s, relation: r}
 		base = &s.live
 	default:
 		base, err = snapshot.Table(r)
@@ -207,13 +217,19 @@ func (s *Statement) Finish() error {
 // liveTable serves the one Get of a statement that needs no snapshot. It has no other method.
 type liveTable struct {
 	table.Reader
-	engine   *engine.Engine
-	relation *catalog.Relation
-	err      error
+	statement *Statement
+	relation  *catalog.Relation
+	err       error
 }
 
 func (l *liveTable) Get(index int, key []byte) value.Row {
-	row, err := l.engine.Get(l.relation, index, key)
+	t := l.statement.txn
+	if t.early != nil && t.manager.locks.peek(keyOf(l.relation, index, string(key))).commit != nil {
+		if l.err = t.AwaitEarly(l.statement.Context); l.err != nil {
+			return ""
+		}
+	}
+	row, err := t.manager.engine.Get(l.relation, index, key)
 	l.err = err
 	return row
 }
