@@ -15,7 +15,7 @@ import (
 // itemsJob is Items.java.
 type itemsJob struct {
 	b       *testing.B
-	client  *client.Client
+	client  *client.Pipeline
 	bodies  [251][itemBytes]byte
 	written [gridKeys][]byte
 	sum     atomic.Int64
@@ -23,7 +23,7 @@ type itemsJob struct {
 
 func startItems(b *testing.B) gridJob {
 	owner, _ := cast(b, startNodes(b, 3, true))
-	j := &itemsJob{b: b, client: connectClient(b, owner.url, "CREATE TABLE items (id int PRIMARY KEY, body bytea)")}
+	j := &itemsJob{b: b, client: connectClient(b, owner.url, "CREATE TABLE items (id int PRIMARY KEY, body bytea)").NewPipeline()}
 	for voters := 0; voters < 3; time.Sleep(10 * time.Millisecond) {
 		var err error
 		voters, err = client.QueryOne[int](b.Context(), j.client, "SELECT count(*) FROM heddle.nodes WHERE voter AND state = 'up'")
@@ -72,7 +72,7 @@ type gridOrder struct{ ID, Account, Qty, Number int }
 // ordersJob is Orders.java.
 type ordersJob struct {
 	b             *testing.B
-	client        *client.Client
+	client        *client.Pipeline
 	subscriptions []*client.Subscription[gridOrder]
 	present       atomic.Pointer[ordersRound]
 }
@@ -85,9 +85,10 @@ type ordersRound struct {
 
 func startOrders(b *testing.B) gridJob {
 	url := startServer(b, "--memory").url
-	j := &ordersJob{b: b, client: connectClient(b, url, "CREATE TABLE orders (id int PRIMARY KEY, account int, qty int, number bigint)")}
+	c := connectClient(b, url, "CREATE TABLE orders (id int PRIMARY KEY, account int, qty int, number bigint)")
+	j := &ordersJob{b: b, client: c.NewPipeline()}
 	for account := range orderAccounts {
-		s, err := client.Subscribe[gridOrder](b.Context(), j.client, "SELECT * FROM orders WHERE account = $1 AND qty >= $2",
+		s, err := client.Subscribe[gridOrder](b.Context(), c, "SELECT * FROM orders WHERE account = $1 AND qty >= $2",
 			client.SubscribeOptions{KeepRows: true}, account, leastQty)
 		must(b, err)
 		j.subscriptions = append(j.subscriptions, s)

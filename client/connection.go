@@ -3,10 +3,13 @@ package client
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
+	"unsafe"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/heddledb/heddle/internal/govalue"
 	"github.com/heddledb/heddle/internal/remote"
@@ -17,13 +20,14 @@ import (
 // maxStatements is more than a program has hot, yet bounds one that writes values into its SQL.
 const maxStatements = 256
 
-// connection is one to a member, with the statements that it has prepared. Values travel as text.
+// connection is one to a member, with the statements that it has prepared.
 type connection struct {
 	*pgconn.PgConn
 	era        context.Context
 	unwatch    func() bool
-	statements map[string]*pgconn.StatementDescription
-	prepared   int // so far
+	statements map[string]*statement
+	prepared   int    // so far
+	flight     []byte // the messages of a Pipeline's
 }
 
 func (m *member) dial(ctx context.Context) (*connection, error) {
@@ -39,7 +43,7 @@ func (m *member) dial(ctx context.Context) (*connection, error) {
 	}
 	socket := conn.Conn()
 	unwatch := context.AfterFunc(era, func() { socket.Close() })
-	return &connection{PgConn: conn, era: era, unwatch: unwatch, statements: map[string]*pgconn.StatementDescription{}}, nil
+	return &connection{PgConn: conn, era: era, unwatch: unwatch, statements: map[string]*statement{}}, nil
 }
 
 // close may be called on nil. It does not wait for the server.
@@ -83,7 +87,7 @@ func failureIn(ctx context.Context, sql string, err error) error {
 	return failure(ctx, err)
 }
 
-func (c *connection) prepare(ctx context.Context, sql string) (*pgconn.StatementDescription, error) {
+func (c *connection) prepare(ctx context.Context, sql string) (*statement, error) {
 	if s := c.statements[sql]; s != nil {
 		return s, nil
 	}
@@ -94,17 +98,19 @@ func (c *connection) prepare(ctx context.Context, sql string) (*pgconn.Statement
 		c.forget(ctx, other)
 	}
 	c.prepared++
-	s, err := c.Prepare(ctx, "s"+strconv.Itoa(c.prepared), sql, nil)
+	described, err := c.Prepare(ctx, "s"+strconv.Itoa(c.prepared), sql, nil)
 	if err != nil {
 		return nil, failureIn(ctx, sql, err)
 	}
-	c.statements[sql] = s
-	return s, nil
+	c.statements[sql] = newStatement(described)
+	return c.statements[sql], nil
 }
 
 func (c *connection) forget(ctx context.Context, sql string) {
-	_ = c.Deallocate(ctx, c.statements[sql].Name) // if the connection has failed, the next message says so
-	delete(c.statements, sql)
+	if s := c.statements[sql]; s != nil {
+		_ = c.Deallocate(ctx, s.Name) // if the connection has failed, the next message says so
+		delete(c.statements, sql)
+	}
 }
 
 // encode returns the arguments of a statement as text.
@@ -128,15 +134,15 @@ func encode(args []any, oids []uint32) ([][]byte, error) {
 	return texts, err
 }
 
-// decoder stores the rows of a result in values of type T.
+// decoder stores the rows of a result in values of type T. It is safe for concurrent use.
 type decoder[T any] struct {
-	fields []value.Field
-	scan   govalue.Scanner[T]
-	row    []value.Value
+	columns []pgconn.FieldDescription
+	fields  []value.Field
+	scan    govalue.Scanner[T]
 }
 
 func newDecoder[T any](columns []pgconn.FieldDescription) (d *decoder[T], err error) {
-	d = &decoder[T]{row: make([]value.Value, len(columns))}
+	d = &decoder[T]{columns: columns}
 	for _, c := range columns {
 		d.fields = append(d.fields, value.Field{Name: c.Name, Type: remote.Type(c.DataTypeOID)})
 	}
@@ -146,13 +152,21 @@ func newDecoder[T any](columns []pgconn.FieldDescription) (d *decoder[T], err er
 	return d, err
 }
 
-func (d *decoder[T]) decode(texts [][]byte, dst *T) (err error) {
-	for i, text := range texts {
-		if d.row[i] = value.Null; text != nil {
-			if d.row[i], err = value.ParseText(string(text), d.fields[i].Type, time.UTC); err != nil {
-				return err
-			}
+// decode also returns the values, in the space of row. They may keep the data, which must never change.
+func (d *decoder[T]) decode(row []value.Value, data [][]byte, dst *T) (_ []value.Value, err error) {
+	row = slices.Grow(row[:0], len(data))[:len(data)]
+	for i := 0; i < len(data) && err == nil; i++ {
+		switch text := unsafe.String(unsafe.SliceData(data[i]), len(data[i])); {
+		case data[i] == nil:
+			row[i] = value.Null
+		case d.columns[i].Format == pgproto3.BinaryFormat: // only bytea is
+			row[i] = value.String(text)
+		default:
+			row[i], err = value.ParseText(text, d.fields[i].Type, time.UTC)
 		}
 	}
-	return d.scan(d.row, dst)
+	if err != nil {
+		return nil, err
+	}
+	return row, d.scan(row, dst)
 }

@@ -3,10 +3,10 @@ package client
 import (
 	"context"
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -15,7 +15,7 @@ import (
 	"github.com/heddledb/heddle/internal/value"
 )
 
-// Querier is where a statement runs: a *[Client] or a [Keyed], as a transaction of its own, or a *[Tx].
+// Querier is where a statement runs: a *[Client], a [Keyed] or a *[Pipeline], as a transaction of its own, or a *[Tx].
 //
 // A transaction of its own is tried again, on any member, for as long as it is known to have done nothing. If the answer
 // to a write is lost, the error is 40003. Connections are shared, so put settings in the URL and not in SET.
@@ -70,23 +70,40 @@ func (k Keyed) use(ctx context.Context, _ bool, work func(*connection) error) er
 	return k.client.persist(ctx, k.route, func(m *member) error { return m.use(ctx, work) })
 }
 
-// reading finds the statements that write no row, and so may be repeated when their answer is lost.
-var reading = regexp.MustCompile(`(?i)^[\s(]*(select|table|values|show)\b`)
+// reading reports whether a statement writes no row, and so may be repeated when its answer is lost.
+func reading(sql string) bool {
+	word := strings.TrimLeft(sql, " \t\r\n\f(")
+	if end := strings.IndexFunc(word, func(r rune) bool { return !unicode.IsLetter(r) }); end >= 0 {
+		word = word[:end]
+	}
+	return slices.ContainsFunc([]string{"select", "table", "values", "show"}, func(verb string) bool { return strings.EqualFold(word, verb) })
+}
+
+func run(ctx context.Context, in Querier, k *call) error {
+	k.reads = reading(k.sql)
+	if p, shared := in.(*Pipeline); shared {
+		return p.run(ctx, k)
+	}
+	return runAlone(ctx, in, k)
+}
+
+func runAlone(ctx context.Context, in Querier, k *call) error {
+	return in.use(ctx, k.reads, func(c *connection) error { return c.run(ctx, k) })
+}
 
 func exec(ctx context.Context, in Querier, sql string, args []any) (count int64, err error) {
-	script := len(args) == 0 && strings.Contains(sql, ";")
-	err = in.use(ctx, !script && reading.MatchString(sql), func(c *connection) (err error) {
-		if script {
+	if len(args) == 0 && strings.Contains(sql, ";") {
+		err = in.use(ctx, false, func(c *connection) (err error) {
 			count, err = c.runScript(ctx, sql)
 			return err
-		}
-		result, err := c.run(ctx, sql, args, func([]pgconn.FieldDescription) error { return nil })
-		if err == nil {
-			count = result.CommandTag.RowsAffected()
-		}
-		return err
-	})
-	return count, govalue.Error(ctx, err)
+		})
+		return count, govalue.Error(ctx, err)
+	}
+	k := &call{sql: sql, args: args}
+	if err := run(ctx, in, k); err != nil {
+		return 0, govalue.Error(ctx, err)
+	}
+	return k.result.CommandTag.RowsAffected(), nil
 }
 
 func (c *connection) runScript(ctx context.Context, sql string) (count int64, err error) {
@@ -99,35 +116,6 @@ func (c *connection) runScript(ctx context.Context, sql string) (count int64, er
 		return 0, final{err}
 	}
 	return 0, err
-}
-
-// run runs a statement if its columns will do. One whose tables have changed since it was prepared is prepared again.
-func (c *connection) run(
-	ctx context.Context, sql string, args []any, accept func([]pgconn.FieldDescription) error,
-) (*pgconn.Result, error) {
-	alone, old := c.TxStatus() == 'I', c.statements[sql] != nil
-	s, err := c.prepare(ctx, sql)
-	if err != nil {
-		return nil, err
-	}
-	texts, err := encode(args, s.ParamOIDs)
-	if err == nil {
-		err = accept(s.Fields)
-	}
-	var result *pgconn.Result
-	if stale := err != nil; !stale {
-		result = c.ExecPrepared(ctx, s.Name, texts, nil, nil).Read()
-		if err = failureIn(ctx, sql, result.Err); err != nil && alone && !reading.MatchString(sql) {
-			err = failureOfCommit(ctx, sql, result.Err)
-		}
-		if !sqlerr.Is(err, sqlerr.FeatureNotSupported) {
-			return result, err
-		}
-	}
-	if c.forget(ctx, sql); old && alone {
-		return c.run(ctx, sql, args, accept)
-	}
-	return nil, err
 }
 
 // Query returns the rows of a statement, which runs each time the sequence is iterated and has ended before the first row
@@ -168,21 +156,23 @@ func only[T any](ctx context.Context, rows []T, err error) (row T, _ error) {
 	return rows[0], nil
 }
 
-func query[T any](ctx context.Context, in Querier, sql string, args []any) (rows []T, err error) {
-	err = in.use(ctx, reading.MatchString(sql), func(c *connection) error {
-		var d *decoder[T]
-		result, err := c.run(ctx, sql, args, func(columns []pgconn.FieldDescription) (err error) {
-			d, err = newDecoder[T](columns)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		rows = make([]T, len(result.Rows))
-		for i := 0; i < len(rows) && err == nil; i++ {
-			err = d.decode(result.Rows[i], &rows[i])
+func query[T any](ctx context.Context, in Querier, sql string, args []any) ([]T, error) {
+	var d *decoder[T]
+	k := &call{sql: sql, args: args, accept: func(s *statement) (err error) {
+		if d, _ = s.decoder.(*decoder[T]); d == nil {
+			if d, err = newDecoder[T](s.Fields); err == nil {
+				s.decoder = d
+			}
 		}
 		return err
-	})
+	}}
+	err := run(ctx, in, k)
+	if err != nil {
+		return nil, govalue.Error(ctx, err)
+	}
+	rows, values := make([]T, len(k.result.Rows)), []value.Value(nil)
+	for i := 0; i < len(rows) && err == nil; i++ {
+		values, err = d.decode(values, k.result.Rows[i], &rows[i])
+	}
 	return rows, govalue.Error(ctx, err)
 }

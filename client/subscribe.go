@@ -44,6 +44,7 @@ type Subscription[T any] struct {
 	identities []string   // for kept, of the rows in next
 	started    bool       // a commit has been given
 	failure    error      // after which the changes would have a gap
+	values     []value.Value
 
 	keeping sync.Mutex
 	kept    *govalue.KeptRows[T] // nil unless it has the whole of a result
@@ -224,9 +225,9 @@ func (s *Subscription[T]) take(op string, texts [][]byte) error {
 	if change.Op == Insert || change.Op == Update {
 		dst, identity = &change.New, identity+1
 	}
-	err := s.decoder.decode(texts, dst)
-	if s.kept != nil {
-		s.identities[identity] = string(value.Pack(s.decoder.row...))
+	var err error
+	if s.values, err = s.decoder.decode(s.values, texts, dst); s.kept != nil {
+		s.identities[identity] = string(value.Pack(s.values...))
 	}
 	return err
 }

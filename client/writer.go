@@ -61,7 +61,7 @@ func (c *Client) NewWriter() *Writer {
 // Write takes a statement that writes, and waits only if 16,384 are waiting already. If the server rejects it, the others
 // go on without it.
 func (w *Writer) Write(ctx context.Context, sql string, args ...any) (*Receipt, error) {
-	if reading.MatchString(sql) || len(args) == 0 && delimits(sql) {
+	if reading(sql) || len(args) == 0 && delimits(sql) {
 		return nil, govalue.Error(ctx, errNoWrite)
 	}
 	texts, err := w.encode(ctx, sql, args)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/heddledb/heddle/client"
 )
@@ -93,6 +94,50 @@ func TestGoClient(t *testing.T) {
 			_, err := c.NewWriter().Write(ctx, sql)
 			same(t, codeOf(err), "22023")
 		}
+	})
+
+	t.Run("each statement of a pipeline has its own outcome", func(t *testing.T) {
+		exec("CREATE TABLE blobs (id int PRIMARY KEY CHECK (id % 10 <> 3), body bytea)")
+		p := c.NewPipeline()
+		var callers sync.WaitGroup
+		for id := range 200 {
+			callers.Go(func() {
+				body := [][]byte{nil, {}, slices.Repeat([]byte{0, byte(id), 0xff}, 20_000)}[min(id, 2)]
+				echo, err := client.QueryOne[[]byte](ctx, p, "INSERT INTO blobs VALUES ($1, $2) RETURNING body", id, body)
+				if id%10 == 3 {
+					same(t, codeOf(err), "23514")
+					return
+				}
+				stored, failure := client.QueryOne[[]byte](ctx, p, "SELECT body FROM blobs WHERE id = $1", id)
+				same(t, []any{err, failure, slices.Equal(echo, body), slices.Equal(stored, body), stored == nil}, fmt.Sprintf("[<nil> <nil> true true %t]", id == 0))
+				_, err = p.Exec(ctx, "DELETE FROM blobs WHERE id = $1", "no number")
+				same(t, codeOf(err), "22P02")
+			})
+		}
+		callers.Wait()
+
+		for _, want := range []string{"[1 []]", "[1 [] <nil>]"} {
+			row, err := client.QueryOne[[]any](ctx, p, "SELECT * FROM blobs WHERE id = $1", 1)
+			same(t, []any{row, err}, "["+want+" <nil>]")
+			exec("ALTER TABLE blobs ADD IF NOT EXISTS note text")
+		}
+		for sql, code := range map[string]string{"SELECT $1 FROM nowhere": "42P01", "SELECT $1::int, $2::int": "42P02"} {
+			_, err := p.Exec(ctx, sql, 1)
+			same(t, codeOf(err), code)
+		}
+		_, err := p.Exec(ctx, "BEGIN")
+		same(t, codeOf(err), "25001")
+		_, err = p.Exec(ctx, "UPDATE blobs SET note = concat(pg_terminate_backend(pg_backend_pid()), pg_sleep(60)) WHERE id = $1", 1)
+		same(t, codeOf(err), "40003")
+
+		must(t, c.Transact(ctx, client.ReadCommitted, func(tx *client.Tx) error {
+			_, err := tx.Exec(ctx, "DELETE FROM blobs WHERE id = 2")
+			impatient, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
+			defer cancel()
+			_, waited := p.Exec(impatient, "DELETE FROM blobs WHERE id = $1", 2)
+			same(t, errors.Is(waited, context.DeadlineExceeded), "true")
+			return err
+		}))
 	})
 
 	t.Run("a transaction is run again after a conflict", func(t *testing.T) {
