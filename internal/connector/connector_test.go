@@ -1,9 +1,7 @@
 package connector_test
 
 import (
-	"bytes"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -18,7 +16,7 @@ import (
 
 func TestFaultyDefinitionsAreRefused(t *testing.T) {
 	n := start(t, heddle.Config{})
-	n.run("CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE heap (v text); CREATE STREAM s (v text); CREATE ROLE ann")
+	n.Do("CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE heap (v text); CREATE STREAM s (v text); CREATE ROLE ann")
 	const (
 		hook   = "CREATE SINK k FROM t INTO webhook WITH (url = 'http://hook.invalid/hunter2'"
 		pg     = "CREATE SINK k FROM t INTO postgres WITH (url = 'postgres://u:hunter2@db.invalid/d', table = 't'"
@@ -85,7 +83,7 @@ func TestFaultyDefinitionsAreRefused(t *testing.T) {
 	} {
 		n.refuses(c[0], c[1], c[2])
 	}
-	same(t, n.show("SELECT count(*) FROM heddle.connectors"), "0")
+	same(t, n.Show("SELECT count(*) FROM heddle.connectors"), "0")
 }
 
 func TestDefinitionsChangeWithoutLosingTheQueue(t *testing.T) {
@@ -96,25 +94,24 @@ func TestDefinitionsChangeWithoutLosingTheQueue(t *testing.T) {
 		CREATE SINK IF NOT EXISTS k FROM t INTO webhook`, old.URL)
 	n.awaitFailure("401")
 	n.refuses("DECLARE c CURSOR FOR SUBSCRIBE k", "42809", "is a sink")
-	n.run("INSERT INTO t VALUES (2); ALTER SINK k RENAME TO l; ALTER STREAM d RENAME TO e")
+	n.Do("INSERT INTO t VALUES (2); ALTER SINK k RENAME TO l; ALTER STREAM d RENAME TO e")
 	n.runf("ALTER SINK l SET (url = '%s'); ALTER SINK l RESET (batch_rows)", next.URL)
 	next.await(n, `insert{"id":1} insert{"id":2}`)
 	n.awaitIdle()
-	n.restart()
-	same(t, n.show("SELECT name, type, kind, rows, dead_letters, lag::text, options::text, error LIKE '%401%', error_at <= now() FROM heddle.connectors"),
+	n.Restart()
+	same(t, n.Show("SELECT name, type, kind, rows, dead_letters, lag::text, options::text, error LIKE '%401%', error_at <= now() FROM heddle.connectors"),
 		`l sink webhook 2 0 00:00:00 {"max_lag": "1 h"} true true`)
 	n.refuses("DROP STREAM e", "2BP01", "sink l")
 
 	n.runf("CREATE OR REPLACE SINK l FROM (SELECT id FROM t WHERE id > 1) INTO webhook WITH (url = '%s', dead_letters = e)", next.URL)
 	next.await(n, `insert{"id":1} insert{"id":2} delete{"id":1}`)
-	n.run("DROP STREAM e CASCADE; DROP SINK IF EXISTS l")
-	same(t, n.show("SELECT (SELECT count(*) FROM heddle.connectors), (SELECT count(*) FROM heddle.notes)"), "0 0")
+	n.Do("DROP STREAM e CASCADE; DROP SINK IF EXISTS l")
+	same(t, n.Show("SELECT (SELECT count(*) FROM heddle.connectors), (SELECT count(*) FROM heddle.notes)"), "0 0")
 }
 
 func TestSecretsAreShownNowhere(t *testing.T) {
-	var log bytes.Buffer
 	h := newHook(t)
-	n := start(t, heddle.Config{Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))})
+	n := start(t, heddle.Config{})
 	h.answerWith(func(w http.ResponseWriter, c call) {
 		http.Error(w, fmt.Sprint("no ", c.URL, " for ", strings.TrimPrefix(c.Header.Get("Authorization"), "Bearer ")), http.StatusBadRequest)
 	})
@@ -125,15 +122,15 @@ func TestSecretsAreShownNowhere(t *testing.T) {
 	must(t, err)
 	defer client.Close(t.Context())
 
-	n.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE ROLE ann")
+	n.Do("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE ROLE ann")
 	check := func() {
 		t.Helper()
-		views := n.show(`SELECT table_schema || '.' || table_name FROM information_schema.tables WHERE table_schema <> 'public'`)
+		views := n.Show(`SELECT table_schema || '.' || table_name FROM information_schema.tables WHERE table_schema <> 'public'`)
 		if !strings.Contains(views, "heddle.connectors") {
 			t.Fatal(views)
 		}
 		for view := range strings.SplitSeq(views, "; ") {
-			if rows := n.show("SELECT v::text FROM " + view + " v"); strings.Contains(rows, "hunter") || strings.Contains(rows, "SQLSTATE") {
+			if rows := n.Rows("TABLE " + view); strings.Contains(rows, "hunter") || strings.Contains(rows, "SQLSTATE") {
 				t.Errorf("%s has %.500s", view, rows)
 			}
 		}
@@ -153,7 +150,7 @@ func TestSecretsAreShownNowhere(t *testing.T) {
 	must(t, err)
 	must(t, client.QueryRow(t.Context(), "SELECT count(*) FROM heddle.connectors").Scan(&visible))
 	must(t, n.Close())
-	if text := log.String(); visible != 0 || strings.Contains(text, "hunter") || !strings.Contains(text, "400 Bad Request") {
+	if text := n.Log(); visible != 0 || strings.Contains(text, "hunter") || !strings.Contains(text, "400 Bad Request") {
 		t.Errorf("ann sees %d connectors, and the log is %s", visible, text)
 	}
 }

@@ -5,66 +5,31 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/internal/nodetest"
 )
 
 // node is a database under test.
 type node struct {
-	*heddle.DB
-	t      *testing.T
-	config heddle.Config
+	*nodetest.Node
+	t *testing.T
 }
 
 func start(t *testing.T, config heddle.Config) *node {
 	t.Helper()
-	n := &node{t: t, config: config}
-	n.open()
-	t.Cleanup(func() { must(t, n.Close()) })
-	return n
-}
-
-func (n *node) open() {
-	n.t.Helper()
-	db, err := heddle.Open(n.config)
-	must(n.t, err)
-	n.DB = db
-}
-
-func (n *node) restart() {
-	n.t.Helper()
-	must(n.t, n.Close())
-	n.open()
-}
-
-func (n *node) run(statements string) {
-	n.t.Helper()
-	_, err := n.Exec(n.t.Context(), statements)
-	must(n.t, err)
+	return &node{nodetest.Start(t, config), t}
 }
 
 func (n *node) runf(format string, args ...any) {
 	n.t.Helper()
-	n.run(fmt.Sprintf(format, args...))
-}
-
-// show returns a result with spaces between its values and semicolons between its rows, or else the error.
-func (n *node) show(query string) string {
-	var rows []string
-	for row, err := range heddle.Query[[]any](n.t.Context(), n, query) {
-		if err != nil {
-			return err.Error()
-		}
-		rows = append(rows, strings.TrimSuffix(fmt.Sprintln(row...), "\n"))
-	}
-	return strings.Join(rows, "; ")
+	n.Do(fmt.Sprintf(format, args...))
 }
 
 // await waits until a query has a result.
 func (n *node) await(query, want string) {
 	n.t.Helper()
-	eventually(n.t, func() (string, string) { return n.show(query), want }, n)
+	eventually(n.t, func() (string, string) { return n.Show(query), want }, n)
 }
 
 // awaitIdle waits until every sink has delivered all that is committed.
@@ -97,13 +62,10 @@ func (n *node) refuses(statements, code, text string) {
 
 func eventually(t *testing.T, look func() (got, want string), n *node) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		if got, want := look(); got == want {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatalf("got  %.2000s\nwant %.2000s\nwith %s", got, want, n.show("SELECT name, state, error, progress FROM heddle.connectors"))
-		}
-	}
+	nodetest.Eventually(t, func() (bool, string) {
+		got, want := look()
+		return got == want, fmt.Sprintf("got  %.2000s\nwant %.2000s\nwith %s", got, want, n.Show("SELECT name, state, error, progress FROM heddle.connectors"))
+	})
 }
 
 func same(t *testing.T, got, want string) {

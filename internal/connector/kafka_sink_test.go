@@ -65,8 +65,8 @@ func TestKafkaSinkKeysRowsAndBuriesDeletes(t *testing.T) {
 		f := follow(b, topic)
 		f.await(n, `insert {"seat":"a"}{"id":1,"seat":"a"}`, `insert {"seat":"b"}{"id":2,"seat":"b"}`)
 		n.awaitIdle()
-		n.restart()
-		n.run("UPDATE t SET seat = translate(seat, 'ab', 'ba')")
+		n.Restart()
+		n.Do("UPDATE t SET seat = translate(seat, 'ab', 'ba')")
 		f.await(n, `delete {"seat":"a"}null`, `delete {"seat":"b"}null`, `insert {"seat":"b"}{"id":1,"seat":"b"}`, `insert {"seat":"a"}{"id":2,"seat":"a"}`)
 	}
 }
@@ -83,12 +83,12 @@ func TestKafkaSinkSendsOnceThoughItsOwnCommitFails(t *testing.T) {
 	defer tx.Rollback()
 	_, err = tx.Exec(t.Context(), "SELECT FROM heddle.notes FOR UPDATE")
 	must(t, err)
-	n.run("INSERT INTO t VALUES (1), (2), (3)")
+	n.Do("INSERT INTO t VALUES (1), (2), (3)")
 	f := follow(b, topic)
 	f.await(n, `insert {"id":1}{"id":1}`, `insert {"id":2}{"id":2}`)
-	same(t, n.show("SELECT rows FROM heddle.connectors"), "0")
-	n.restart()
-	n.run("UPDATE t SET id = 4 WHERE id = 1")
+	same(t, n.Show("SELECT rows FROM heddle.connectors"), "0")
+	n.Restart()
+	n.Do("UPDATE t SET id = 4 WHERE id = 1")
 	f.await(n, `insert {"id":3}{"id":3}`, `delete {"id":1}null`, `insert {"id":4}{"id":4}`)
 	n.await("SELECT rows FROM heddle.connectors", "5")
 }
@@ -101,10 +101,10 @@ func TestKafkaSinkSurvivesAnOutage(t *testing.T) {
 	b.Create("late", 1)
 	n.awaitIdle()
 	b.Stop()
-	n.run("INSERT INTO s VALUES (2)")
+	n.Do("INSERT INTO s VALUES (2)")
 	n.await("SELECT state FROM heddle.connectors", "failing")
 	b.Resume()
-	n.run("INSERT INTO s VALUES (3)")
+	n.Do("INSERT INTO s VALUES (3)")
 	follow(b, "late").await(n, `insert {"v":1}`, `insert {"v":2}`, `insert {"v":3}`)
 }
 
@@ -114,17 +114,17 @@ func TestKafkaSinkDeletesWhatAnExpiredQueueLost(t *testing.T) {
 	topic := b.Topic(3)
 	n.runf(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 4);
 		CREATE SINK k FROM t INTO kafka WITH (brokers = '%s', topic = '%s', max_lag = '1 min')`, b.Address, topic)
-	n.run("DELETE FROM t WHERE id = 4")
+	n.Do("DELETE FROM t WHERE id = 4")
 	n.awaitIdle()
 	stranger := &kgo.Record{Topic: topic, Key: []byte("other"), Value: []byte("x"), Headers: []kgo.RecordHeader{{Key: "a"}, {Key: "b"}}}
 	must(t, b.Client().ProduceSync(t.Context(), stranger).FirstErr())
 	f := follow(b, topic)
 	f.anyOrder = true
 	f.await(n, " otherx", `delete {"id":4}null`, `insert {"id":1}{"id":1}`, `insert {"id":2}{"id":2}`, `insert {"id":3}{"id":3}`, `insert {"id":4}{"id":4}`)
-	n.run("ALTER SINK k SET (topic = 'missing')")
+	n.Do("ALTER SINK k SET (topic = 'missing')")
 	n.awaitFailure("missing")
-	n.run("DELETE FROM t WHERE id > 1; INSERT INTO t VALUES (5)")
-	n.run("ADVANCE CLOCK BY '2 min'")
+	n.Do("DELETE FROM t WHERE id > 1; INSERT INTO t VALUES (5)")
+	n.Do("ADVANCE CLOCK BY '2 min'")
 	n.runf("ALTER SINK k SET (topic = '%s')", topic)
 	f.await(n, `delete {"id":2}null`, `delete {"id":3}null`, `insert {"id":1}{"id":1}`, `insert {"id":5}{"id":5}`)
 }
@@ -139,9 +139,9 @@ func TestKafkaSinkBuriesWhatIsTooLarge(t *testing.T) {
 		INSERT INTO s SELECT n, (SELECT string_agg(md5(i::text), '') FROM generate_series(1, size) i)
 		FROM (VALUES (1, 0), (2, 1000), (3, 0), (4, 0), (5, 200), (6, 0)) v (n, size)`, b.Address, topic) // for the client, and for the broker
 	n.awaitFailure("MESSAGE_TOO_LARGE")
-	n.run("ALTER SINK k SET (dead_letters = d)")
+	n.Do("ALTER SINK k SET (dead_letters = d)")
 	follow(b, topic).await(n, `insert {"n":1,"v":null}`, `insert {"n":3,"v":null}`, `insert {"n":4,"v":null}`, `insert {"n":6,"v":null}`)
-	same(t, n.show("SELECT code, message::jsonb->'row'->>'n' FROM d"), "MESSAGE_TOO_LARGE 2; MESSAGE_TOO_LARGE 5")
+	same(t, n.Show("SELECT code, message::jsonb->'row'->>'n' FROM d"), "MESSAGE_TOO_LARGE 2; MESSAGE_TOO_LARGE 5")
 }
 
 func TestKafkaSinkUsesTLSAndSASL(t *testing.T) {
@@ -159,7 +159,7 @@ func TestKafkaSinkUsesTLSAndSASL(t *testing.T) {
 	n.awaitFailure("certificate")
 	n.runf("ALTER SINK k SET (tls_ca = '%s')", authority)
 	n.await("SELECT state, error LIKE '%certificate%', rows FROM heddle.connectors", "failing false 0")
-	n.run("ALTER SINK k SET (password = 'right')")
+	n.Do("ALTER SINK k SET (password = 'right')")
 	trust := &tls.Config{RootCAs: x509.NewCertPool()}
 	trust.RootCAs.AppendCertsFromPEM(authority)
 	follow(b, "t", kgo.DialTLSConfig(trust), kgo.SASL(scram.Auth{User: "ann", Pass: "right"}.AsSha512Mechanism())).await(n, `insert {"id":1}{"id":1}`)

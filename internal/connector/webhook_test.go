@@ -19,8 +19,8 @@ func TestWebhookIsToldOfEveryChangeInOrder(t *testing.T) {
 		CREATE SINK k FROM t INTO webhook WITH (url = '%s/in?a=b', headers = '{"authorization": "Bearer x1"}')`, h.URL)
 	const first = `{"id":1,"v\"":"a\"\n","at":"2030-01-02T02:04:05+00:00","j":{"x": [1]}}`
 	const second = `{"id":1,"v\"":null,"at":null,"j":null}`
-	n.run(`UPDATE t SET "v""" = NULL, at = NULL, j = NULL`)
-	n.run("DELETE FROM t")
+	n.Do(`UPDATE t SET "v""" = NULL, at = NULL, j = NULL`)
+	n.Do("DELETE FROM t")
 	h.await(n, "insert"+first+" update"+first+second+" delete"+second)
 	c := h.all()[0]
 	same(t, fmt.Sprint(c.Method, " ", c.URL, " ", c.Header["Authorization"], c.Header["Content-Type"]), "POST /in?a=b [Bearer x1] [application/json]")
@@ -39,10 +39,10 @@ func TestWebhookRepeatsARequestExactlyAfterARestart(t *testing.T) {
 	n.runf(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 10);
 		CREATE SINK k FROM t INTO webhook WITH (url = '%s', batch_rows = 3)`, h.URL)
 	n.awaitFailure("has not answered")
-	n.run("INSERT INTO t VALUES (11); ALTER SINK k SET (batch_rows = 100); ALTER SINK k RENAME TO l")
+	n.Do("INSERT INTO t VALUES (11); ALTER SINK k SET (batch_rows = 100); ALTER SINK k RENAME TO l")
 	must(t, n.Close())
 	h.answerWith(nil)
-	n.open()
+	n.Resume()
 	var want []string
 	for id := 1; id <= 11; id++ {
 		want = append(want, fmt.Sprintf(`insert{"id":%d}`, id))
@@ -53,7 +53,7 @@ func TestWebhookRepeatsARequestExactlyAfterARestart(t *testing.T) {
 	if calls := h.all(); len(calls) < 4 || !strings.HasSuffix(calls[0].body, `"more":true}`) || !strings.HasSuffix(calls[len(calls)-1].body, `"more":false}`) {
 		t.Errorf("got %v", calls)
 	}
-	same(t, n.show("SELECT rows FROM heddle.connectors"), "11")
+	same(t, n.Show("SELECT rows FROM heddle.connectors"), "11")
 }
 
 func TestWebhookRetriesWhatIsNoFaultOfTheBatch(t *testing.T) {
@@ -69,12 +69,12 @@ func TestWebhookRetriesWhatIsNoFaultOfTheBatch(t *testing.T) {
 		h, n := newHook(t), start(t, heddle.Config{})
 		h.answerWith(answer)
 		n.runf("CREATE STREAM s (v int); CREATE SINK k FROM s INTO webhook WITH (url = '%s', timeout = '200 ms', dead_letters = d)", h.URL)
-		n.run("INSERT INTO s VALUES (1), (1)")
+		n.Do("INSERT INTO s VALUES (1), (1)")
 		n.awaitFailure(want)
-		same(t, n.show("SELECT queue_bytes > 0 FROM heddle.connectors"), "true")
+		same(t, n.Show("SELECT queue_bytes > 0 FROM heddle.connectors"), "true")
 		h.answerWith(nil)
 		h.await(n, `insert{"v":1} insert{"v":1}`)
-		same(t, fmt.Sprint(len(elsewhere.all()), " ", n.show("SELECT count(*) FROM d")), "0 0")
+		same(t, fmt.Sprint(len(elsewhere.all()), " ", n.Show("SELECT count(*) FROM d")), "0 0")
 	}
 }
 
@@ -98,10 +98,10 @@ func TestWebhookRefusalsWaitForADeadLetterStream(t *testing.T) {
 	h.answerWith(func(w http.ResponseWriter, _ call) { http.Error(w, "bad\x00\xff\nrow", http.StatusUnprocessableEntity) })
 	n.runf("CREATE STREAM s (v int); CREATE SINK k FROM s INTO webhook WITH (url = '%s'); INSERT INTO s VALUES (1), (2)", h.URL)
 	n.awaitFailure("no dead_letters option")
-	n.run("ALTER SINK k SET (dead_letters = d)")
+	n.Do("ALTER SINK k SET (dead_letters = d)")
 	n.await(`SELECT connector, code, error LIKE '%422 Unprocessable Entity: bad% row', message::jsonb->>'row' FROM d`, `k 422 true {"v": 1}; k 422 true {"v": 2}`)
 	h.answerWith(nil)
-	n.run("INSERT INTO s VALUES (3)")
+	n.Do("INSERT INTO s VALUES (3)")
 	h.await(n, `insert{"v":3}`)
 	n.await("SELECT state, rows, dead_letters FROM heddle.connectors", "running 1 2")
 }
@@ -112,8 +112,8 @@ func TestWebhookIsToldOfAnExpiredQueue(t *testing.T) {
 	n.runf(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1);
 		CREATE SINK k FROM t INTO webhook WITH (url = '%s', max_lag = '1 min')`, h.URL)
 	n.awaitFailure("502")
-	n.run("UPDATE t SET id = 2")
-	n.run("ADVANCE CLOCK BY '2 min'")
+	n.Do("UPDATE t SET id = 2")
+	n.Do("ADVANCE CLOCK BY '2 min'")
 	h.answerWith(nil)
 	h.await(n, `insert{"id":1} reset insert{"id":2}`)
 	n.awaitIdle()

@@ -29,7 +29,7 @@ const (
 func TestRowsAndAbsencesLastForTheirAge(t *testing.T) {
 	t.Parallel()
 	d, n := startManual(t, "max_age = '1 hour'")
-	n.run("INSERT INTO orders VALUES (1, 1)")
+	n.Do("INSERT INTO orders VALUES (1, 1)")
 	clicks, orders := n.follow(clickNames), n.follow(orderNames)
 	orders.await("+c1")
 	const three = "SELECT name FROM customers WHERE id IN (0, 2, 3)"
@@ -37,16 +37,16 @@ func TestRowsAndAbsencesLastForTheirAge(t *testing.T) {
 	for id, name := range []string{"new", "one", "", "three"} {
 		d.rename(id, name)
 	}
-	n.run("ADVANCE CLOCK BY '20 min'")
+	n.Do("ADVANCE CLOCK BY '20 min'")
 	n.expect(three, "c2; c3")
-	n.run("ADVANCE CLOCK BY '40 min'")
+	n.Do("ADVANCE CLOCK BY '40 min'")
 	n.expect("SELECT name FROM customers WHERE id IN (0, 2)", "new")
 	orders.await("+c1; -c1; +one") // and never NULL
 
-	n.run("SELECT name FROM customers WHERE id = 4", "ADVANCE CLOCK BY '1 hour'")
+	n.Do("SELECT name FROM customers WHERE id = 4", "ADVANCE CLOCK BY '1 hour'")
 	n.await(standing(4), "expired")
 	d.rename(4, "four")
-	n.run("INSERT INTO clicks VALUES (4)")
+	n.Do("INSERT INTO clicks VALUES (4)")
 	clicks.await("+four")
 }
 
@@ -55,12 +55,12 @@ func TestKeysInUseOutlastTheSizeLimit(t *testing.T) {
 	d, n := startManual(t, "max_keys = 3")
 	const cached = "SELECT id FROM heddle.customers_keys"
 	for _, id := range []int{0, 2, 3, 4, 5} {
-		n.run(named(id))
+		n.Do(named(id))
 	}
 	n.await(cached, "3; 4; 5")
 	n.expect("SELECT rows FROM heddle.connectors", "3")
 
-	n.run("INSERT INTO orders SELECT i, i FROM generate_series(11, 15) i")
+	n.Do("INSERT INTO orders SELECT i, i FROM generate_series(11, 15) i")
 	orders := n.follow("SELECT count(*) FROM orders o JOIN customers c ON c.id = o.customer HAVING count(*) = 5")
 	n.await(cached, "11; 12; 13; 14; 15")
 	n.expect("SELECT count(*) FROM generate_series(100, 1099) i JOIN customers ON id = i", "1000")
@@ -69,19 +69,19 @@ func TestKeysInUseOutlastTheSizeLimit(t *testing.T) {
 	if _, _, most := d.tally(); most != 1 {
 		t.Errorf("a key was fetched %d times", most)
 	}
-	n.run("DELETE FROM orders")
+	n.Do("DELETE FROM orders")
 	n.await("SELECT count(*) FROM heddle.customers_keys", "3")
 }
 
 func TestOutage(t *testing.T) {
 	t.Parallel()
 	d, n := startManual(t, "max_age = '1 min'")
-	n.run("CREATE MATERIALIZED VIEW names AS "+orderNames, "INSERT INTO orders VALUES (1, 1)", named(0), named(2), named(3))
+	n.Do("CREATE MATERIALIZED VIEW names AS "+orderNames, "INSERT INTO orders VALUES (1, 1)", named(0), named(2), named(3))
 	clicks := n.follow(clickNames)
 	n.await("TABLE names", "c1")
 	d.setDown(true)
 	d.rename(1, "one")
-	n.run("ADVANCE CLOCK BY '1 day'")
+	n.Do("ADVANCE CLOCK BY '1 day'")
 
 	// What has been seen is served, however old.
 	n.expect(named(2), "c2")
@@ -89,13 +89,13 @@ func TestOutage(t *testing.T) {
 	n.await(standing(1), "stale")
 	n.expect("TABLE names", "c1")
 	n.await(standing(3), "expired")
-	n.run("INSERT INTO clicks VALUES (3)")
+	n.Do("INSERT INTO clicks VALUES (3)")
 	clicks.await("+c3")
 	n.expect("SELECT state, error FROM heddle.connectors", "failing the directory is down")
 
 	// What has not is never taken to be absent.
 	n.refuses(named(4), "HV00N", `cannot look up (4) in foreign table "customers": the directory is down`)
-	n.run("INSERT INTO orders VALUES (2, 5)", "INSERT INTO clicks VALUES (6), (3)")
+	n.Do("INSERT INTO orders VALUES (2, 5)", "INSERT INTO clicks VALUES (6), (3)")
 	n.await("TABLE names", "HV00N")
 	n.await(standing(6), "unreachable")
 	n.expect("SELECT sum(pending) FROM heddle.rules", "2")
@@ -111,11 +111,11 @@ func TestAnEventIsLeftOutAfterMaxWait(t *testing.T) {
 	t.Parallel()
 	d, n := startManual(t, "max_wait = '1 min'")
 	clicks := n.follow(clickNames)
-	n.run(named(1))
+	n.Do(named(1))
 	d.setDown(true)
-	n.run("INSERT INTO clicks VALUES (2), (1)")
+	n.Do("INSERT INTO clicks VALUES (2), (1)")
 	n.await(standing(2), "unreachable")
-	n.run("ADVANCE CLOCK BY '1 min'")
+	n.Do("ADVANCE CLOCK BY '1 min'")
 	clicks.await("+c1")
 	n.expect("SELECT code, message FROM heddle.rule_errors",
 		`HV000 cannot look up (2) in foreign table "customers": it has waited for 1m0s: the directory is down`)
@@ -126,8 +126,8 @@ func TestASourceThatHangs(t *testing.T) {
 	d, n := startManual(t, "timeout = '10 min'")
 	defer d.pause()()
 	n.refuses("SET statement_timeout = '20 ms'; "+named(1), "57014", "statement timeout")
-	n.run("ALTER FOREIGN TABLE customers SET (timeout = '20 ms', batch_keys = 1)")
-	eventually(t, "the new timeout", func() string { return n.show(named(1)) },
+	n.Do("ALTER FOREIGN TABLE customers SET (timeout = '20 ms', batch_keys = 1)")
+	eventually(t, "the new timeout", func() string { return n.Show(named(1)) },
 		`HV00N cannot look up (1) in foreign table "customers": the source has not answered within 20ms`)
 	_, before, _ := d.tally()
 	n.refuses("SELECT count(*) FROM generate_series(100, 130) i JOIN customers ON id = i", "HV00N", "has not answered")
@@ -141,8 +141,8 @@ func TestAProgramThatLacksTheLookupServesItsCache(t *testing.T) {
 	config := newDirectory().config()
 	config.Dir = t.TempDir()
 	n := start(t, config, customers, named(1))
-	n.config.Lookups = nil
-	n.restart()
+	n.Config.Lookups = nil
+	n.Restart()
 	n.expect(named(1), "c1")
 	n.refuses(named(2), "HV00N", `this program has no lookup called "customers"`)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/internal/nodetest"
 )
 
 // insist runs a statement until no change of owner gets in its way, as one may at any time on a busy machine. So it must do no
@@ -14,7 +15,7 @@ func (n *node) insist(statement string) {
 	n.t.Helper()
 	eventually(n.t, statement, func() string {
 		_, err := n.Exec(n.t.Context(), statement)
-		return describe(err)
+		return nodetest.Describe(err)
 	}, "<nil>")
 }
 
@@ -28,11 +29,11 @@ func TestAnyNodeLooksUpThroughFailover(t *testing.T) {
 		config.Dir, config.Cluster = t.TempDir(), &heddle.Cluster{Listen: "127.0.0.1:0", Join: []string{join}, Secret: []byte("0123456789abcdef")}
 		n := start(t, config)
 		must(t, n.Ready(t.Context()))
-		nodes, names = append(nodes, n), append(names, n.show("SELECT name FROM heddle.nodes WHERE self"))
+		nodes, names = append(nodes, n), append(names, n.Show("SELECT name FROM heddle.nodes WHERE self"))
 		join = names[0]
 	}
 	nodes[2].await("SELECT count(*) FROM heddle.nodes WHERE voter AND state = 'up'", "3")
-	first := nodes[max(slices.Index(names, nodes[2].show("SELECT owner FROM heddle.partitions WHERE id = 0")), 0)]
+	first := nodes[max(slices.Index(names, nodes[2].Show("SELECT owner FROM heddle.partitions WHERE id = 0")), 0)]
 	others := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return n == first })
 	b, c := others[0], others[1]
 	for _, statement := range []string{

@@ -33,7 +33,7 @@ var timedQueries = []string{
 
 func sendClicks(n *node, from, to int) {
 	for ; from < to; from += 20 {
-		n.run(fmt.Sprintf("INSERT INTO clicks SELECT i, nullif(i * i %% 47 - 3, 1), i * 1000 FROM generate_series(%d, %d) i", from, from+19))
+		n.Do(fmt.Sprintf("INSERT INTO clicks SELECT i, nullif(i * i %% 47 - 3, 1), i * 1000 FROM generate_series(%d, %d) i", from, from+19))
 	}
 }
 
@@ -43,11 +43,11 @@ func testEvents(t *testing.T, stream string, queries []string) {
 	var plain, named, wanted []*log
 	for i, query := range queries {
 		define := func(name, table string) *log {
-			n.run(fmt.Sprintf("CREATE STREAM %s%d AS %s", name, i, over(table, query)))
+			n.Do(fmt.Sprintf("CREATE STREAM %s%d AS %s", name, i, over(table, query)))
 			return n.follow(fmt.Sprint(name, i))
 		}
 		for _, name := range []string{"plain", "named"} {
-			n.run(fmt.Sprintf("CREATE FOREIGN TABLE %s%d %s FROM go WITH (lookup = 'customers', timeout = '10 min')", name, i, customerFields))
+			n.Do(fmt.Sprintf("CREATE FOREIGN TABLE %s%d %s FROM go WITH (lookup = 'customers', timeout = '10 min')", name, i, customerFields))
 		}
 		plain, named = append(plain, n.follow(over(fmt.Sprint("plain", i), query))), append(named, define("s", fmt.Sprint("named", i)))
 		wanted = append(wanted, n.follow(over("copy", query)), define("t", "copy"))
@@ -106,11 +106,11 @@ func TestWaitingEventsSurviveARestart(t *testing.T) {
 			"INSERT INTO clicks VALUES (1, 1)")
 		n.await("SELECT name FROM seen", "c1")
 		d.setDown(true)
-		n.run("INSERT INTO clicks VALUES (2, 2), (1, 3), (0, 4), (3, 5), (3, 5)")
+		n.Do("INSERT INTO clicks VALUES (2, 2), (1, 3), (0, 4), (3, 5), (3, 5)")
 		n.await("SELECT _standing FROM heddle.customers_keys WHERE id = 2", "unreachable")
 		n.expect("SELECT count(*) FROM others", "6")
-		n.run(c[1])
-		n.restart()
+		n.Do(c[1])
+		n.Restart()
 		n.expect("SELECT name FROM seen", "c1") // the log has that row, so replay needs no source
 		d.setDown(false)
 		n.await("SELECT name FROM seen ORDER BY n", "c1; c2; c1; c3; c3")
@@ -122,7 +122,7 @@ func TestAFunctionLooksUpForEvents(t *testing.T) {
 	n := start(t, newDirectory().config(), customers, "CREATE STREAM clicks (customer int)",
 		"CREATE FUNCTION name_of(k int) RETURNS text LANGUAGE sql STABLE AS 'SELECT name FROM customers WHERE id = k'")
 	names := n.follow("SELECT name_of(customer + 1) FROM clicks")
-	n.run("INSERT INTO clicks VALUES (1), (-1), (2)")
+	n.Do("INSERT INTO clicks VALUES (1), (-1), (2)")
 	names.await("+c2; +<nil>; +c3")
 }
 
@@ -144,7 +144,7 @@ func TestARuleThatLooksUpAsItWritesHoldsUpNoCommit(t *testing.T) {
 		`CREATE RULE note AS INSERT INTO latest SELECT customer FROM clicks
 			ON CONFLICT (id) DO UPDATE SET name = (SELECT name FROM customers WHERE id = excluded.id)`)
 	resume := d.pause()
-	n.run("INSERT INTO clicks VALUES (1)")
+	n.Do("INSERT INTO clicks VALUES (1)")
 	resume()
 	n.await("SELECT name FROM latest", "c1")
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/internal/nodetest"
 )
 
 // directory is a source in Go. It has the customers from 1 to 10,000, unless it is told otherwise.
@@ -104,66 +104,20 @@ func (d *directory) tally() (calls, keys, most int) {
 
 // node is a database under test.
 type node struct {
-	*heddle.DB
-	t      *testing.T
-	config heddle.Config
+	*nodetest.Node
+	t *testing.T
 }
 
 func start(t *testing.T, config heddle.Config, statements ...string) *node {
 	t.Helper()
-	n := &node{t: t, config: config}
-	n.open()
-	t.Cleanup(func() { must(t, n.Close()) })
-	n.run(statements...)
+	n := &node{nodetest.Start(t, config), t}
+	n.Do(statements...)
 	return n
-}
-
-func (n *node) open() {
-	n.t.Helper()
-	db, err := heddle.Open(n.config)
-	must(n.t, err)
-	n.DB = db
-}
-
-func (n *node) restart() {
-	n.t.Helper()
-	must(n.t, n.Close())
-	n.open()
-}
-
-func (n *node) run(statements ...string) {
-	n.t.Helper()
-	for _, statement := range statements {
-		if _, err := n.Exec(n.t.Context(), statement); err != nil {
-			n.t.Fatalf("%s: %v", statement, err)
-		}
-	}
-}
-
-// show returns a result with spaces between its values and semicolons between its rows, or else the error.
-func (n *node) show(query string, args ...any) string {
-	var rows []string
-	for row, err := range heddle.Query[[]any](n.t.Context(), n, query, args...) {
-		if err != nil {
-			return describe(err)
-		}
-		rows = append(rows, format(row))
-	}
-	return strings.Join(rows, "; ")
-}
-
-func format(row []any) string { return strings.TrimSuffix(fmt.Sprintln(row...), "\n") }
-
-func describe(err error) string {
-	if e, ok := errors.AsType[*heddle.Error](err); ok {
-		return strings.TrimSpace(strings.Join([]string{e.Code, e.Message, e.Detail, e.Hint}, " "))
-	}
-	return fmt.Sprint(err)
 }
 
 func (n *node) expect(query, want string) {
 	n.t.Helper()
-	if got := n.show(query); got != want {
+	if got := n.Show(query); got != want {
 		n.t.Errorf("%s\ngot  %.1000s\nwant %.1000s", query, got, want)
 	}
 }
@@ -172,7 +126,7 @@ func (n *node) expect(query, want string) {
 func (n *node) refuses(statement, code, text string) string {
 	n.t.Helper()
 	_, err := n.Exec(n.t.Context(), statement)
-	got := describe(err)
+	got := nodetest.Describe(err)
 	if !strings.HasPrefix(got, code) || !strings.Contains(got, text) {
 		n.t.Errorf("%s\ngot  %s\nwant %s with %q", statement, got, code, text)
 	}
@@ -182,21 +136,15 @@ func (n *node) refuses(statement, code, text string) string {
 // await waits until a query's result is as wanted, or its error begins so.
 func (n *node) await(query, want string) {
 	n.t.Helper()
-	eventually(n.t, query, func() string { return n.show(query) }, want)
+	eventually(n.t, query, func() string { return n.Show(query) }, want)
 }
-
-// patience is far longer than anything takes, even on a machine that is overloaded.
-const patience = 40 * time.Second
 
 func eventually(t *testing.T, what string, look func() string, want string) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
-		if got := look(); got == want || strings.HasPrefix(want, "HV") && strings.HasPrefix(got, want) {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatalf("%s\ngot  %.1000s\nwant %.1000s", what, got, want)
-		}
-	}
+	nodetest.Eventually(t, func() (bool, string) {
+		got := look()
+		return got == want || strings.HasPrefix(want, "HV") && strings.HasPrefix(got, want), fmt.Sprintf("%s\ngot  %.1000s\nwant %.1000s", what, got, want)
+	})
 }
 
 // log is what a subscription has given: "+" or "-" and each row, in order.
@@ -223,10 +171,10 @@ func (n *node) follow(query string) *log {
 			l.mu.Lock()
 			for _, c := range commit.Changes {
 				if c.Old != nil {
-					l.lines = append(l.lines, "-"+format(c.Old))
+					l.lines = append(l.lines, "-"+nodetest.Format(c.Old))
 				}
 				if c.New != nil {
-					l.lines = append(l.lines, "+"+format(c.New))
+					l.lines = append(l.lines, "+"+nodetest.Format(c.New))
 				}
 			}
 			l.mu.Unlock()

@@ -50,7 +50,7 @@ func TestHTTP(t *testing.T) {
 	n.expect(`SELECT id, n, at::text, tags::text, "address.city" FROM items WHERE id IN ('whole', 'bare', 'null', '404', '410', '204')`,
 		"bare <nil> <nil> <nil> <nil>; whole 7 2024-02-29 10:00:00+00 {a} Oslo")
 	for _, id := range []string{"a b+c", "a/b", "../x", "a?b=c&token=d#e", "%41", "{id}", "ø\n"} {
-		if got := n.show("SELECT n FROM items WHERE id = $1", id); got != strconv.Itoa(len(id)) {
+		if got := n.Show("SELECT n FROM items WHERE id = $1", id); got != strconv.Itoa(len(id)) {
 			t.Errorf("%q: %s", id, got)
 		}
 	}
@@ -69,13 +69,13 @@ func TestHTTP(t *testing.T) {
 	for _, status := range []string{"302", "403", "429", "500"} {
 		refuses(status, "HV00N", "answered "+status)
 	}
-	n.run("ALTER FOREIGN TABLE items SET (timeout = '20 ms')")
+	n.Do("ALTER FOREIGN TABLE items SET (timeout = '20 ms')")
 	eventually(t, "the timeout", func() string {
-		return fmt.Sprint(strings.Contains(n.show("SELECT * FROM items WHERE id = 'slow'"), "has not answered within 20ms"))
+		return fmt.Sprint(strings.Contains(n.Show("SELECT * FROM items WHERE id = 'slow'"), "has not answered within 20ms"))
 	}, "true")
-	n.run("ALTER FOREIGN TABLE items RESET (tls_ca, timeout)")
+	n.Do("ALTER FOREIGN TABLE items RESET (tls_ca, timeout)")
 	eventually(t, "distrust", func() string {
-		return fmt.Sprint(strings.Contains(n.show("SELECT * FROM items WHERE id = '500'"), "certificate"))
+		return fmt.Sprint(strings.Contains(n.Show("SELECT * FROM items WHERE id = '500'"), "certificate"))
 	}, "true")
 	n.expect("SELECT count(*) FROM heddle.connectors WHERE concat(error, options) ~ 'hunter'", "0")
 }

@@ -50,7 +50,7 @@ const copyOfCustomers = "CREATE TABLE copy " + customerFields + "; INSERT INTO c
 func over(table, query string) string { return strings.ReplaceAll(query, " F ", " "+table+" ") }
 
 func (n *node) sorted(query string) string {
-	rows := strings.Split(n.show(query), "; ")
+	rows := strings.Split(n.Show(query), "; ")
 	slices.Sort(rows)
 	return strings.Join(rows, "; ")
 }
@@ -71,17 +71,17 @@ func TestQueriesGiveWhatTheyWouldOverACopy(t *testing.T) {
 		n := start(t, newDirectory().config(), copyOfCustomers,
 			"CREATE TABLE orders (id int PRIMARY KEY, customer int, qty int)"+partitioning)
 		for i, query := range relationQueries {
-			n.run(fmt.Sprintf("CREATE FOREIGN TABLE once%d %s FROM go WITH (lookup = 'customers')", i, customerFields),
+			n.Do(fmt.Sprintf("CREATE FOREIGN TABLE once%d %s FROM go WITH (lookup = 'customers')", i, customerFields),
 				fmt.Sprintf("CREATE FOREIGN TABLE kept%d %s FROM go WITH (lookup = 'customers')", i, customerFields),
 				fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS %s", i, over(fmt.Sprint("kept", i), query)))
 		}
 		random := rand.New(rand.NewPCG(1, 2))
 		for round := range 3 {
 			for range 25 {
-				n.run(fmt.Sprintf("INSERT INTO orders VALUES (%d, nullif(%d, -2), %d) ON CONFLICT (id) DO UPDATE SET customer = excluded.customer",
+				n.Do(fmt.Sprintf("INSERT INTO orders VALUES (%d, nullif(%d, -2), %d) ON CONFLICT (id) DO UPDATE SET customer = excluded.customer",
 					random.IntN(40), random.IntN(10+30*round)-4, random.IntN(10)))
 			}
-			n.run(fmt.Sprint("DELETE FROM orders WHERE id % 7 = ", round))
+			n.Do(fmt.Sprint("DELETE FROM orders WHERE id % 7 = ", round))
 			for i, query := range relationQueries {
 				want := n.sorted(over("copy", query))
 				if got := n.sorted(over(fmt.Sprint("once", i), query)); got != want {
@@ -140,7 +140,7 @@ func TestLookupsAreBatchedAndMadeOnce(t *testing.T) {
 		readers.Go(func() { n.expect(query, "3998") })
 	}
 	eventually(t, "the first call", func() string { calls, _, _ := d.tally(); return fmt.Sprint(calls > 0) }, "true")
-	n.run("INSERT INTO other VALUES (1)", "CREATE TABLE another (id int)") // nothing else waits with them
+	n.Do("INSERT INTO other VALUES (1)", "CREATE TABLE another (id int)") // nothing else waits with them
 	resume()
 	readers.Wait()
 	n.expect(query, "3998")
@@ -148,7 +148,7 @@ func TestLookupsAreBatchedAndMadeOnce(t *testing.T) {
 		t.Errorf("%d calls for %d keys, one of them %d times", calls, keys, most)
 	}
 	n.expect("SELECT type, kind, state, rows, progress FROM heddle.connectors", "foreign table go running 1999 3000 of 100000 keys")
-	if got := n.show("SELECT name FROM customers WHERE id = ANY ($1) ORDER BY id DESC", []int{9001, 9002, 9001}); got != "c9002; c9001" {
+	if got := n.Show("SELECT name FROM customers WHERE id = ANY ($1) ORDER BY id DESC", []int{9001, 9002, 9001}); got != "c9002; c9001" {
 		t.Error(got)
 	}
 	n.expect("SELECT name FROM generate_series(4001, 9000) i JOIN customers ON id = i LIMIT 1", "c4001")
@@ -169,7 +169,7 @@ func TestWritesAndTransactionsLookUp(t *testing.T) {
 			"BEGIN READ ONLY; DECLARE c CURSOR FOR SELECT name FROM customers WHERE id IN (60, 61); FETCH 1 c; COMMIT")
 		n.expect("SELECT * FROM orders ORDER BY id", "1 c11c21; 2 c12c22; 40 c40")
 		n.expect("SELECT id FROM heddle.customers_keys WHERE id > 40", "50; 60; 61")
-		n.run("CREATE PROCEDURE rename(k int) LANGUAGE sql AS 'UPDATE orders SET name = (SELECT name FROM customers WHERE id = k + 70) WHERE id = k'",
+		n.Do("CREATE PROCEDURE rename(k int) LANGUAGE sql AS 'UPDATE orders SET name = (SELECT name FROM customers WHERE id = k + 70) WHERE id = k'",
 			"CALL rename(id) ON orders KEYS (1, 2)")
 		n.expect("SELECT * FROM orders ORDER BY id", "1 c71; 2 c72; 40 c40")
 	})
@@ -227,12 +227,12 @@ func TestDefinitions(t *testing.T) {
 		}
 	}
 	n.expect("SELECT count(*) FROM heddle.customers_keys", "0")
-	n.run("GRANT SELECT ON customers TO clerk", "SET ROLE clerk; CREATE MATERIALIZED VIEW one AS SELECT name FROM customers WHERE id = 1",
+	n.Do("GRANT SELECT ON customers TO clerk", "SET ROLE clerk; CREATE MATERIALIZED VIEW one AS SELECT name FROM customers WHERE id = 1",
 		"ALTER FOREIGN TABLE customers SET (lookup = 'customers', max_keys = 5)", "ALTER FOREIGN TABLE customers RENAME TO clients",
 		"COMMENT ON FOREIGN TABLE clients IS 'theirs'", "CREATE FOREIGN TABLE IF NOT EXISTS clients (id int PRIMARY KEY) FROM go")
 	n.expect("SELECT name FROM one UNION ALL SELECT name FROM clients WHERE id = 2", "c1; c2")
 	n.expect("SELECT table_name FROM information_schema.tables WHERE table_name ~ 'clients|customers' ORDER BY 1", "clients")
 	n.refuses("DROP FOREIGN TABLE clients", "2BP01", "materialized view one")
-	n.run("DROP FOREIGN TABLE clients CASCADE", "DROP FOREIGN TABLE IF EXISTS clients")
+	n.Do("DROP FOREIGN TABLE clients CASCADE", "DROP FOREIGN TABLE IF EXISTS clients")
 	n.expect("SELECT (SELECT count(*) FROM heddle.connectors), to_regclass('heddle.customers_keys')", "0 <nil>")
 }

@@ -17,26 +17,26 @@ import (
 
 	"github.com/heddledb/heddle"
 	"github.com/heddledb/heddle/internal/kafkatest"
-	"github.com/heddledb/heddle/internal/sourcetest"
+	"github.com/heddledb/heddle/internal/nodetest"
 )
 
 // pair is a topic of three partitions, and a node that reads it.
 type pair struct {
-	*sourcetest.Node
+	*nodetest.Node
 	t        *testing.T
 	broker   *kafkatest.Broker
 	topic    string
 	producer *kgo.Client
 }
 
-func newPair(t *testing.T, broker *kafkatest.Broker, node *sourcetest.Node) *pair {
+func newPair(t *testing.T, broker *kafkatest.Broker, node *nodetest.Node) *pair {
 	p := &pair{Node: node, t: t, broker: broker, topic: broker.Topic(3)}
 	p.producer = p.client()
 	return p
 }
 
-func durableNode(t *testing.T) *sourcetest.Node {
-	return sourcetest.Start(t, heddle.Config{Dir: t.TempDir()})
+func durableNode(t *testing.T) *nodetest.Node {
+	return nodetest.Start(t, heddle.Config{Dir: t.TempDir()})
 }
 
 func (p *pair) client(options ...kgo.Opt) *kgo.Client {
@@ -52,7 +52,7 @@ func (p *pair) create(target, options string) {
 
 func (p *pair) produce(records ...*kgo.Record) {
 	p.t.Helper()
-	sourcetest.Must(p.t, p.producer.ProduceSync(p.t.Context(), records...).FirstErr())
+	nodetest.Must(p.t, p.producer.ProduceSync(p.t.Context(), records...).FirstErr())
 }
 
 func (p *pair) send(partition int32, values ...string) {
@@ -73,7 +73,7 @@ const (
 
 func TestReading(t *testing.T) {
 	t.Parallel()
-	sourcetest.Together(t, map[string]func(*pair){
+	nodetest.Together(t, map[string]func(*pair){
 		"table": table, "composite key": compositeKey, "bad messages": badMessages, "transactions": transactions,
 		"latest and new partitions": latestAndNewPartitions, "out of range": outOfRange, "new topic": newTopic,
 		"backlog": backlog, "restarts": restarts, "full stream": fullStream, "from a sink": fromSink,
@@ -139,11 +139,11 @@ func transactions(p *pair) {
 	plain := p.producer
 	p.producer = p.client(kgo.TransactionalID(p.topic))
 	for id, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit, kgo.TryAbort} {
-		sourcetest.Must(p.t, p.producer.BeginTransaction())
+		nodetest.Must(p.t, p.producer.BeginTransaction())
 		p.send(0, fmt.Sprintf(`{"id": %d}`, id))
-		sourcetest.Must(p.t, plain.ProduceSync(p.t.Context(), &kgo.Record{Partition: 1, Value: []byte(`{"id": 9}`)}).FirstErr())
+		nodetest.Must(p.t, plain.ProduceSync(p.t.Context(), &kgo.Record{Partition: 1, Value: []byte(`{"id": 9}`)}).FirstErr())
 		p.Await("SELECT count(*) FROM e WHERE id = 9", fmt.Sprint(id+1))
-		sourcetest.Must(p.t, p.producer.EndTransaction(p.t.Context(), end))
+		nodetest.Must(p.t, p.producer.EndTransaction(p.t.Context(), end))
 	}
 	p.Await("SELECT progress FROM heddle.connectors", `"0@6 1@3 2@0"`)
 	p.Await("TABLE e", "1 9 9 9")
@@ -158,9 +158,9 @@ func latestAndNewPartitions(p *pair) {
 		request := kmsg.NewPtrCreatePartitionsRequest()
 		request.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: p.topic, Count: count}}
 		response, err := request.RequestWith(p.t.Context(), p.producer)
-		sourcetest.Must(p.t, err)
-		sourcetest.Must(p.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
-		sourcetest.Eventually(p.t, func() (bool, string) {
+		nodetest.Must(p.t, err)
+		nodetest.Must(p.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
+		nodetest.Eventually(p.t, func() (bool, string) {
 			err := p.client().ProduceSync(p.t.Context(), &kgo.Record{Partition: count - 1, Value: fmt.Appendf(nil, `{"id": %d}`, count)}).FirstErr()
 			return err == nil, fmt.Sprint(err)
 		})
@@ -184,7 +184,7 @@ func outOfRange(p *pair) {
 	request := kmsg.NewPtrDeleteRecordsRequest()
 	request.Topics = []kmsg.DeleteRecordsRequestTopic{{Topic: p.topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 3}}}}
 	_, err := request.RequestWith(p.t.Context(), p.producer)
-	sourcetest.Must(p.t, err)
+	nodetest.Must(p.t, err)
 	p.Resume()
 	p.AwaitFailure("partition 0, is out of range: Kafka has deleted the messages before offset 3 unread")
 	p.Await("TABLE e", "1")
@@ -202,7 +202,7 @@ func newTopic(p *pair) {
 	request := kmsg.NewPtrDeleteTopicsRequest()
 	request.TopicNames, request.Topics = []string{p.topic}, []kmsg.DeleteTopicsRequestTopic{{Topic: &p.topic}}
 	_, err := request.RequestWith(p.t.Context(), p.producer)
-	sourcetest.Must(p.t, err)
+	nodetest.Must(p.t, err)
 	p.AwaitFailure("UNKNOWN_TOPIC")
 	p.broker.Create(p.topic, 1)
 	p.producer = p.client()
@@ -286,7 +286,7 @@ func TestMessagesWaitForAForeignTable(t *testing.T) {
 		}
 		return map[int]known{1: {"one"}}, nil
 	})
-	p := newPair(t, kafkatest.Start(t), sourcetest.Start(t, heddle.Config{Lookups: map[string]heddle.Lookup{"names": lookup}}))
+	p := newPair(t, kafkatest.Start(t), nodetest.Start(t, heddle.Config{Lookups: map[string]heddle.Lookup{"names": lookup}}))
 	p.Do("CREATE FOREIGN TABLE names (id int PRIMARY KEY, name text) FROM go", "CREATE TABLE t (id int PRIMARY KEY, name text)",
 		"CREATE FUNCTION named() RETURNS trigger LANGUAGE sql AS $$ SELECT name FROM names WHERE id = new.id $$",
 		"CREATE TRIGGER named BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION named()")
@@ -299,12 +299,12 @@ func TestMessagesWaitForAForeignTable(t *testing.T) {
 
 func TestFailover(t *testing.T) {
 	t.Parallel()
-	nodes := sourcetest.StartCluster(t)
+	nodes := nodetest.StartCluster(t)
 	p := newPair(t, kafkatest.Start(t), nodes[0])
 	p.Do("CREATE STREAM e (id int) PARTITION BY HASH (id) WITH (retention = '1 hour')")
 	p.create("e", "")
 	p.round(0)
-	p.Node = sourcetest.FailOver(nodes)
+	p.Node = nodetest.FailOver(nodes)
 	p.round(1)
 	p.checkOnce(2)
 }
@@ -391,7 +391,7 @@ func TestPassword(t *testing.T) {
 
 func TestBadDefinitions(t *testing.T) {
 	t.Parallel()
-	n := sourcetest.Start(t, heddle.Config{})
+	n := nodetest.Start(t, heddle.Config{})
 	n.Do(events)
 	for rest, want := range map[string]string{
 		"WITH (%s, dead_letters = 'd')":                        "one table or stream",
@@ -400,7 +400,7 @@ func TestBadDefinitions(t *testing.T) {
 		"INTO e WITH (%s, dead_letters = 'd', epoch = 'days')": "ms, ns, s, us",
 	} {
 		tx, err := n.Begin(t.Context(), heddle.ReadCommitted) // so that none ever starts
-		sourcetest.Must(t, err)
+		nodetest.Must(t, err)
 		_, err = tx.Exec(t.Context(), "CREATE SOURCE x FROM kafka "+fmt.Sprintf(rest, "brokers = 'kafka.invalid:9092', topic = 't'"))
 		if tx.Rollback(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, which lacks %s", rest, err, want)

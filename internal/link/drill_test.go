@@ -21,7 +21,7 @@ import (
 
 	"github.com/heddledb/heddle"
 	"github.com/heddledb/heddle/client"
-	"github.com/heddledb/heddle/internal/sourcetest"
+	"github.com/heddledb/heddle/internal/nodetest"
 )
 
 const (
@@ -246,7 +246,7 @@ func serve(t *testing.T, with func(context.Context, net.Listener) error) string 
 
 func TestDrillDownFromAnyNode(t *testing.T) {
 	t.Parallel()
-	nodes, ship := sourcetest.StartCluster(t), sourcetest.Start(t, heddle.Config{Site: "ship"})
+	nodes, ship := nodetest.StartCluster(t), nodetest.Start(t, heddle.Config{Site: "ship"})
 	var addresses []string
 	for _, n := range nodes {
 		addresses = append(addresses, serve(t, n.Serve))
@@ -262,7 +262,7 @@ func TestDrillDownFromAnyNode(t *testing.T) {
 	defer cancel()
 	const query = "SELECT id FROM tracks WHERE id > $1 ORDER BY id"
 	options := heddle.SubscribeOptions{Link: "ship/up", KeepRows: true}
-	watch := func(n *sourcetest.Node) *heddle.Subscription[int] {
+	watch := func(n *nodetest.Node) *heddle.Subscription[int] {
 		live, err := heddle.Subscribe[int](ctx, n.DB, query, options, 0)
 		must(t, err)
 		t.Cleanup(live.Close)
@@ -306,7 +306,7 @@ func TestDrillDownFromAnyNode(t *testing.T) {
 		t.Fatal(events)
 	}
 
-	left := sourcetest.FailOver(nodes)
+	left := nodetest.FailOver(nodes)
 	if err, ok := errors.AsType[*heddle.Error](reach(all[slices.Index(nodes, left)], 0)); !ok || err.Code != "HV00N" {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddledb/heddle/internal/sourcetest"
+	"github.com/heddledb/heddle/internal/nodetest"
 )
 
 // churn writes rows in pairs that cancel out, through any outage, until stop is called.
@@ -44,7 +44,7 @@ func (p *pair) audit(partitioning string) {
 func (p *pair) awaitMore() {
 	p.t.Helper()
 	first := math.MaxInt
-	sourcetest.Eventually(p.t, func() (bool, string) {
+	nodetest.Eventually(p.t, func() (bool, string) {
 		var count, sum int
 		text := p.Rows("SELECT count(*), coalesce(sum(n), 0) FROM t")
 		if _, err := fmt.Sscanf(text, "%d,%d", &count, &sum); err != nil { // there is no owner yet
@@ -91,7 +91,7 @@ func TestOutagesOfEitherSide(t *testing.T) {
 
 	server.Crash()
 	p.Do("DROP SOURCE shop")
-	sourcetest.Eventually(t, func() (bool, string) {
+	nodetest.Eventually(t, func() (bool, string) {
 		return strings.Contains(p.Log(), "SELECT pg_drop_replication_slot('heddle_shop_"), "the log does not say what to do"
 	})
 	server.Resume()
@@ -101,13 +101,13 @@ func TestOutagesOfEitherSide(t *testing.T) {
 func TestFailover(t *testing.T) {
 	t.Parallel()
 	server := startPostgres(t)
-	nodes := sourcetest.StartCluster(t)
+	nodes := nodetest.StartCluster(t)
 	p := newPair(t, server, nodes[0])
 	p.audit("PARTITION BY HASH (id)")
 	p.follow("t")
 	stop := p.churn()
 	p.awaitMore()
-	p.Node = sourcetest.FailOver(nodes)
+	p.Node = nodetest.FailOver(nodes)
 	p.awaitMore()
 	stop()
 	p.checkOnce()

@@ -13,14 +13,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/heddledb/heddle"
-	"github.com/heddledb/heddle/internal/sourcetest"
+	"github.com/heddledb/heddle/internal/nodetest"
 )
 
 // The cases share a server, and mostly wait, so all run at once.
 func TestFollowing(t *testing.T) {
 	t.Parallel()
 	server := startPostgres(t)
-	sourcetest.Together(t, map[string]func(*pair){
+	nodetest.Together(t, map[string]func(*pair){
 		"transactions": transactions, "types": types, "large_values": largeValues, "identities": identities,
 		"unfit_tables": unfitTables, "columns": columns, "own_targets": ownTargets, "partitions": partitions,
 		"lost_slot": lostSlot, "cut_copy": cutCopy, "idle": idle, "refused_row": refusedRow, "publication": publication,
@@ -34,7 +34,7 @@ func transactions(p *pair) {
 	const b = `"Odd, one"."b""; --"`
 	p.follow("A, " + b)
 	live, err := heddle.Subscribe[string](p.t.Context(), p.DB, "SELECT id || '=' || n FROM a UNION ALL SELECT * FROM "+b, heddle.SubscribeOptions{KeepRows: true})
-	sourcetest.Must(p.t, err)
+	nodetest.Must(p.t, err)
 	defer live.Close()
 	p.upstream(
 		"UPDATE ONLY a SET n = 3 - n; INSERT INTO "+b+" VALUES ('x')",
@@ -44,7 +44,7 @@ func transactions(p *pair) {
 		"UPDATE a SET id = id; DELETE FROM a")
 	want := []string{"1=1 2=2", "1=2 2=1 x", "2=1 5=2 y", "7=7", ""}
 	for _, err := range live.Commits(p.t.Context()) {
-		sourcetest.Must(p.t, err)
+		nodetest.Must(p.t, err)
 		if got := strings.Join(slices.Sorted(slices.Values(live.Rows())), " "); got != want[0] {
 			p.t.Fatalf("a subscriber sees %q, and not %q", got, want[0])
 		} else if want = want[1:]; len(want) == 0 {
@@ -266,9 +266,9 @@ func heldSlot(p *pair) {
 	p.awaitUpstream("SELECT active FROM "+ourSlots, "f")
 	slot := p.upstreamRows("SELECT slot_name FROM " + ourSlots)
 	vanished, err := pgconn.Connect(p.t.Context(), p.url+"&replication=database&wal_sender_timeout=0")
-	sourcetest.Must(p.t, err)
+	nodetest.Must(p.t, err)
 	defer vanished.Close(context.Background())
-	sourcetest.Must(p.t, pglogrepl.StartReplication(p.t.Context(), vanished, slot, 0,
+	nodetest.Must(p.t, pglogrepl.StartReplication(p.t.Context(), vanished, slot, 0,
 		pglogrepl.StartReplicationOptions{PluginArgs: []string{"proto_version '1'", "publication_names '" + slot + "'"}}))
 	p.upstream("INSERT INTO t VALUES (1)")
 	p.Resume()
@@ -311,7 +311,7 @@ func publication(p *pair) {
 
 func TestBadDefinitions(t *testing.T) {
 	t.Parallel()
-	n := sourcetest.Start(t, heddle.Config{})
+	n := nodetest.Start(t, heddle.Config{})
 	n.Do("CREATE TABLE t (id int PRIMARY KEY)", "CREATE STREAM s (id int)")
 	for rest, want := range map[string]string{
 		"WITH (%s)":                                        `needs the option "tables"`,
@@ -326,7 +326,7 @@ func TestBadDefinitions(t *testing.T) {
 		"WITH (%s, tables = 'a', dead_letters = 'd')":      "no dead letters",
 	} {
 		tx, err := n.Begin(t.Context(), heddle.ReadCommitted) // so that none ever starts
-		sourcetest.Must(t, err)
+		nodetest.Must(t, err)
 		_, err = tx.Exec(context.Background(), "CREATE SOURCE x FROM postgres "+fmt.Sprintf(rest, "url = 'postgres://db.invalid/shop'"))
 		if tx.Rollback(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, which lacks %s", rest, err, want)

@@ -11,13 +11,13 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/heddledb/heddle"
+	"github.com/heddledb/heddle/internal/nodetest"
 	"github.com/heddledb/heddle/internal/pgtest"
-	"github.com/heddledb/heddle/internal/sourcetest"
 )
 
 // pair is a database in PostgreSQL, and a node that follows it.
 type pair struct {
-	*sourcetest.Node
+	*nodetest.Node
 	t   *testing.T
 	url string
 }
@@ -29,7 +29,7 @@ func startPostgres(t *testing.T, settings ...string) *pgtest.Server {
 }
 
 // newPair makes a database that is named after the test.
-func newPair(t *testing.T, server *pgtest.Server, node *sourcetest.Node) *pair {
+func newPair(t *testing.T, server *pgtest.Server, node *nodetest.Node) *pair {
 	p := &pair{Node: node, t: t, url: server.URL}
 	name := strings.ToLower(t.Name()[strings.LastIndex(t.Name(), "/")+1:])
 	p.upstream("CREATE DATABASE " + name)
@@ -37,14 +37,14 @@ func newPair(t *testing.T, server *pgtest.Server, node *sourcetest.Node) *pair {
 	return p
 }
 
-func durableNode(t *testing.T) *sourcetest.Node {
-	return sourcetest.Start(t, heddle.Config{Dir: t.TempDir()})
+func durableNode(t *testing.T) *nodetest.Node {
+	return nodetest.Start(t, heddle.Config{Dir: t.TempDir()})
 }
 
 func (p *pair) connect() *pgx.Conn {
 	p.t.Helper()
 	conn, err := pgx.Connect(p.t.Context(), p.url+"&DateStyle=ISO,MDY&TimeZone=UTC&IntervalStyle=postgres&extra_float_digits=1&bytea_output=hex")
-	sourcetest.Must(p.t, err)
+	nodetest.Must(p.t, err)
 	return conn
 }
 
@@ -64,13 +64,13 @@ func (p *pair) upstreamRows(query string) (text string) {
 	p.t.Helper()
 	conn := p.connect()
 	defer conn.Close(context.Background())
-	sourcetest.Must(p.t, conn.QueryRow(p.t.Context(), sourcetest.AsText(query)).Scan(&text))
+	nodetest.Must(p.t, conn.QueryRow(p.t.Context(), nodetest.AsText(query)).Scan(&text))
 	return text
 }
 
 func (p *pair) awaitUpstream(query, want string) {
 	p.t.Helper()
-	sourcetest.Eventually(p.t, func() (bool, string) {
+	nodetest.Eventually(p.t, func() (bool, string) {
 		got := p.upstreamRows(query)
 		return got == want, fmt.Sprintf("in PostgreSQL, %s gives %s, and not %s", query, got, want)
 	})

@@ -1,9 +1,11 @@
-// Package sourcetest owns the embedded nodes that the tests of sources write into, and a cluster for those of sinks. Only tests may import it.
-package sourcetest
+// Package nodetest owns the embedded nodes, alone or in a cluster, that the tests of connectors run on. Only tests may import it.
+package nodetest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -19,8 +21,8 @@ import (
 // Node is a database that fails its test on an error.
 type Node struct {
 	*heddle.DB
+	Config heddle.Config // of its next start
 	t      *testing.T
-	config heddle.Config
 
 	mu  sync.Mutex
 	log bytes.Buffer
@@ -29,8 +31,8 @@ type Node struct {
 // Start opens a node for the rest of a test.
 func Start(t *testing.T, config heddle.Config) *Node {
 	t.Helper()
-	n := &Node{t: t, config: config}
-	n.config.Partitions, n.config.Logger = 3, slog.New(slog.NewTextHandler(n, nil))
+	n := &Node{t: t, Config: config}
+	n.Config.Partitions, n.Config.Logger = cmp.Or(config.Partitions, 3), slog.New(slog.NewTextHandler(n, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	n.Resume()
 	t.Cleanup(func() {
 		if n.Stop(); t.Failed() {
@@ -67,7 +69,7 @@ func FailOver(nodes []*Node) *Node {
 	var owner int
 	Eventually(nodes[0].t, func() (bool, string) {
 		name := nodes[0].Rows("SELECT owner FROM heddle.partitions WHERE id = 0")
-		owner = slices.IndexFunc(nodes, func(n *Node) bool { return n.config.Name == name })
+		owner = slices.IndexFunc(nodes, func(n *Node) bool { return n.Config.Name == name })
 		return owner >= 0, "the owner is " + name
 	})
 	nodes[owner].Stop()
@@ -80,9 +82,16 @@ func (n *Node) Stop() { Must(n.t, n.Close()) }
 // Resume opens it again.
 func (n *Node) Resume() {
 	n.t.Helper()
-	db, err := heddle.Open(n.config)
+	db, err := heddle.Open(n.Config)
 	Must(n.t, err)
 	n.DB = db
+}
+
+// Restart stops and resumes it.
+func (n *Node) Restart() {
+	n.t.Helper()
+	n.Stop()
+	n.Resume()
 }
 
 // Write takes the node's log.
@@ -107,6 +116,29 @@ func (n *Node) Do(statements ...string) {
 			n.t.Fatalf("%s: %v", statement, err)
 		}
 	}
+}
+
+// Show returns a result in its own order, with semicolons between its rows, or else its error.
+func (n *Node) Show(query string, args ...any) string {
+	var rows []string
+	for row, err := range heddle.Query[[]any](n.t.Context(), n, query, args...) {
+		if err != nil {
+			return Describe(err)
+		}
+		rows = append(rows, Format(row))
+	}
+	return strings.Join(rows, "; ")
+}
+
+// Format returns a row with spaces between its values.
+func Format(row []any) string { return strings.TrimSuffix(fmt.Sprintln(row...), "\n") }
+
+// Describe returns all that an error says, after its code.
+func Describe(err error) string {
+	if e, ok := errors.AsType[*heddle.Error](err); ok {
+		return strings.TrimSpace(strings.Join([]string{e.Code, e.Message, e.Detail, e.Hint}, " "))
+	}
+	return fmt.Sprint(err)
 }
 
 // AsText returns a query, for Heddle or PostgreSQL, that gives the rows of another as one text, sorted.
@@ -145,7 +177,7 @@ func (n *Node) AwaitFailure(part string) {
 // Eventually waits for a condition, which also describes itself for when it never holds.
 func Eventually(t *testing.T, holds func() (bool, string)) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		if done, state := holds(); done {
 			return
 		} else if time.Now().After(deadline) {
