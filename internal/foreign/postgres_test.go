@@ -42,7 +42,7 @@ func TestPostgres(t *testing.T) {
 
 	n.expect("SELECT count(name), sum(region) FROM generate_series(-999, 2000) i LEFT JOIN customers ON id = i", "2000 2001")
 	n.expect("SELECT name FROM customers WHERE id = 5000000000", "")
-	n.expect(`SELECT nodetest.Format('%s %s %s %s %s %s %s %s', k2, at, f, b, tags, doc, span, m) FROM odd WHERE "K 1" = 'it''s; --' AND k2 IN (1.5, 1.501)`,
+	n.expect(`SELECT format('%s %s %s %s %s %s %s %s', k2, at, f, b, tags, doc, span, m) FROM odd WHERE "K 1" = 'it''s; --' AND k2 IN (1.5, 1.501)`,
 		`1.50 2024-02-29 10:00:00+00 0.30000000000000004 \x00ff {a,NULL} {"x": 1} 1 day glad`)
 	n.refuses(`SELECT * FROM odd WHERE k2 = 1.5`, "0A000", "by its key (k2, K 1)")
 
