@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/govalue"
+	"github.com/heddledb/heddle/internal/prefetch"
 	"github.com/heddledb/heddle/internal/session"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -93,3 +94,6 @@ func (c *changer[T]) read(row value.Row, dst *T) error {
 	}
 	return c.scan(c.values, dst)
 }
+
+// Parts implements prefetch.Whole.
+func (l *listening[T]) Parts(list *prefetch.List) { list.Add(l.listener) }

@@ -67,7 +67,7 @@ func findRoute[T any](db *DB, stream string) (*route[T], error) {
 // Send sends events in order, as one transaction, just as INSERT would.
 //
 // In a database with no directory, a struct of strings, booleans, ints, float64s and times takes no allocation of its
-// own, provided that the stream has no default to fill in, no check and no time column.
+// own, provided that the stream has no default to fill in and no check.
 func (s *Sender[T]) Send(ctx context.Context, events ...T) error {
 	if r := s.route.Load(); r.slots != nil && ctx.Err() == nil {
 		sent, err := r.inlet.Send(len(events), func(i int, row []value.Value) bool {

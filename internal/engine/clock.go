@@ -63,8 +63,13 @@ func (e *Engine) rest() {
 	if e.failed != nil {
 		e.spreadFailures()
 	}
-	e.flushTaps()
-	wake := min(e.graph.Clock.Deadline(), e.nextMove(false))
+	if len(e.taps) > 0 {
+		e.flushTaps()
+	}
+	wake := e.graph.Clock.Deadline()
+	if len(e.timelines) > 0 {
+		wake = min(wake, e.nextMove(false))
+	}
 	for _, s := range e.retaining {
 		wake = min(wake, s.forget(e.clock))
 	}

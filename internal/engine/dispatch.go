@@ -91,6 +91,12 @@ func (d *Dispatch) bytes() (size int) {
 
 // dispatch queues what the shares have given since it was last called.
 func (e *Engine) dispatch() {
+	if open := &e.dispatches.open; len(open[inOrder])+len(open[inSum])+len(open[atChange]) > 0 {
+		e.dispatchOpen()
+	}
+}
+
+func (e *Engine) dispatchOpen() {
 	for manner, outputs := range e.dispatches.open {
 		if len(outputs) > 0 {
 			e.dispatches.add(Dispatch{

@@ -137,9 +137,6 @@ var errUnheard = sqlerr.New(sqlerr.ObjectInUse, "the listener was dropped or its
 
 // expire cuts back each queue that is past its limits.
 func (e *Engine) expire() error {
-	if e.clock <= e.deadline {
-		return nil
-	}
 	e.deadline = never
 	for _, id := range slices.Sorted(maps.Keys(e.durables)) {
 		d := e.durables[id]

@@ -236,10 +236,14 @@ func (e *Engine) apply(c *Commit) error {
 // finish is the end of a commit, from its events on.
 func (e *Engine) finish(events []Event) error {
 	e.occur(events)
-	if err := e.expire(); err != nil {
-		return err
+	if e.clock > e.deadline {
+		if err := e.expire(); err != nil {
+			return err
+		}
 	}
-	e.shed()
+	if len(e.timelines) > 0 {
+		e.shed()
+	}
 	e.rest()
 	e.dispatch()
 	return nil
@@ -261,11 +265,12 @@ func (e *Engine) now() time.Time {
 	return e.stepped
 }
 
-// stopOnBug must be deferred, with the lock held.
-func (e *Engine) stopOnBug(err *error) {
-	if bug := recover(); bug != nil || *err != nil {
+// unlockOrStop must be deferred. It releases the lock, and first stops the engine if the work has failed.
+func (e *Engine) unlockOrStop(err *error) {
+	if bug := recover(); e.broken == nil && (bug != nil || *err != nil) {
 		e.stop(bug, err)
 	}
+	e.mu.Unlock()
 }
 
 func (e *Engine) stop(bug any, err *error) {
@@ -285,11 +290,10 @@ func (e *Engine) stop(bug any, err *error) {
 // locked changes the engine's state, unless it has stopped. An error or a panic stops it.
 func (e *Engine) locked(work func() error) (err error) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
+	defer e.unlockOrStop(&err)
 	if e.broken != nil {
 		return e.broken
 	}
-	defer e.stopOnBug(&err)
 	return work()
 }
 

@@ -109,6 +109,10 @@ func (s *stream) upstream(of *stream, seen map[*stream]bool) bool {
 func (e *Engine) Admit(id catalog.ID) (linked bool, err error) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
+	return e.admit(id)
+}
+
+func (e *Engine) admit(id catalog.ID) (linked bool, err error) {
 	s := e.streams[id]
 	if s == nil { // the caller's transaction has made it
 		return false, nil

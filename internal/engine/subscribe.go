@@ -10,6 +10,7 @@ import (
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/feed"
 	"github.com/heddledb/heddle/internal/flow"
+	"github.com/heddledb/heddle/internal/prefetch"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
@@ -239,6 +240,9 @@ func (s plain) Skip(cause error) {
 	s.engine.noteError(s.ruleName(), cause)
 	s.feed.Skip(cause)
 }
+
+// Parts implements prefetch.Whole.
+func (s plain) Parts(l *prefetch.List) { l.Add(s.subscription, s.feed) }
 
 // Receive implements flow.Sink.
 func (s plain) Receive(changes []table.Change, failure error) {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddledb/heddle/internal/prefetch"
 	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
@@ -169,6 +170,15 @@ func (f *Feed) Status() Status {
 		s.Interval = f.reader.options.Interval
 	}
 	return s
+}
+
+// Parts implements prefetch.Whole.
+func (f *Feed) Parts(list *prefetch.List) {
+	if l, ok := f.queue.(*listener); ok {
+		list.Add(l, l.callee)
+	} else {
+		list.Add(f.queue)
+	}
 }
 
 // Events reports whether the feed is of events, and not of the changes to a relation.

@@ -9,10 +9,11 @@ import (
 
 // audience is the selections that read one node.
 type audience struct {
-	members predicate.Index[*node]
+	members predicate.Index[*selector]
 	shapes  map[digest]*shape
 	env     expr.Env
 	dealt   uint64 // the number of changes so far
+	size    int    // of members
 }
 
 // shape is what selections have in common that differ only in their constants.
@@ -39,8 +40,8 @@ func newShape(sel *selection, from *spec) *shape {
 	}
 }
 
-// admit makes a selection's node a member of n's audience.
-func (n *node) admit(member *node, m *selector, sel *selection, from *spec) {
+// admit makes a selection a member of n's audience.
+func (n *node) admit(m *selector, sel *selection, from *spec) {
 	if n.audience == nil {
 		n.audience = &audience{shapes: map[digest]*shape{}}
 	}
@@ -55,12 +56,14 @@ func (n *node) admit(member *node, m *selector, sel *selection, from *spec) {
 	if m.shape.members++; !sel.prepares {
 		m.passes = m.shape.passes
 	}
-	a.members.Add(&m.entry, sel.condition, from.zone, member)
+	a.size++
+	a.members.Add(&m.entry, sel.condition, from.zone, m)
 }
 
 // dismiss undoes admit.
 func (n *node) dismiss(m *selector) {
 	a := n.audience
+	a.size--
 	a.members.Remove(&m.entry)
 	if m.shape.members--; m.shape.members == 0 {
 		delete(a.shapes, m.shape.digest)
@@ -70,13 +73,20 @@ func (n *node) dismiss(m *selector) {
 	}
 }
 
+// each visits the members' nodes.
+func (a *audience) each(visit func(*node)) { a.members.All(func(m *selector) { visit(m.node) }) }
+
 // deal gives each change to the members that select it.
 func (a *audience) deal(g *Graph, changes []table.Change) {
 	for _, c := range changes {
 		a.dealt++
 		setRow(&a.env, 0, c.Row)
-		a.members.Match(&a.env, func(n *node) {
-			row, err := a.offer(n.op.(*selector))
+		a.members.Match(&a.env, func(m *selector) {
+			if a.size > crowd {
+				m.anticipate()
+			}
+			n := m.node
+			row, err := a.offer(m)
 			switch {
 			case err != nil:
 				n.faults.add(expr.FaultOf(err), c.Weight)

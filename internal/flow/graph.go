@@ -44,6 +44,7 @@ type Graph struct {
 	from  Source    // of that, while it is being sent
 	again []*node   // that take a step as soon as this one is over
 	due   [][]*node // by level
+	dues  int       // of all levels
 	outs  [2]output
 	lost  []*Kept // in this step
 }
@@ -167,26 +168,30 @@ func (g *Graph) NextEpoch() { g.epoch++ }
 // step runs the nodes that are due, and any steps that must follow at once.
 func (g *Graph) step() {
 	for more := true; more; {
-		for level, due := range g.due {
-			if len(due) > 0 {
+		for level := 0; g.dues > 0 && level < len(g.due); level++ {
+			if due := g.due[level]; len(due) > 0 {
 				for _, n := range due {
 					g.run(n, g.Room)
 				}
-				g.due[level] = reuse(due)
+				g.due[level], g.dues = reuse(due), g.dues-len(due)
 			}
 		}
 		g.steps++
-		for _, n := range g.again {
-			g.schedule(n)
+		if more = len(g.again) > 0; more {
+			for _, n := range g.again {
+				g.schedule(n)
+			}
+			g.again = reuse(g.again)
 		}
-		more, g.again = len(g.again) > 0, reuse(g.again)
 	}
-	g.giveUp()
+	if g.lost != nil {
+		g.giveUp()
+	}
 }
 
 func (g *Graph) schedule(n *node) {
 	if !n.due && n.pending == nil {
-		n.due, g.due[n.level] = true, append(g.due[n.level], n)
+		n.due, g.due[n.level], g.dues = true, append(g.due[n.level], n), g.dues+1
 	}
 }
 
@@ -280,7 +285,7 @@ func (g *Graph) updateFailure(n *node) bool {
 		}
 	}
 	if n.audience != nil {
-		n.audience.members.All(g.upset)
+		n.audience.each(g.upset)
 	}
 	return true
 }
@@ -298,7 +303,11 @@ func recycle[T any](buffer []T) []T {
 	if cap(buffer) > maxIdleItems {
 		return nil
 	}
-	clear(buffer)
+	if len(buffer) == 1 { // which is quicker than a call
+		buffer[0] = *new(T)
+	} else {
+		clear(buffer)
+	}
 	return buffer[:0]
 }
 

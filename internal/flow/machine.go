@@ -236,7 +236,9 @@ func (m *runner) step(in inbox, out *output) {
 }
 
 func (m *runner) takeParcels() {
-	slices.SortStableFunc(m.parcels, func(a, b parcel) int { return cmp.Or(cmp.Compare(a.step, b.step), a.input-b.input) })
+	if len(m.parcels) > 1 {
+		slices.SortStableFunc(m.parcels, func(a, b parcel) int { return cmp.Or(cmp.Compare(a.step, b.step), a.input-b.input) })
+	}
 	for _, p := range m.parcels {
 		m.takeParcel(p, m.changes[p.from:p.to])
 	}

@@ -52,7 +52,7 @@ func (n *node) downstream() []*node {
 			visit(e.to)
 		}
 		if a := found[i].audience; a != nil {
-			a.members.All(visit)
+			a.each(visit)
 		}
 	}
 	return found

@@ -3,6 +3,7 @@ package flow
 import (
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/predicate"
+	"github.com/heddledb/heddle/internal/prefetch"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -73,8 +74,8 @@ func (s *selection) start(g *Graph, n *node, from *spec) operator {
 	if from.tie == ofQuery {
 		return s.startSieve(g, from)
 	}
-	m := &selector{constants: s.constants, exact: s.condition.Exact()}
-	n.inputs[0].admit(n, m, s, from)
+	m := &selector{node: n, constants: s.constants, exact: s.condition.Exact()}
+	n.inputs[0].admit(m, s, from)
 	if l := from.lookup; l != nil && (l.free || m.shape.members >= membersWorthAnIndex || g.nodes[g.digestOf(l.index)] != nil) {
 		m.lookup, m.path, m.spans = g.acquire(l.index), l.path, l.spans
 	}
@@ -83,9 +84,13 @@ func (s *selection) start(g *Graph, n *node, from *spec) operator {
 
 // selector is all that is kept of a selection.
 type selector struct {
-	shape     *shape
-	exact     bool // the predicate index leaves nothing to test
-	entry     predicate.Entry[*node]
+	node   *node
+	shape  *shape
+	exact  bool   // the predicate index leaves nothing to test
+	offers uint32 // that it has anticipated
+	entry  predicate.Entry[*selector]
+	trail  prefetch.List
+
 	constants value.Row
 	passes    test // the shape's, unless it prepares: then nil until a row first reaches it
 
@@ -95,7 +100,11 @@ type selector struct {
 }
 
 // step has nothing left to do: the input's audience has tested and projected.
-func (*selector) step(in inbox, out *output) { out.changes = append(out.changes, in[0]...) }
+func (*selector) step(in inbox, out *output) {
+	for _, c := range in[0] {
+		out.changes = append(out.changes, c)
+	}
+}
 
 func (m *selector) read(v *view, r *reading, yield func(table.Change) bool) bool {
 	input := v.inputs[0]

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/heddledb/heddle/internal/expr"
+	"github.com/heddledb/heddle/internal/prefetch"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -149,6 +150,9 @@ func (k *keptSum) Add(_ *expr.Env, args []value.Value, copies int) error {
 	}
 	return nil
 }
+
+// Parts implements prefetch.Whole.
+func (k *keptSum) Parts(l *prefetch.List) { l.Add(k.sum.parts) }
 
 func (k *keptSum) Result(*expr.Env) (value.Value, error) {
 	switch sum, finite := k.sum.rounded(), k.sum.finite(); {

@@ -57,7 +57,7 @@ func newDecoder(from value.Type, to reflect.Type) decoder {
 
 // optionalDecoder fills sql.Null and its like directly, which their Scan could not do without allocating.
 func optionalDecoder(from value.Type, to reflect.Type) decoder {
-	if to.PkgPath() != "database/sql" || !strings.HasPrefix(to.Name(), "Null") {
+	if !isOptional(to) {
 		return nil
 	}
 	decode := newDecoder(from, to.Field(0).Type)
@@ -71,6 +71,10 @@ func optionalDecoder(from value.Type, to reflect.Type) decoder {
 		dst.Field(1).SetBool(true)
 		return decode(v, dst.Field(0))
 	}
+}
+
+func isOptional(t reflect.Type) bool {
+	return t.PkgPath() == "database/sql" && strings.HasPrefix(t.Name(), "Null")
 }
 
 // presentDecoder is newDecoder for values other than NULL.

@@ -1,12 +1,9 @@
 package govalue
 
 import (
-	"database/sql/driver"
-	"encoding"
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -22,9 +19,8 @@ type Encoder[T any] struct {
 type encodedField struct {
 	from     reflect.Type
 	offset   uintptr
-	plain    reflect.Kind // if its bits are the value, or else Invalid
-	optional bool         // it points to those
-	wide     bool         // its column is a bigint
+	plain    plain
+	optional bool // it points to that
 }
 
 // NewEncoder works out, once, which of some columns each field of a T is for, by the names that NewScanner goes by.
@@ -54,8 +50,7 @@ func NewEncoder[T any](columns []value.Field) (*Encoder[T], error) {
 			bits = bits.Elem()
 		}
 		e.Columns = append(e.Columns, place)
-		e.fields = append(e.fields,
-			encodedField{field.Type, offsetOf(t, field.Index), plainKind(bits, to), bits != field.Type, to.Is(value.Int8)})
+		e.fields = append(e.fields, encodedField{field.Type, offsetOf(t, field.Index), plainOf(bits, to), bits != field.Type})
 	}
 	return e, nil
 }
@@ -81,66 +76,22 @@ func namesOf(columns []value.Field) []string {
 	return names
 }
 
-func offsetOf(t reflect.Type, path []int) (offset uintptr) {
-	for _, index := range path {
-		field := t.Field(index)
-		t, offset = field.Type, offset+field.Offset
-	}
-	return offset
-}
-
-// plainKind returns the kind of a Go type if each of its values is one of an SQL type, with nothing to convert.
-func plainKind(from reflect.Type, to value.Type) reflect.Kind {
-	kind := from.Kind()
-	if from == timeType && to == value.TimestampTZ.Type() {
-		return reflect.Struct
-	}
-	if implements[driver.Valuer](from) || implements[encoding.TextMarshaler](from) {
-		return reflect.Invalid
-	}
-	if kind == reflect.Int && from.Size() == 8 {
-		kind = reflect.Int64
-	}
-	switch {
-	case kind == reflect.String && to == value.Text.Type(), kind == reflect.Bool && to.Is(value.Bool),
-		kind == reflect.Float64 && to.Is(value.Float8),
-		(kind == reflect.Int64 || kind == reflect.Int32) && (to.Is(value.Int8) || to.Is(value.Int4)):
-		return kind
-	}
-	return reflect.Invalid
-}
-
 // Plain reports whether Encode can be used: no field needs converting.
 func (e *Encoder[T]) Plain() bool {
-	return !slices.ContainsFunc(e.fields, func(f encodedField) bool { return f.plain == reflect.Invalid })
+	return !slices.ContainsFunc(e.fields, func(f encodedField) bool { return f.plain == notPlain })
 }
 
 // Encode sets row[slots[i]] to the value of the event's field i, with no reflection and no allocation. It returns false
 // if a value does not fit, and leaves it to the Arguments to say why.
 func (e *Encoder[T]) Encode(event *T, row []value.Value, slots []int) bool {
 	for i := range e.fields {
-		f, fits := &e.fields[i], true
-		at := unsafe.Add(unsafe.Pointer(event), f.offset) // the field, which has the type that is taken below
+		f, v, fits := &e.fields[i], value.Null, true
+		at := unsafe.Add(unsafe.Pointer(event), f.offset)
 		if f.optional {
 			at = *(*unsafe.Pointer)(at)
 		}
-		var v value.Value
-		switch {
-		case at == nil:
-		case f.plain == reflect.String:
-			v, fits = value.String(*(*string)(at)), value.CheckText(*(*string)(at)) == nil
-		case f.plain == reflect.Float64:
-			v = value.Float(*(*float64)(at))
-		case f.plain == reflect.Int64:
-			n := *(*int64)(at)
-			v, fits = value.Int(n), n == int64(int32(n)) || f.wide
-		case f.plain == reflect.Int32:
-			v = value.Int(int64(*(*int32)(at)))
-		case f.plain == reflect.Bool:
-			v = value.Boolean(*(*bool)(at))
-		default:
-			instant, err := value.CheckedInstant(*(*time.Time)(at))
-			v, fits = instant, err == nil
+		if at != nil {
+			v, fits = f.plain.load(at)
 		}
 		if row[slots[i]] = v; !fits {
 			return false

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
@@ -30,13 +31,14 @@ func NewScanner[T any](columns []value.Field) (Scanner[T], error) {
 		return nil, err
 	}
 	return func(row []value.Value, dst *T) error {
-		whole := reflect.ValueOf(dst).Elem()
-		for i, target := range targets {
-			part := whole
-			for _, index := range target.path {
-				part = part.Field(index)
-			}
-			if err := target.decode(row[i], part); err != nil {
+		for i := range targets {
+			t := &targets[i]
+			at := unsafe.Add(unsafe.Pointer(dst), t.offset)
+			if t.plain.store(at, row[i]) {
+				if t.valid != 0 {
+					*(*bool)(unsafe.Add(at, t.valid)) = true
+				}
+			} else if err := t.decode(row[i], reflect.NewAt(t.to, at).Elem()); err != nil {
 				return within(fmt.Sprintf("column %q", columns[i].Name), err)
 			}
 		}
@@ -66,8 +68,22 @@ func mapScanner(columns []value.Field) Scanner[map[string]any] {
 
 // target is where a column goes.
 type target struct {
+	offset uintptr
+	plain  plain
+	valid  uintptr // the offset of that field, if the type is sql.Null or its like; its value comes first
+
 	path   []int // of fields; none for the whole
+	to     reflect.Type
 	decode decoder
+}
+
+func newTarget(whole reflect.Type, field reflect.StructField, from value.Type) target {
+	to := field.Type
+	t := target{offset: offsetOf(whole, field.Index), plain: plainOf(to, from), path: field.Index, to: to, decode: newDecoder(from, to)}
+	if isOptional(to) {
+		t.plain, t.valid = plainOf(to.Field(0).Type, from), to.Field(1).Offset
+	}
+	return t
 }
 
 func findTargets(t reflect.Type, columns []value.Field) ([]target, error) {
@@ -89,7 +105,7 @@ func findTargets(t reflect.Type, columns []value.Field) ([]target, error) {
 			return nil, sqlerr.New(sqlerr.AmbiguousColumn, "two columns go into the field %s of %s", field.Name, t).
 				WithHint("Rename one with AS.")
 		}
-		if targets[i] = (target{field.Index, newDecoder(column.Type, field.Type)}); targets[i].decode == nil {
+		if targets[i] = newTarget(t, field, column.Type); targets[i].decode == nil {
 			return nil, sqlerr.New(sqlerr.DatatypeMismatch, "column %q: %s cannot hold a value of type %s",
 				column.Name, field.Type, column.Type)
 		}

@@ -24,9 +24,14 @@ type Index[T any] struct {
 
 // Entry is an item's place in an Index. It belongs beside what the caller reads of an item that matches.
 type Entry[T any] struct {
-	item   T
 	found  uint64 // the last probe that met it, so that meeting two of its arms counts once
 	places []place[T]
+}
+
+// member has its item at hand, so that the item and the entry are fetched together.
+type member[T any] struct {
+	item  T
+	entry *Entry[T]
 }
 
 type place[T any] struct {
@@ -41,12 +46,12 @@ type family[T any] struct {
 	zone    *time.Location
 	hashed  []expr.Eval
 	ranged  expr.Eval // may be nil
-	buckets map[string]Intervals[uint64, *Entry[T]]
+	buckets map[string]Intervals[uint64, member[T]]
 }
 
 // Add enters an item at e. Its terms are to be evaluated in the given zone.
 func (x *Index[T]) Add(e *Entry[T], c Condition, zone *time.Location, item T) {
-	*e = Entry[T]{item: item, places: make([]place[T], len(c))}
+	*e = Entry[T]{places: make([]place[T], len(c))}
 	for i, arm := range c {
 		arm = arm.Key()
 		var keys []string
@@ -63,7 +68,7 @@ func (x *Index[T]) Add(e *Entry[T], c Condition, zone *time.Location, item T) {
 		f := x.familyOf(arm, zone)
 		for _, key := range keys {
 			bucket := f.buckets[key]
-			bucket.Insert(span, x.arms, e)
+			bucket.Insert(span, x.arms, member[T]{item, e})
 			f.buckets[key] = bucket
 		}
 		e.places[i] = place[T]{f, keys, span.From, x.arms}
@@ -82,7 +87,7 @@ func (x *Index[T]) familyOf(key Arm, zone *time.Location) *family[T] {
 	if f := x.named[string(name)]; f != nil {
 		return f
 	}
-	f := &family[T]{name: string(name), zone: zone, buckets: map[string]Intervals[uint64, *Entry[T]]{}}
+	f := &family[T]{name: string(name), zone: zone, buckets: map[string]Intervals[uint64, member[T]]{}}
 	for _, c := range key {
 		if c.Points != nil {
 			f.hashed = append(f.hashed, expr.Compile(c.Term, nil))
@@ -168,11 +173,11 @@ func (x *Index[T]) sweep(f *family[T], yield func(T)) {
 	}
 }
 
-func (x *Index[T]) visit(bucket Intervals[uint64, *Entry[T]], span table.Span, yield func(T)) {
-	bucket.Meeting(span, func(_ uint64, e *Entry[T]) bool {
-		if e.found != x.probes {
-			e.found = x.probes
-			yield(e.item)
+func (x *Index[T]) visit(bucket Intervals[uint64, member[T]], span table.Span, yield func(T)) {
+	bucket.Meeting(span, func(_ uint64, m member[T]) bool {
+		if m.entry.found != x.probes {
+			m.entry.found = x.probes
+			yield(m.item)
 		}
 		return true
 	})

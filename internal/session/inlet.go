@@ -2,6 +2,7 @@ package session
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
@@ -22,12 +23,15 @@ type Inlet struct {
 	db       *Database
 	catalog  *catalog.Catalog
 	stream   *catalog.Relation
-	required []int // the slots that must not be NULL
+	timed    catalog.ID // that, if it has a time column
+	required []int      // the slots that must not be NULL
 
 	// The engine's lock guards these.
 	row    []value.Value
 	arena  value.Arena
 	events []engine.Event
+
+	introduced atomic.Bool // it has left some events to an INSERT, which makes the program a source of its stream
 }
 
 // Inlet opens the stream that has a name.
@@ -46,7 +50,9 @@ func (s *Session) Inlet(name string) (*Inlet, error) {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a stream that takes events", r.Name).
 			WithHint("Only one made by CREATE STREAM with a list of columns does. Write a table with INSERT.")
 	}
-	in.stream, in.Name = r, r.Quoted()
+	if in.stream, in.Name = r, r.Quoted(); r.Timing.Slot != 0 {
+		in.timed = r.ID
+	}
 	in.row = make([]value.Value, len(r.Columns))
 	for slot, c := range r.Columns {
 		if c.Name == "" {
@@ -71,9 +77,8 @@ func (in *Inlet) Takes(given []int) bool {
 			return false
 		}
 	}
-	// A time column is checked against the clock, and its stream keeps count of the sessions that write it.
 	s := in.stream
-	return in.db.replica == nil && !s.Partitioned() && len(s.Checks)+len(s.Hooks) == 0 && s.Timing.Slot == 0
+	return in.db.replica == nil && !s.Partitioned() && len(s.Checks)+len(s.Hooks) == 0
 }
 
 // maxInletBytes leaves to INSERT what may be too large.
@@ -85,26 +90,33 @@ const reusedEvents = 4096
 // Send sends so many events as one commit, unless it declines. Fill sets the slots of each, or returns false to give up.
 // It is called under the engine's lock, and so must be quick and run none of the program's own code.
 func (in *Inlet) Send(count int, fill func(event int, row []value.Value) bool) (sent bool, err error) {
-	if in.db.memory.Store(count*eventBytes) != nil {
+	if in.db.memory.Store(count*eventBytes) != nil || in.timed != 0 && !in.introduced.Load() && !in.introduced.Swap(true) {
 		return false, nil
 	}
-	var now int64
+	var now, present int64
+	if in.timed != 0 {
+		present = in.db.skewed(time.Now()).UnixMicro()
+	}
 	if !in.db.config.ManualClock {
 		t := in.db.tenure.Load()
 		if now = t.wall.now(); t.untold.waiting() {
 			return false, nil
 		}
 	}
-	return in.db.slip(in.catalog, func(int64) (int64, []engine.Event, bool) {
+	return in.db.slip(in.catalog, in.timed, func(clock int64) (int64, []engine.Event, bool) {
+		if in.db.config.ManualClock { // see Session.present
+			present = max(present, clock)
+		}
 		events := in.events[:0]
 		for i := range count {
 			if !fill(i, in.row) || slices.ContainsFunc(in.required, in.isNull) {
 				return 0, nil, false
 			}
 			event := in.arena.Pack(in.row...)
-			if events = append(events, engine.Event{Stream: in.stream.ID, Row: event}); len(event) > maxInletBytes {
+			if len(event) > maxInletBytes || in.timed != 0 && engine.CheckTime(in.stream, event, present) != nil {
 				return 0, nil, false
 			}
+			events = append(events, engine.Event{Stream: in.stream.ID, Row: event})
 		}
 		if cap(events) != cap(in.events) && count <= reusedEvents {
 			in.events = events
@@ -123,7 +135,7 @@ func (db *Database) Tick(by time.Duration) (done bool, err error) {
 	if !db.config.ManualClock || db.replica != nil || by < 0 || db.engine.Catalog().Partitions() > 0 {
 		return false, nil
 	}
-	return db.slip(db.engine.Catalog(), func(clock int64) (int64, []engine.Event, bool) {
+	return db.slip(db.engine.Catalog(), 0, func(clock int64) (int64, []engine.Event, bool) {
 		to := clock + by.Microseconds()
 		return to, nil, to < clockLimit
 	})
@@ -131,8 +143,8 @@ func (db *Database) Tick(by time.Duration) (done bool, err error) {
 
 var clockLimit = time.Date(maxClockYear+1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
 
-func (db *Database) slip(under *catalog.Catalog, slip engine.Slip) (done bool, err error) {
-	position, done, err := db.engine.Slip(under, slip)
+func (db *Database) slip(under *catalog.Catalog, timed catalog.ID, slip engine.Slip) (done bool, err error) {
+	position, done, err := db.engine.Slip(under, timed, slip)
 	if done && err == nil {
 		db.tenure.Load().upkeep.follow(position)
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/heddledb/heddle/internal/prefetch"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
@@ -261,5 +262,12 @@ func (m *windowMachine) Resume(now int64, saved iter.Seq[value.Row]) {
 			g.refit(now)
 		}
 		m.settle(g)
+	}
+}
+
+// Parts implements prefetch.Whole.
+func (m *windowMachine) Parts(l *prefetch.List) {
+	if l.Add(m.Window); m.only != nil {
+		l.Add(m.only, m.only.pane)
 	}
 }

@@ -3,6 +3,7 @@ package temporal
 import (
 	"iter"
 
+	"github.com/heddledb/heddle/internal/prefetch"
 	"github.com/heddledb/heddle/internal/value"
 )
 
@@ -47,6 +48,9 @@ func newSlidingPane(l *limits, mark int64) *slidingPane {
 	both.pane = slidingPane{l, &both.queue, mark}
 	return &both.pane
 }
+
+// Parts implements prefetch.Whole.
+func (p *slidingPane) Parts(l *prefetch.List) { l.Add(p.rowStore) }
 
 func (p *slidingPane) add(now int64, row value.Row, out *Output) {
 	if p.Clock == OpeningClock && now >= p.time+p.period {

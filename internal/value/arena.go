@@ -1,5 +1,7 @@
 package value
 
+import "unsafe"
+
 // arenaChunkBytes is enough to make allocation rare, and bounds what a row that is held for long keeps alive.
 const arenaChunkBytes = 2 << 10
 
@@ -9,14 +11,17 @@ type Arena struct{ free []byte }
 
 // Pack is the function Pack.
 func (a *Arena) Pack(values ...Value) Row {
-	width, size := measure(values)
-	if size > len(a.free) {
-		if size > arenaChunkBytes/4 {
+	size := packNarrow(a.free, values)
+	if size == 0 {
+		var width int
+		if width, size = measure(values); size > arenaChunkBytes/4 {
 			return packInto(make([]byte, size), width, values)
+		} else if size > len(a.free) {
+			a.free = make([]byte, arenaChunkBytes)
 		}
-		a.free = make([]byte, arenaChunkBytes)
+		packInto(a.free[:size], width, values)
 	}
-	b := a.free[:size:size]
+	row := Row(unsafe.String(unsafe.SliceData(a.free), size))
 	a.free = a.free[size:]
-	return packInto(b, width, values)
+	return row
 }

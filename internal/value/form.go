@@ -111,8 +111,11 @@ func trimBlanks(s string) string {
 
 // isShortASCII passes the commonest text, a name or a code, in less time than a call of the library takes.
 func isShortASCII(s string) bool {
-	for i := 0; i < len(s); i++ {
-		if i == 16 || s[i]-1 >= utf8.RuneSelf-1 {
+	if len(s) > 16 {
+		return false
+	}
+	for i := range len(s) {
+		if s[i]-1 >= utf8.RuneSelf-1 {
 			return false
 		}
 	}

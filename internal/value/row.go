@@ -21,8 +21,54 @@ type Row string
 
 // Pack returns the row of the given values, in one allocation.
 func Pack(values ...Value) Row {
+	var scratch [narrowBytes]byte
+	if size := packNarrow(scratch[:], values); size > 0 {
+		return Row(scratch[:size])
+	}
 	width, size := measure(values)
 	return packInto(make([]byte, size), width, values)
+}
+
+const (
+	// wordRoom is the most that packNarrow writes of a number, which it does a word at a time.
+	wordRoom = 9
+	// narrowBytes is what it needs for any row of width 1 that has up to 27 values.
+	narrowBytes = 320
+)
+
+// packNarrow makes a row of width 1, as most are, in one pass. It returns its length, or 0 if it is wider or b has not
+// room enough. It may write over any of b.
+func packNarrow(b []byte, values []Value) int {
+	count := len(values)
+	start := 2 + 2*count
+	limit := min(len(b)-start-wordRoom, math.MaxUint8)
+	if count > math.MaxUint8 || limit < 0 {
+		return 0
+	}
+	b[0], b[1] = 1, byte(count)
+	end := 0
+	for i := range values {
+		v := &values[i]
+		switch v.kind {
+		case kindNull:
+		case kindInt:
+			binary.LittleEndian.PutUint64(b[start+end:], uint64(v.word))
+			end += intSize(v.word)
+		case kindFloat:
+			binary.LittleEndian.PutUint64(b[start+end:], uint64(v.word))
+			end += 8
+		default:
+			if len(v.bytes) > limit-end {
+				return 0
+			}
+			end += v.put(b[start+end:])
+		}
+		if end > limit {
+			return 0
+		}
+		b[2+i], b[2+count+i] = byte(v.kind), byte(end)
+	}
+	return start + end
 }
 
 // measure returns the width and the length of the row of some values.
@@ -39,21 +85,15 @@ func measure(values []Value) (width, size int) {
 	return width, 1 + width + len(values)*(1+width) + size
 }
 
-// packInto makes a row of some zero bytes, of the length that measure gave. They must never be written again.
+// packInto makes a row of some bytes, of the length that measure gave. They must never be written again.
 func packInto(b []byte, width int, values []Value) Row {
 	kinds, ends := b[1+width:][:len(values)], b[1+width+len(values):]
 	data, end := ends[len(values)*width:], 0
 	b[0] = byte(width)
 	putNumber(b[1:], width, len(values))
 	for i := range values {
-		if v := &values[i]; v.kind != kindNull {
-			kinds[i], end = byte(v.kind), end+v.put(data[end:])
-		}
-		if width == 1 {
-			ends[i] = byte(end)
-		} else {
-			putNumber(ends[i*width:], width, end)
-		}
+		kinds[i], end = byte(values[i].kind), end+values[i].put(data[end:])
+		putNumber(ends[i*width:], width, end)
 	}
 	return Row(unsafe.String(unsafe.SliceData(b), len(b)))
 }
@@ -75,7 +115,16 @@ func (r Row) Get(slot int) Value {
 	if slot > 0 {
 		from += int(r[end-1])
 	}
-	return unpack(kind(r[2+slot]), string(r[from:to]))
+	switch k := kind(r[2+slot]); {
+	case k == kindNull:
+		return Null
+	case k > kindDecimal:
+		return Value{kind: k, bytes: string(r[from:to])}
+	case k == kindDecimal || to < 8:
+		return unpack(k, string(r[from:to]))
+	default: // one load, of the word that ends with it
+		return Value{kind: k, word: int64(binary.LittleEndian.Uint64([]byte(r[to-8:to]))) >> (8 * (from - to) & 63)}
+	}
 }
 
 // getWide is Get for a row of any width.

@@ -1,0 +1,102 @@
+package govalue
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"encoding"
+	"reflect"
+	"time"
+	"unsafe"
+
+	"github.com/heddledb/heddle/internal/value"
+)
+
+// plain is a pair of a Go type and an SQL type whose values are the same, and so pass with no reflection and no allocation.
+// Whatever its methods decline is left to an encoder or a decoder, which can also say why.
+type plain uint8
+
+const (
+	notPlain plain = iota
+	plainText
+	plainFloat
+	plainBigint
+	plainInteger // in an int64
+	plainInt32
+	plainBool
+	plainInstant
+)
+
+func plainOf(t reflect.Type, of value.Type) plain {
+	kind := t.Kind()
+	if kind == reflect.Int && t.Size() == 8 {
+		kind = reflect.Int64
+	}
+	switch {
+	case t == timeType && of == value.TimestampTZ.Type():
+		return plainInstant
+	case implements[driver.Valuer](t), implements[sql.Scanner](t), implements[encoding.TextMarshaler](t), implements[encoding.TextUnmarshaler](t):
+	case kind == reflect.String && of == value.Text.Type():
+		return plainText
+	case kind == reflect.Bool && of.Is(value.Bool):
+		return plainBool
+	case kind == reflect.Float64 && of.Is(value.Float8):
+		return plainFloat
+	case kind == reflect.Int64 && of.Is(value.Int8):
+		return plainBigint
+	case kind == reflect.Int64 && of.Is(value.Int4):
+		return plainInteger
+	case kind == reflect.Int32 && (of.Is(value.Int8) || of.Is(value.Int4)):
+		return plainInt32
+	}
+	return notPlain
+}
+
+// load returns the value of a variable of p's Go type.
+func (p plain) load(at unsafe.Pointer) (v value.Value, fits bool) {
+	switch p {
+	case plainText:
+		return value.String(*(*string)(at)), value.CheckText(*(*string)(at)) == nil
+	case plainFloat:
+		return value.Float(*(*float64)(at)), true
+	case plainBigint, plainInteger:
+		n := *(*int64)(at)
+		return value.Int(n), n == int64(int32(n)) || p == plainBigint
+	case plainInt32:
+		return value.Int(int64(*(*int32)(at))), true
+	case plainBool:
+		return value.Boolean(*(*bool)(at)), true
+	}
+	v, err := value.CheckedInstant(*(*time.Time)(at))
+	return v, err == nil
+}
+
+// store sets a variable of p's Go type.
+func (p plain) store(at unsafe.Pointer, v value.Value) (fits bool) {
+	switch {
+	case v.IsNull():
+		return false
+	case p == plainText:
+		*(*string)(at) = v.Str()
+	case p == plainFloat:
+		*(*float64)(at) = v.Float()
+	case p == plainBigint, p == plainInteger:
+		*(*int64)(at) = v.Int()
+	case p == plainInt32 && v.Int() == int64(int32(v.Int())):
+		*(*int32)(at) = int32(v.Int())
+	case p == plainBool:
+		*(*bool)(at) = v.Bool()
+	case p == plainInstant && !v.InfiniteTimestamp():
+		*(*time.Time)(at) = v.Instant()
+	default:
+		return false
+	}
+	return true
+}
+
+func offsetOf(t reflect.Type, path []int) (offset uintptr) {
+	for _, index := range path {
+		field := t.Field(index)
+		t, offset = field.Type, offset+field.Offset
+	}
+	return offset
+}
