@@ -175,7 +175,7 @@ func (f *Feed) Status() Status {
 // Parts implements prefetch.Whole.
 func (f *Feed) Parts(list *prefetch.List) {
 	if l, ok := f.queue.(*listener); ok {
-		list.Add(l, l.callee)
+		list.Add(&l.callee, l.callee)
 	} else {
 		list.Add(f.queue)
 	}

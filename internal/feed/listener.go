@@ -93,7 +93,9 @@ func (l *listener) push(c commit) {
 	}
 	w := &o.waiting
 	w.list = append(w.list, parcel{l, c.shape, len(c.changes), c.deferred, l.failure})
-	w.changes = append(w.changes, c.changes...)
+	for _, change := range c.changes { // there are seldom enough to repay a call
+		w.changes = append(w.changes, change)
+	}
 	if o.delivering {
 		w.bytes += c.size()
 	} else if len(w.list) == 1 {
@@ -132,7 +134,7 @@ func (o *Outbox) Deliver() {
 			o.tell(p, changes[:p.changes:p.changes])
 			changes = changes[p.changes:]
 		}
-		o.inHand = parcels{list: recycle(o.inHand.list), changes: recycle(o.inHand.changes)}
+		o.inHand.list, o.inHand.changes, o.inHand.bytes = recycle(o.inHand.list), recycle(o.inHand.changes), 0
 	}
 }
 

@@ -177,15 +177,15 @@ func (f *folder) groupOf(all *groups, weight int) *group {
 	fault := expr.FaultValue(f.by.evaluate(f.env))
 	f.spelling = append(append(f.spelling[:0], f.by.values...), fault)
 	f.key = appendKeys(f.key[:0], f.spelling)
-	g := all.find(f.key, f.spelling)
+	g, alike := all.find(f.key, f.spelling)
 	if g == nil {
-		g = &group{accumulators: f.newAccumulators()}
+		g, alike = &group{accumulators: f.newAccumulators()}, true
 		f.touch(g)
 		g.row = value.Pack(f.spelling...)
 		all.insert(f.key, g)
 	}
 	f.touch(g)
-	g.count(f.spelling, weight)
+	g.count(f.spelling, alike, weight)
 	return g
 }
 

@@ -43,10 +43,10 @@ func (g *group) spells(spelling []value.Value) bool {
 	return true
 }
 
-// count adds rows whose keys are spelt in a certain way.
-func (g *group) count(spelling []value.Value, weight int) {
+// count adds rows whose keys are spelt in a certain way, which may be that of its row.
+func (g *group) count(spelling []value.Value, alike bool, weight int) {
 	several := g.rare != nil && g.rare.spellings.least.Row != ""
-	if !several && !g.spells(spelling) {
+	if !several && !alike {
 		if several = true; g.rows != 0 {
 			g.rarities().spellings.addValues(g.spelling(nil, len(spelling)-1), g.rows)
 		}
@@ -110,12 +110,14 @@ func appendKeys(key []byte, values []value.Value) []byte {
 	return key
 }
 
-func (all *groups) find(key []byte, spelling []value.Value) *group {
-	g := all.hashed[maphash.Bytes(groupSeed, key)]
-	for g != nil && !g.spells(spelling) && !bytes.Equal(key, appendKeys(nil, g.spelling(nil, len(spelling)-1))) {
-		g = g.twin()
+// find also reports whether the group's row spells its keys alike.
+func (all *groups) find(key []byte, spelling []value.Value) (_ *group, alike bool) {
+	for g := all.hashed[maphash.Bytes(groupSeed, key)]; g != nil; g = g.twin() {
+		if alike = g.spells(spelling); alike || bytes.Equal(key, appendKeys(nil, g.spelling(nil, len(spelling)-1))) {
+			return g, alike
+		}
 	}
-	return g
+	return nil, false
 }
 
 func (all *groups) insert(key []byte, g *group) {
