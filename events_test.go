@@ -154,6 +154,41 @@ func TestSendAllocatesNothingOfItsOwn(t *testing.T) {
 	h.want(t)
 }
 
+func TestSendKeepsToEventTime(t *testing.T) {
+	type timed struct {
+		At    int64
+		Level int
+	}
+	const setup = `CREATE STREAM s (at int8, level int) WITH (time = at, lateness = '10 ms', max_ahead = '1 hour')`
+	bothWays(t, setup, func(t *testing.T, db *heddle.DB) {
+		ctx, s, h := t.Context(), sender[timed](t, db, "s"), listen[int](t, db, "SELECT level FROM s")
+		for _, event := range []timed{{100, 2}, {105, 4}, {102, 3}, {95, 1}, {113, 5}, {101, -1}} {
+			must(t, s.Send(ctx, event))
+		}
+		h.want(t, "+1", "+2", "+3")
+		wantCode(t, s.Send(ctx, timed{120, -2}, timed{time.Now().Add(2 * time.Hour).UnixMilli(), -3}), "22008")
+		must(t, s.Send(ctx, timed{200, 6}))
+		h.want(t, "+4", "+5")
+	})
+}
+
+func TestEachOfACrowdOfWindowsHasItsOwnEvents(t *testing.T) {
+	const crowd = 150
+	db := open(t, heddle.Config{}, `CREATE STREAM s (device_id text, level int)`)
+	s := sender[reading](t, db, "s")
+	var all []*heard
+	for i := range crowd {
+		all = append(all, listen[sql.Null[int]](t, db, fmt.Sprintf("SELECT sum(level) FROM s(device_id = '%d')#length(2)", i)))
+	}
+	for i := range 3 * crowd {
+		must(t, s.Send(t.Context(), reading{fmt.Sprint(i % crowd), i}))
+	}
+	for i, h := range all {
+		h.want(t, "+{0 false}", fmt.Sprintf("{0 false}>{%d true}", i), fmt.Sprintf("{%d true}>{%d true}", i, 2*i+crowd),
+			fmt.Sprintf("{%d true}>{%d true}", 2*i+crowd, 2*i+3*crowd))
+	}
+}
+
 func TestManualClockFiresTimers(t *testing.T) {
 	bothWays(t, `CREATE STREAM s (device_id text, level int)`, func(t *testing.T, db *heddle.DB) {
 		ctx, s := t.Context(), sender[reading](t, db, "s")

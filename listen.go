@@ -96,4 +96,4 @@ func (c *changer[T]) read(row value.Row, dst *T) error {
 }
 
 // Parts implements prefetch.Whole.
-func (l *listening[T]) Parts(list *prefetch.List) { list.Add(l.listener) }
+func (l *listening[T]) Parts(list *prefetch.List) { list.Add(&l.listener, l.listener) }

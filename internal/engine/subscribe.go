@@ -242,7 +242,10 @@ func (s plain) Skip(cause error) {
 }
 
 // Parts implements prefetch.Whole.
-func (s plain) Parts(l *prefetch.List) { l.Add(s.subscription, s.feed) }
+func (s plain) Parts(l *prefetch.List) {
+	l.Fields(&s.engine, &s.listens)
+	l.Add(s.feed)
+}
 
 // Receive implements flow.Sink.
 func (s plain) Receive(changes []table.Change, failure error) {

@@ -175,8 +175,10 @@ func (f *Feed) Status() Status {
 // Parts implements prefetch.Whole.
 func (f *Feed) Parts(list *prefetch.List) {
 	if l, ok := f.queue.(*listener); ok {
-		list.Add(&l.callee, l.callee)
+		list.Fields(&l.outbox, &f.commits)
+		list.Add(l.callee)
 	} else {
+		list.Fields(&f.events, &f.commits)
 		list.Add(f.queue)
 	}
 }

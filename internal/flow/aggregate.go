@@ -109,7 +109,7 @@ func (a *aggregator) read(v *view, r *reading, yield func(table.Change) bool) bo
 	f := newFolder(a.aggregation, a.setting) // the one that is borrowed is for steps
 	if a.groups = (groups{}); a.scalar {
 		a.only.accumulators = f.newAccumulators()
-		f.touch(&a.only)
+		f.touch(&a.only, 0)
 	}
 	return v.inputs[0].read(r, func(c table.Change) bool { f.add(&a.groups, c); return true }) &&
 		f.flush(&a.groups, func(c table.Change) bool { return r.proceed() && yield(c) })
@@ -134,6 +134,7 @@ type folder struct {
 // touch is a group that has changed, and the row that was last given for it.
 type touch struct {
 	*group
+	hash  uint64
 	given value.Row
 }
 
@@ -161,30 +162,31 @@ func (f *folder) newAccumulators() []expr.Accumulator {
 	return list
 }
 
-func (f *folder) touch(g *group) {
+func (f *folder) touch(g *group, hash uint64) {
 	if !g.touched {
-		g.touched, f.touched = true, append(f.touched, touch{g, g.row})
+		g.touched, f.touched = true, append(f.touched, touch{g, hash, g.row})
 	}
 }
 
 // groupOf returns the group of the row at hand, with that counted in.
 func (f *folder) groupOf(all *groups, weight int) *group {
 	if f.scalar {
-		f.touch(&all.only)
+		f.touch(&all.only, 0)
 		all.only.rows += weight
 		return &all.only
 	}
 	fault := expr.FaultValue(f.by.evaluate(f.env))
 	f.spelling = append(append(f.spelling[:0], f.by.values...), fault)
 	f.key = appendKeys(f.key[:0], f.spelling)
-	g, alike := all.find(f.key, f.spelling)
+	hash := hashOf(f.key)
+	g, alike := all.find(hash, f.key, f.spelling)
 	if g == nil {
 		g, alike = &group{accumulators: f.newAccumulators()}, true
-		f.touch(g)
+		f.touch(g, hash)
 		g.row = value.Pack(f.spelling...)
-		all.insert(f.key, g)
+		all.insert(hash, g)
 	}
-	f.touch(g)
+	f.touch(g, hash)
 	g.count(f.spelling, alike, weight)
 	return g
 }
@@ -212,11 +214,14 @@ func (f *folder) add(all *groups, c table.Change) {
 func (f *folder) flush(all *groups, yield func(table.Change) bool) bool {
 	more := true
 	for _, t := range f.touched {
-		if t.touched = false; t.rows > 0 || f.scalar {
+		switch t.touched = false; {
+		case f.scalar:
 			t.row = f.rowOf(t.group)
-		} else {
-			f.key = appendKeys(f.key[:0], t.spelling(f.values[:0], len(f.keys)))
-			all.remove(f.key, t.group)
+		case t.rows > 0:
+			t.row = f.rowOf(t.group)
+			all.renewed(t.hash, t.group)
+		default:
+			all.remove(t.hash, t.group)
 			t.row = ""
 		}
 		if more && t.given != t.row {

@@ -31,7 +31,7 @@ func (r *running) String() string {
 func (*running) visit(func(**expr.Expr)) {}
 
 func (r *running) start(g *Graph, n *node, s *spec) operator {
-	m := &runner{running: r, kin: s.kin, graph: g, node: n, timeline: g.placing.Timeline, due: temporal.Never}
+	m := &runner{running: r, kin: s.kin, graph: g, node: n, timeline: g.placing.Timeline, due: temporal.Never, singly: r.traits.Singly}
 	m.machine = m.newMachine()
 	m.now = m.timeline.now
 	if i := slices.IndexFunc(g.placing.Saved, func(state State) bool { return state.Place == r.place }); i >= 0 {
@@ -59,6 +59,7 @@ type runner struct {
 	due      int64     // unless this is Never, it is at index among the timeline's timers
 	halt     value.Row // the fault that has stopped it
 	begun    bool
+	singly   bool // as its traits say, which are far away
 	out      temporal.Output
 
 	// What it has been sent and has yet to take.
@@ -172,7 +173,7 @@ const maxWakes = 10_000_000
 
 // advance wakes the machine for each deadline up to a time.
 func (m *runner) advance(until int64) {
-	for m.begun && m.out.Halt == nil && !m.traits.Singly {
+	for m.begun && m.out.Halt == nil && !m.singly {
 		deadline := m.machine.Deadline()
 		if deadline > until {
 			break
@@ -217,7 +218,7 @@ func (m *runner) step(in inbox, out *output) {
 		m.takeParcel(parcel{now: m.timeline.now, timed: m.timeline.firing}, in[0])
 	case len(m.parcels) > 0:
 		m.takeParcels()
-	case m.traits.Singly && m.timeline.firing:
+	case m.singly && m.timeline.firing:
 		m.machine.Wake(max(m.now, m.timeline.now), &m.out)
 	default:
 		m.ration()

@@ -17,26 +17,46 @@ func (m *selector) anticipate() {
 	m.trail.Fetch()
 }
 
+// survey stops at a node that is being built, which is done off the lock.
 func (m *selector) survey() {
-	m.trail = prefetch.List{}
-	m.trail.Add(m.node, m.node.inbox[0])
-	for n := m.node; n != nil; n = n.sole {
-		if n != m.node {
-			m.trail.Add(n, n.op)
+	l := &m.trail
+	*l = prefetch.List{}
+	l.Fields(&m.node.op, &m.node.consumers)
+	l.Add(m.node.inbox[0])
+	for n := m.node; n != nil && n.pending == nil; n = n.sole {
+		switch {
+		case n == m.node:
+		case n.sole != nil:
+			l.Fields(&n.op, &n.queries)
+			l.Add(n.op)
+		default:
+			l.Fields(&n.op, &n.consumers)
+			l.Add(n.op)
 		}
 		if len(n.queries) > 0 {
-			m.trail.Add(n.queries[0].sink)
+			l.Add(n.queries[0].sink)
 		}
 	}
 }
 
 // Parts implements prefetch.Whole.
-func (m *runner) Parts(l *prefetch.List) { l.Add(m.running, m.machine) }
+func (m *runner) Parts(l *prefetch.List) {
+	l.Fields(&m.machine, &m.changes)
+	l.Add(m.machine)
+}
 
 // Parts implements prefetch.Whole. Which group a change is for is not known, unless there is only one.
 func (a *aggregator) Parts(l *prefetch.List) {
+	l.Fields(&a.folder, &a.loaded)
+	l.Text((*string)(&a.only.row))
 	l.Add(a.only.accumulators)
 	for _, accumulator := range a.only.accumulators {
 		l.Add(accumulator)
 	}
+}
+
+// Parts implements prefetch.Whole.
+func (m *sieve) Parts(l *prefetch.List) {
+	l.Fields(&m.sieveCode, &m.made)
+	l.Text((*string)(&m.made))
 }

@@ -152,7 +152,10 @@ func (k *keptSum) Add(_ *expr.Env, args []value.Value, copies int) error {
 }
 
 // Parts implements prefetch.Whole.
-func (k *keptSum) Parts(l *prefetch.List) { l.Add(k.sum.parts) }
+func (k *keptSum) Parts(l *prefetch.List) {
+	l.Fields(&k.base, &k.sum)
+	l.Add(k.sum.parts)
+}
 
 func (k *keptSum) Result(*expr.Env) (value.Value, error) {
 	switch sum, finite := k.sum.rounded(), k.sum.finite(); {

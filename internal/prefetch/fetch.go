@@ -3,4 +3,4 @@
 package prefetch
 
 //go:noescape
-func fetch(places []uintptr)
+func fetch(places []Place)

@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-// func fetch(places []uintptr)
+// func fetch(places []Place)
 TEXT ·fetch(SB), NOSPLIT, $0-24
 	MOVQ places_base+0(FP), SI
 	MOVQ places_len+8(FP), CX

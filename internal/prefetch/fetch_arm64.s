@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-// func fetch(places []uintptr)
+// func fetch(places []Place)
 TEXT ·fetch(SB), NOSPLIT, $0-24
 	MOVD places_base+0(FP), R0
 	MOVD places_len+8(FP), R1

@@ -7,11 +7,16 @@ import (
 )
 
 type tree struct {
-	_      [lineBytes - 8]byte
+	name   string
 	branch *[3 * lineBytes]byte
+	_      [2*lineBytes - 24]byte
 }
 
-func (t *tree) Parts(l *List) { l.Add(t.branch) }
+func (t *tree) Parts(l *List) {
+	l.Fields(&t.name, &t.branch)
+	l.Text(&t.name)
+	l.Add(t.branch)
+}
 
 var (
 	root = &tree{}
@@ -22,16 +27,16 @@ func TestAListHasTheLinesOfObjectsAndOfTheirParts(t *testing.T) {
 	root = &tree{branch: new([3 * lineBytes]byte)} // on the heap, where sizes like these are aligned
 	var l List
 	l.Add(root, nil, (*int)(nil), []int{}, long[:0])
-	want := []uintptr{
-		uintptr(unsafe.Pointer(root)) + 1, uintptr(unsafe.Pointer(root.branch)) + 3, uintptr(unsafe.Pointer(&long[0]))&^(lineBytes-1) + maxLines,
+	want := []Place{
+		Place(unsafe.Pointer(root)) + 1, Place(unsafe.Pointer(root.branch)) + 3, Place(unsafe.Pointer(&long[0]))&^(lineBytes-1) + maxLines,
 	}
 	if l.Fetch(); !slices.Equal(l.places[:l.count], want) {
 		t.Errorf("it has %x, not %x", l.places[:l.count], want)
 	}
-	for range maxObjects {
+	for range maxPlaces {
 		l.Add(root)
 	}
-	if l.Fetch(); l.count != maxObjects {
-		t.Errorf("a full list has %d objects", l.count)
+	if l.FetchTexts(); l.count != maxPlaces || l.texts[maxTexts-1] != &root.name {
+		t.Errorf("a full list has %d places, and the texts %v", l.count, l.texts)
 	}
 }

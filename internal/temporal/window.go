@@ -102,11 +102,15 @@ type limits struct {
 	period int64 // 0 if there is none
 	shelf  *shelf.Shelf
 	*Window
+
+	// What each event needs of that, close at hand.
+	Clock Clock
+	First bool
 }
 
 // New returns an empty window.
 func (w *Window) New(s Setting) (_ Machine, err error) {
-	l := limits{Window: w, count: math.MaxInt, shelf: s.Shelf}
+	l := limits{Window: w, count: math.MaxInt, shelf: s.Shelf, Clock: w.Clock, First: w.First}
 	if w.Count != nil {
 		if l.count, err = s.Count(w.Count, "the length of a window"); err != nil {
 			return nil, err

@@ -267,7 +267,7 @@ func (m *windowMachine) Resume(now int64, saved iter.Seq[value.Row]) {
 
 // Parts implements prefetch.Whole.
 func (m *windowMachine) Parts(l *prefetch.List) {
-	if l.Add(m.Window); m.only != nil {
+	if l.Fields(&m.count, &m.bytes); m.only != nil {
 		l.Add(m.only, m.only.pane)
 	}
 }

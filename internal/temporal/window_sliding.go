@@ -50,7 +50,12 @@ func newSlidingPane(l *limits, mark int64) *slidingPane {
 }
 
 // Parts implements prefetch.Whole.
-func (p *slidingPane) Parts(l *prefetch.List) { l.Add(p.rowStore) }
+func (p *slidingPane) Parts(l *prefetch.List) {
+	if q, ok := p.rowStore.(*rowQueue); ok {
+		l.Fields(&p.limits, &q.bytes) // see newSlidingPane
+		l.Text(&q.reading)
+	}
+}
 
 func (p *slidingPane) add(now int64, row value.Row, out *Output) {
 	if p.Clock == OpeningClock && now >= p.time+p.period {

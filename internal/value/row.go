@@ -57,11 +57,13 @@ func packNarrow(b []byte, values []Value) int {
 		case kindFloat:
 			binary.LittleEndian.PutUint64(b[start+end:], uint64(v.word))
 			end += 8
+		case kindDecimal:
+			end += v.put(b[start+end:])
 		default:
 			if len(v.bytes) > limit-end {
 				return 0
 			}
-			end += v.put(b[start+end:])
+			end += copy(b[start+end:], v.bytes)
 		}
 		if end > limit {
 			return 0
