@@ -84,7 +84,7 @@ func (a *audience) deal(g *Graph, changes []table.Change) {
 		a.members.Match(&a.env, func(m *selector) {
 			if a.size > crowd {
 				m.anticipate()
-				defer m.trail.FetchTexts()
+				defer m.trail.Finish()
 			}
 			n := m.node
 			row, err := a.offer(m)

@@ -14,7 +14,7 @@ func (m *selector) anticipate() {
 	if m.offers++; m.offers%surveyPeriod == 2 { // the first has made what was lacking
 		m.survey()
 	}
-	m.trail.Fetch()
+	m.trail.Start()
 }
 
 // survey stops at a node that is being built, which is done off the lock.

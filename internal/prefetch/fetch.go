@@ -2,5 +2,7 @@
 
 package prefetch
 
+// fetch stops at a place that is 0.
+//
 //go:noescape
 func fetch(places []Place)

@@ -10,6 +10,8 @@ place:
 	JS   done
 	MOVQ (SI), AX
 	ADDQ $8, SI
+	TESTQ AX, AX
+	JEQ  done
 
 line:
 	PREFETCHT0 (AX)

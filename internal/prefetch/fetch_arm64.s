@@ -9,6 +9,7 @@ place:
 	CBZ    R1, done
 	SUB    $1, R1
 	MOVD.P 8(R0), R2
+	CBZ    R2, done
 
 line:
 	PRFM (R2), PLDL1KEEP

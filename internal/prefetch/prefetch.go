@@ -6,6 +6,7 @@ package prefetch
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -13,8 +14,8 @@ const (
 	lineBytes = 64
 	// maxLines is how much of one object is fetched. What a step reads is put first.
 	maxLines = 4
-	// A list has room for a filter, a window, an aggregate and a listener.
-	maxPlaces, maxTexts = 20, 3
+	// nearPlaces are enough for a filter and its listener, and the others for a window and an aggregate between them.
+	nearPlaces, farPlaces, maxTexts = 6, 13, 3
 )
 
 // Place is the address of a line of the cache, plus the number of lines from there. It keeps nothing alive.
@@ -33,9 +34,14 @@ func (p Place) Fetch() { fetch([]Place{p}) }
 
 // List is some objects, and the texts that they have at the time. The zero List is empty.
 type List struct {
+	near [nearPlaces]Place
+	far  *far
+}
+
+// far is the rest of a long list, apart so that a short one is small.
+type far struct {
+	places [farPlaces]Place
 	texts  [maxTexts]*string
-	count  int
-	places [maxPlaces]Place
 }
 
 // Whole is an object that points to others, which are visited whenever it is.
@@ -69,27 +75,50 @@ func (l *List) Fields(first, last any) {
 }
 
 func (l *List) add(address, bytes uintptr) {
-	if address != 0 && bytes != 0 && l.count < maxPlaces {
-		l.places[l.count] = placeAt(address, bytes)
-		l.count++
+	if address == 0 || bytes == 0 {
+		return
+	}
+	places := l.near[:]
+	if !slices.Contains(places, 0) {
+		places = l.rest().places[:]
+	}
+	if free := slices.Index(places, 0); free >= 0 {
+		places[free] = placeAt(address, bytes)
 	}
 }
 
-// Text lists a variable, which FetchTexts will read.
+func (l *List) rest() *far {
+	if l.far == nil {
+		l.far = new(far)
+	}
+	return l.far
+}
+
+// Text lists a variable, which Finish will read.
 func (l *List) Text(variable *string) {
-	copy(l.texts[1:], l.texts[:])
-	l.texts[0] = variable
+	texts := l.rest().texts[:]
+	if free := slices.Index(texts, nil); free >= 0 {
+		texts[free] = variable
+	}
 }
 
-// Fetch starts bringing the objects into the cache.
-func (l *List) Fetch() { fetch(l.places[:l.count]) }
-
-// FetchTexts does so for the texts. It waits for their variables, and so is best called a while after Fetch.
-func (l *List) FetchTexts() {
-	var places [maxTexts]Place
-	count := 0
-	for ; count < maxTexts && l.texts[count] != nil; count++ {
-		places[count] = PlaceOf(*l.texts[count])
+// Start asks for the first objects, and does not wait.
+func (l *List) Start() {
+	if l.far != nil {
+		placeAt(uintptr(unsafe.Pointer(l.far)), unsafe.Sizeof(*l.far)).Fetch()
 	}
-	fetch(places[:count])
+	fetch(l.near[:])
+}
+
+// Finish asks for the others, and for the texts. It waits to learn where they are, and so is best called a while after Start.
+func (l *List) Finish() {
+	if l.far == nil {
+		return
+	}
+	fetch(l.far.places[:])
+	for _, text := range &l.far.texts {
+		if text != nil {
+			PlaceOf(*text).Fetch()
+		}
+	}
 }

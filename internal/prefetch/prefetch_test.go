@@ -30,13 +30,13 @@ func TestAListHasTheLinesOfObjectsAndOfTheirParts(t *testing.T) {
 	want := []Place{
 		Place(unsafe.Pointer(root)) + 1, Place(unsafe.Pointer(root.branch)) + 3, Place(unsafe.Pointer(&long[0]))&^(lineBytes-1) + maxLines,
 	}
-	if l.Fetch(); !slices.Equal(l.places[:l.count], want) {
-		t.Errorf("it has %x, not %x", l.places[:l.count], want)
+	if l.Start(); !slices.Equal(l.near[:], append(want, 0, 0, 0)) {
+		t.Errorf("it has %x, not %x", l.near, want)
 	}
-	for range maxPlaces {
+	for range farPlaces {
 		l.Add(root)
 	}
-	if l.FetchTexts(); l.count != maxPlaces || l.texts[maxTexts-1] != &root.name {
-		t.Errorf("a full list has %d places, and the texts %v", l.count, l.texts)
+	if l.Finish(); slices.Contains(l.far.places[:], 0) || l.far.texts[maxTexts-1] != &root.name {
+		t.Errorf("a full list has %v", l.far)
 	}
 }
