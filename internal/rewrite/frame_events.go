@@ -70,6 +70,7 @@ func expandsSubquery(n *plan.Join) bool {
 
 func (r *rewriter) checkJoin(n *plan.Join) {
 	switch left, right := plan.Events(n.Left), plan.Events(n.Right); {
+	case left && right && joinsWindows(n):
 	case right && (n.Kind == plan.SemiJoin || n.Kind == plan.AntiJoin):
 		r.refuse(unbounded("a subquery"))
 	case left && right:
