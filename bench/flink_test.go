@@ -35,8 +35,8 @@ var flinkArguments = strings.Fields(`
 	taskmanager.host=127.0.0.1 taskmanager.bind-host=127.0.0.1`)
 
 // The parallel collector takes the least processor time. A fixed set of compiler threads can be left out of that.
-var flinkJava = strings.Fields(`-Xms6g -Xmx6g -XX:+UseParallelGC -XX:+AlwaysPreTouch -XX:-UseDynamicNumberOfCompilerThreads
-	-Duser.timezone=UTC --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED`)
+var flinkJava = strings.Fields(`-Xms5g -Xmx5g -XX:+UseParallelGC -XX:+AlwaysPreTouch -XX:+UseTransparentHugePages
+	-XX:-UseDynamicNumberOfCompilerThreads --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED`)
 
 // Flink warms up for this long after its first lap, which includes the start of the job, but for no more than so many laps.
 const flinkWarmUp, maxWarmLaps = 2 * time.Second, 8

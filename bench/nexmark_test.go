@@ -38,6 +38,9 @@ type (
 	}
 )
 
+// batched is some events in steps of two seconds, so that an aggregate gives its changes no more often than with Flink's mini-batches.
+func batched(query string) string { return "(" + query + " OUTPUT ALL EVERY 2 sec)" }
+
 // countsByPrice is a select list that counts something, and then the same in three bands of prices.
 func countsByPrice(counted, name, suffix string) string {
 	return fmt.Sprintf(`count(%s) AS %s, count(%[1]s) FILTER (WHERE price < 10000) AS low%[3]s,
@@ -91,7 +94,8 @@ var nexmark = []nexmarkQuery{{
 }, {
 	name: "q4", work: "average price for a category", listen: tallied[struct{ Category, Average int64 }],
 	heddle: `SELECT category, sum(best)::bigint / count(*) AS average FROM (
-		SELECT category, max(price) AS best FROM bid b JOIN auction#keepall a ON ` + inTime + ` GROUP BY id, category) q GROUP BY category`,
+		SELECT category, max(price) AS best FROM ` + batched("SELECT id, category, price FROM bid b JOIN auction#keepall a ON "+inTime) + ` b
+		GROUP BY id, category) q GROUP BY category`,
 	flink: `SELECT category, avg(best) AS average FROM (
 		SELECT category, max(price) AS best FROM auction a JOIN bid b ON ` + inTime + ` GROUP BY id, category) q GROUP BY category`,
 }, {
@@ -167,7 +171,8 @@ var nexmark = []nexmarkQuery{{
 	}],
 }, {
 	name: "q15", work: "bidding statistics",
-	heddle: "SELECT to_char(ts, 'YYYY-MM-DD') AS dated, " + countedAll + " FROM bid#keepall GROUP BY 1",
+	heddle: "SELECT to_char(ts, 'YYYY-MM-DD') AS dated, " + countedAll +
+		" FROM " + batched("SELECT ts, auction, bidder, price FROM bid") + "#keepall b GROUP BY 1",
 	flink:  "SELECT DATE_FORMAT(ts, 'yyyy-MM-dd') AS dated, " + countedAll + " FROM bid GROUP BY DATE_FORMAT(ts, 'yyyy-MM-dd')",
 	listen: tallied[struct {
 		Dated string
@@ -177,7 +182,7 @@ var nexmark = []nexmarkQuery{{
 }, {
 	name: "q16", work: "channel statistics",
 	heddle: "SELECT channel, to_char(ts, 'YYYY-MM-DD') AS dated, max(to_char(ts, 'HH24:MI')) AS latest, " + countedAll +
-		" FROM bid#keepall GROUP BY 1, 2",
+		" FROM " + batched("SELECT ts, auction, bidder, price, channel FROM bid") + "#keepall b GROUP BY 1, 2",
 	flink: "SELECT channel, DATE_FORMAT(ts, 'yyyy-MM-dd') AS dated, max(DATE_FORMAT(ts, 'HH:mm')) AS latest, " + countedAll +
 		" FROM bid GROUP BY channel, DATE_FORMAT(ts, 'yyyy-MM-dd')",
 	listen: tallied[struct {
@@ -188,7 +193,7 @@ var nexmark = []nexmarkQuery{{
 }, {
 	name: "q17", work: "auction statistics",
 	heddle: "SELECT auction, to_char(ts, 'YYYY-MM-DD') AS dated, " + countedBids + `, min(price) AS lowest, max(price) AS highest,
-		sum(price)::bigint / count(*) AS average, sum(price)::bigint AS total FROM bid GROUP BY 1, 2`,
+		sum(price)::bigint / count(*) AS average, sum(price)::bigint AS total FROM ` + batched("SELECT * FROM bid") + ` b GROUP BY 1, 2`,
 	flink: "SELECT auction, DATE_FORMAT(ts, 'yyyy-MM-dd') AS dated, " + countedBids + `, min(price) AS lowest, max(price) AS highest,
 		avg(price) AS average, sum(price) AS total FROM bid GROUP BY auction, DATE_FORMAT(ts, 'yyyy-MM-dd')`,
 	listen: tallied[struct {

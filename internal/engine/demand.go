@@ -35,7 +35,7 @@ func (e *Engine) TakeWants(used, held flow.Keys) {
 
 func (t *timeline) upcoming() map[flow.Source][]table.Change {
 	events, count := map[flow.Source][]table.Change{}, 0
-	t.waiting.Scan(func(event heldEvent) bool {
+	t.waiting.all(func(event heldEvent) bool {
 		from := t.sources[event.source]
 		events[from] = append(events[from], table.Change{Row: event.row, Weight: 1})
 		count++

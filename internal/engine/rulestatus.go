@@ -193,7 +193,7 @@ func (e *Engine) ruleRows() (rows []value.Row) {
 			state, failure = "failing", value.String(sqlerr.From(err).Message)
 		}
 		if i := slices.IndexFunc(e.timelines, func(t *timeline) bool { return t.Timeline == q.kept.Timeline() }); i >= 0 {
-			slowest, held = e.timelines[i].slowest(e.clock), e.timelines[i].waiting.Len()
+			slowest, held = e.timelines[i].slowest(e.clock), e.timelines[i].waiting.len()
 		}
 		for _, h := range q.kept.Inspect(nil) {
 			pending += h.Pending

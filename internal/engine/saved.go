@@ -89,7 +89,7 @@ func (t *timeline) save() saving {
 		head = append(head, value.Int(int64(source.Stream)), value.Boolean(source.Late))
 	}
 	var rows []value.Row
-	t.waiting.Scan(func(event heldEvent) bool {
+	t.waiting.all(func(event heldEvent) bool {
 		slots := append(packInts(event.at, event.number, int64(event.source)), value.List(event.row))
 		rows = append(rows, value.Pack(slots...))
 		return true
@@ -190,8 +190,8 @@ func (e *Engine) Discards(id catalog.ID, q *flow.Query) []flow.Holding {
 	}
 	lost := kept.Discards(q)
 	for _, t := range e.timelines {
-		if t.Timeline == kept.Timeline() && t.waiting.Len() > 0 && (t.gated != q.Gated() || !slices.Equal(t.sources, sourcesOf(q))) {
-			lost = append(lost, flow.Holding{Machine: "The queue that puts its events in order", Pending: t.waiting.Len()})
+		if t.Timeline == kept.Timeline() && t.waiting.len() > 0 && (t.gated != q.Gated() || !slices.Equal(t.sources, sourcesOf(q))) {
+			lost = append(lost, flow.Holding{Machine: "The queue that puts its events in order", Pending: t.waiting.len()})
 		}
 	}
 	return lost

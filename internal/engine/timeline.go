@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tidwall/btree"
-
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/flow"
 	"github.com/heddledb/heddle/internal/table"
@@ -29,28 +27,6 @@ type timeline struct {
 	waiting heldEvents
 	held    int64 // so far
 	bytes   []int // that are waiting, by source
-}
-
-// heldEvents is a tree. It is an interface so that no package that can reach an Engine compiles the tree's methods again.
-type heldEvents interface {
-	Set(event heldEvent) (heldEvent, bool)
-	Min() (heldEvent, bool)
-	PopMin() (heldEvent, bool)
-	Scan(yield func(heldEvent) bool)
-	Len() int
-}
-
-type heldEvent struct {
-	at, number int64
-	source     int
-	row        value.Row
-}
-
-// heldEventBytes is about what an event that waits takes besides its row.
-const heldEventBytes = 64
-
-func (a heldEvent) precedes(b heldEvent) bool {
-	return a.at < b.at || a.at == b.at && a.number < b.number
 }
 
 func compareSources(a, b flow.Source) int {
@@ -88,7 +64,6 @@ func (e *Engine) timelineOf(q *flow.Query, logged bool) *timeline {
 
 func (e *Engine) newTimeline(sources []flow.Source, logged bool) *timeline {
 	t := &timeline{logged: logged, sources: sources, bytes: make([]int, len(sources))}
-	t.waiting = btree.NewBTreeGOptions(heldEvent.precedes, btree.Options{NoLocks: true})
 	for _, source := range sources {
 		s := e.streams[source.Stream]
 		if t.streams = append(t.streams, s); !slices.Contains(s.readers, t) {
@@ -118,7 +93,7 @@ func (t *timeline) hold(from flow.Source, event value.Row, at int64) {
 }
 
 func (t *timeline) put(event heldEvent) {
-	t.waiting.Set(event)
+	t.waiting.add(event)
 	t.bytes[event.source] += heldEventBytes + len(event.row)
 }
 
@@ -150,7 +125,7 @@ func (t *timeline) wakeFor(due, clock int64) int64 {
 
 // next is the time of t's first event or timer.
 func (t *timeline) next() int64 {
-	if first, ok := t.waiting.Min(); ok {
+	if first, ok := t.waiting.min(); ok {
 		return min(first.at, t.Deadline())
 	}
 	return t.Deadline()
@@ -162,7 +137,7 @@ func (e *Engine) catchUp(t *timeline) (moved bool) {
 	was, wasQuiet := t.Now(), t.quiet
 	target := max(t.target(e.graph.Clock.Now()), was)
 	for ; ; moved = true {
-		first, ok := t.waiting.Min()
+		first, ok := t.waiting.min()
 		if t.gated && t.Waiting() {
 			if !e.graph.Advance(t.Timeline, t.Now()) {
 				return moved || t.quiet != wasQuiet
@@ -172,7 +147,7 @@ func (e *Engine) catchUp(t *timeline) (moved bool) {
 				return moved || t.Now() != was || t.quiet != wasQuiet
 			}
 		} else if !e.graph.Advance(t.Timeline, first.at) {
-			t.waiting.PopMin()
+			t.waiting.remove(first)
 			t.bytes[first.source] -= heldEventBytes + len(first.row)
 			e.graph.Send(t.Timeline, t.sources[first.source], first.row)
 		}

@@ -14,7 +14,9 @@ func (c *aggregateCall) newAccumulator() (a expr.Accumulator) {
 	} else {
 		a = &sorted{c, newTree()}
 	}
-	if c.distinct {
+	if c.distinct && len(c.args) == 1 && c.fn.Kept != nil && value.SameKeys(c.args[0].Type, countType) {
+		return &distinctIntegers{Accumulator: a, copies: map[int64]int{}}
+	} else if c.distinct {
 		return &distinct{Accumulator: a, args: len(c.args), spellings: map[string]bag{}}
 	}
 	return a
@@ -77,6 +79,31 @@ func (d *distinct) Add(env *expr.Env, values []value.Value, copies int) error {
 		if before != after && c.Row != "" {
 			_ = d.Accumulator.Add(env, c.Row.AppendValues(nil), c.Weight) // a kept one fails only in Result
 		}
+	}
+	return nil
+}
+
+// distinctIntegers is distinct for an integer, which has only one spelling.
+type distinctIntegers struct {
+	expr.Accumulator
+	copies map[int64]int
+	nulls  int
+}
+
+func (d *distinctIntegers) Add(env *expr.Env, args []value.Value, copies int) error {
+	var after int
+	if n := args[0].Int(); args[0].IsNull() {
+		d.nulls += copies
+		after = d.nulls
+	} else if after = d.copies[n] + copies; after == 0 {
+		delete(d.copies, n)
+	} else {
+		d.copies[n] = after
+	}
+	if after == copies {
+		return d.Accumulator.Add(env, args, 1)
+	} else if after == 0 {
+		return d.Accumulator.Add(env, args, -1)
 	}
 	return nil
 }

@@ -19,6 +19,8 @@ type aggregation struct {
 	keys   []*expr.Expr
 	calls  []aggregateCall
 	scalar bool // the one group has a row even while it is empty
+
+	ofEvents bool // it takes events and gives events, so a group lasts for one step
 }
 
 type aggregateCall struct {
@@ -38,6 +40,8 @@ func (a *aggregation) String() string {
 	text := fmt.Sprintf("Aggregate by %d", len(a.keys))
 	if a.scalar {
 		text = "Aggregate"
+	} else if a.ofEvents {
+		text += " of events"
 	}
 	for _, c := range a.calls {
 		text += fmt.Sprintf(", %s/%d", c.fn.Name, len(c.args))
@@ -92,7 +96,9 @@ func (a *aggregator) step(in inbox, out *output) {
 	for _, c := range in[0] {
 		a.add(&a.groups, c)
 	}
-	a.flush(&a.groups, out.take)
+	if a.flush(&a.groups, out.take); a.ofEvents {
+		a.groups = groups{}
+	}
 }
 
 func (a *aggregator) load(v *view, r *reading) {

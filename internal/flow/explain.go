@@ -68,8 +68,9 @@ func (e *explanation) summary(s *spec) (title string, details []string) {
 	case *indexing:
 		return e.indexTitle(s, op), nil
 	case *joining:
-		tests := len(slices.DeleteFunc([]*expr.Expr{op.band, op.rest}, func(test *expr.Expr) bool { return test == nil }))
-		return e.titled(joinNames[op.kind], " where ", s.shown[len(s.shown)-tests:]), nil
+		return e.joinTitle(s, op), nil
+	case *meeting:
+		return e.joinTitle(s, op.joining), nil
 	case *aggregation:
 		for _, c := range op.calls {
 			title += " " + c.fn.Name
@@ -88,6 +89,11 @@ func (e *explanation) summary(s *spec) (title string, details []string) {
 		return e.titled("Expand", " ", s.shown), nil
 	}
 	return s.op.String(), nil
+}
+
+func (e *explanation) joinTitle(s *spec, op *joining) string {
+	tests := len(slices.DeleteFunc([]*expr.Expr{op.band, op.rest}, func(test *expr.Expr) bool { return test == nil }))
+	return e.titled(joinNames[op.kind], " where ", s.shown[len(s.shown)-tests:])
 }
 
 func (e *explanation) indexTitle(s *spec, op *indexing) string {

@@ -45,7 +45,10 @@ func (*instant) read(*view, *reading, func(table.Change) bool) bool { return tru
 //	occur(A) = max(ΔA, 0)
 //
 // State: none. Cost: that of sorting a step's events.
-type occurrence struct{ order []part }
+type occurrence struct {
+	order    []part
+	ofEvents bool // its input is those already
+}
 
 func (o *occurrence) String() string {
 	if len(o.order) == 0 {
@@ -66,6 +69,10 @@ type occurrer struct {
 }
 
 func (o *occurrer) step(in inbox, out *output) {
+	if len(in[0]) == 1 {
+		out.add(in[0][0].Row, max(in[0][0].Weight, 0))
+		return
+	}
 	for _, c := range in[0] {
 		if c.Weight > 0 {
 			o.entries = append(o.entries, newEntry(o.keyer.keyOf(c.Row), c))

@@ -77,8 +77,13 @@ func newKeyer(parts []part, s setting) keyer {
 func (k *keyer) prefix(row value.Row, parts int) []byte {
 	setRow(k.env, 0, row)
 	k.key = k.key[:0]
-	for i, eval := range k.evals[:parts] {
-		v, _ := eval(k.env) // what can fail is stored in the row beforehand
+	return k.extend(0, parts)
+}
+
+// extend adds some more parts to the key that prefix has just given.
+func (k *keyer) extend(from, to int) []byte {
+	for i := from; i < to; i++ {
+		v, _ := k.evals[i](k.env) // what can fail is stored in the row beforehand
 		k.key = k.parts[i].appendKey(k.key, v)
 	}
 	return k.key

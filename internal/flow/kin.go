@@ -19,7 +19,7 @@ const (
 // owns reports whether an operation on some inputs depends on when its query began.
 func owns(op operation, inputs []*spec) bool {
 	switch op.(type) {
-	case instantiation, *running:
+	case instantiation, *meeting, *running:
 		return true
 	}
 	return slices.ContainsFunc(inputs, func(s *spec) bool { return s.private })
@@ -35,6 +35,8 @@ func (s *spec) classify() {
 		s.events, s.tie = true, ofTimeline
 	case instantiation:
 		s.events, s.tie = false, ofQuery
+	case *meeting:
+		s.tie = ofQuery
 	case *occurrence:
 		s.events = true
 	case *running:

@@ -251,6 +251,11 @@ func (r *relation) define(id expr.ColumnID, e *expr.Expr) {
 // selection returns the spec that applies r's tests, which it takes from r.
 func (l *lowering) selection(r *relation, layout layout, computed []plan.Computed) *spec {
 	l.seal(r)
+	if events := r.spec.instantEvents(); events != nil {
+		beneath := &relation{spec: events, tests: r.tests}
+		r.tests = nil
+		return instantOf(l.selection(beneath, layout, computed))
+	}
 	op := &selection{test: expr.And(r.tests...)}
 	op.condition, r.tests = predicate.Analyze(op.test), nil
 	var s *spec

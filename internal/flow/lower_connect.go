@@ -92,11 +92,10 @@ func (l *lowering) connect(c *connection, r *relation, computed []plan.Computed)
 	op, inputs := c.operation()
 	left, right := c.sides[0], c.sides[1]
 	r.tests = slices.Concat(left.tests, right.tests, lifted)
-	if !op.pairs() {
-		r.spec, r.unique, r.multiplied = passingSpec(op, inputs...), left.unique, left.multiplied
+	if r.spec = joinOf(op, inputs, computed); !op.pairs() {
+		r.unique, r.multiplied = left.unique, left.multiplied
 		return
 	}
-	r.spec = computingSpec(op, carried, computed, inputs...)
 	r.multiplied = left.multiplied || right.multiplied || !toOne[0] && !toOne[1]
 	switch {
 	case toOne[1] && c.kind != plan.FullJoin:

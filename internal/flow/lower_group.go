@@ -63,7 +63,9 @@ func (l *lowering) group(r *relation, by []*expr.Expr, calls []aggregateCall, sc
 	for _, test := range l.liftOver(r, op.keys) {
 		grouped.tests = append(grouped.tests, overKeys(test, op.keys, keys))
 	}
-	if grouped.spec = fixedSpec(op, ids, r.spec); !grouped.spec.private {
+	if events := r.spec.instantEvents(); events != nil && !op.scalar {
+		op.ofEvents, grouped.spec = true, instantOf(fixedSpec(op, ids, events))
+	} else if grouped.spec = fixedSpec(op, ids, r.spec); !grouped.spec.private {
 		grouped.spec = indexOn(grouped.spec, stored, nil) // for the queries that will share it to start from
 	}
 	if r.domain != nil {

@@ -41,7 +41,7 @@ func (l *lowering) page(r *relation, op *limiting, partition []*expr.Expr, order
 	})
 	op.partition = len(partition)
 	lifted := l.liftOver(r, partition)
-	sorted := passingSpec(&indexing{parts: append(ascending(partition), order...), exact: true}, r.spec)
+	sorted := passingSpec(&indexing{parts: append(ascending(partition), order...), exact: true}, shortlisted(r.spec, op, partition, order))
 	r.spec, r.tests = indexOn(passingSpec(op, sorted), partition, nil), lifted
 }
 

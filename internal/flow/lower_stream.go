@@ -27,21 +27,6 @@ func (l *lowering) uncorrelated(n plan.Node) *relation {
 	return l.lower(n)
 }
 
-func (l *lowering) instant(n *plan.Instant) *relation {
-	r := l.uncorrelated(n.Input)
-	l.flush(r)
-	r.spec, r.key, r.unique = passingSpec(instantiation{}, r.spec), nil, nil
-	return r
-}
-
-func (l *lowering) occur(n *plan.Occur) *relation {
-	r := l.uncorrelated(n.Input)
-	op := &occurrence{order: slices.Clone(r.order)}
-	l.store(r, op.visit)
-	l.flush(r)
-	return &relation{spec: passingSpec(op, r.spec), columns: r.columns}
-}
-
 func (l *lowering) temporal(n *plan.Temporal) *relation {
 	op := &running{definition: n.Machine, traits: n.Machine.Traits(), place: n.Place}
 	op.setting = temporal.Setting{Params: l.params, Zone: l.zone, Columns: len(l.columns)}

@@ -17,11 +17,18 @@ type top struct {
 // noteTop recognizes a filter that bounds a row_number or a rank, above a window that only ranks.
 func (l *lowering) noteTop(f *plan.Filter) {
 	input, aliases := f.Input, map[expr.ColumnID]*expr.Expr{}
-	for c, ok := input.(*plan.Compute); ok; c, ok = input.(*plan.Compute) {
-		for _, computed := range c.Columns {
-			aliases[computed.Column] = computed.Expr
+	for above := true; above; {
+		switch n := input.(type) {
+		case *plan.Compute:
+			for _, computed := range n.Columns {
+				aliases[computed.Column] = computed.Expr
+			}
+			input = n.Input
+		case *plan.Occur:
+			input = n.Input
+		default:
+			above = false
 		}
-		input = c.Input
 	}
 	w, ok := input.(*plan.Window)
 	if !ok || slices.ContainsFunc(w.Calls, func(c plan.WindowCall) bool { return !isRanking(c) }) {

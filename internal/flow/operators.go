@@ -71,6 +71,10 @@ func (g *Graph) title(n *node) (kind, detail string) {
 		return "Index", ""
 	case *joiner:
 		return joinNames[op.kind], ""
+	case *meeter:
+		return joinNames[op.kind], ""
+	case *shortlister:
+		return "Shortlist", ""
 	case *aggregator:
 		names := make([]string, len(op.calls))
 		for i, c := range op.calls {

@@ -40,7 +40,8 @@ var regexpFunctions = slices.Concat(
 // searcher is a compiled regular expression.
 type searcher struct {
 	*regexp.Regexp
-	global bool
+	global   bool
+	landmark landmark
 
 	// onward takes one character and then the expression as a group. Go cannot start a search within a
 	// string, so this shows it the character before. It is nil if that character makes no difference.
@@ -54,7 +55,10 @@ func compileRegexp(pattern, flags string) (*searcher, error) {
 	t := translateRegexp(pattern, flags)
 	re, err := t.compile("", "")
 	s := &searcher{Regexp: re, global: t.global}
-	if err == nil && t.looksBack {
+	if err != nil {
+		return s, err
+	}
+	if s.landmark = landmarkOf(re.String()); t.looksBack {
 		s.onward, err = t.compile("(?s:.)(", ")")
 	}
 	return s, err
@@ -104,7 +108,9 @@ func searching(
 // find returns the first match that begins at or after an offset, or nil.
 func (re *searcher) find(s string, offset int) span {
 	var match span
-	if offset == 0 || re.onward == nil {
+	if offset = re.landmark.skip(s, offset); offset < 0 {
+		return nil
+	} else if offset == 0 || re.onward == nil {
 		match = re.FindStringSubmatchIndex(s[offset:])
 	} else {
 		_, size := utf8.DecodeLastRuneInString(s[:offset])

@@ -61,6 +61,8 @@ func (f fieldValue) numeric() (value.Value, error) {
 		return value.Null, nil
 	case f.infinite:
 		return value.NumericInfinity(int(f.whole)), nil
+	case f.per == 1:
+		return value.Decimal(f.whole+f.part, 0), nil
 	case f.per != value.MicrosPerDay:
 		return value.AddNumeric(value.Decimal(f.whole, 0), value.Decimal(f.part, int(math.Round(math.Log10(float64(f.per))))))
 	}

@@ -3,10 +3,12 @@ package function
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -34,6 +36,33 @@ func intervalParts(s value.Span) timeParts {
 	return timeParts{
 		interval: true, micros: s.Micros,
 		year: months / 12, month: months % 12, day: days, dayOfYear: months*value.DaysPerMonth + days,
+	}
+}
+
+// timestampFormatter is to_char for timestamps. Those of events mostly fall in the same second as the last.
+func timestampFormatter() procedure {
+	type request struct {
+		instant  value.Value
+		zone     *time.Location
+		zoned    bool
+		template string
+	}
+	showsFractions := remembering(func(template string) (bool, error) {
+		return slices.ContainsFunc(slices.Collect(templateItems(template)),
+			func(item templateItem) bool { return fractionDigits(item.pattern) > 0 }), nil
+	})
+	format := remembering(func(r request) (value.Value, error) {
+		return timestampParts(r.instant.Instant().In(r.zone), r.zoned).format(r.template)
+	})
+	return func(env *expr.Env, call *expr.Expr, args []value.Value) (value.Value, error) {
+		if args[0].InfiniteTimestamp() {
+			return value.Null, nil
+		}
+		r := request{args[0], zoneOf(call.Args[0], env), call.Args[0].Type.Is(value.TimestampTZ), args[1].Str()}
+		if exact, _ := showsFractions(r.template); !exact {
+			r.instant = value.Int(roundDown(r.instant.Int(), value.MicrosPerSecond))
+		}
+		return format(r)
 	}
 }
 

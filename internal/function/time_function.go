@@ -46,8 +46,8 @@ var timeFunctions = []overload{
 	def("isfinite(timestamptz) bool", pure1(func(v value.Value) bool { return !v.InfiniteTimestamp() })),
 	def("isfinite(interval) bool", pure1(func(value.Value) bool { return true })),
 
-	def("to_char(timestamp, text) text", strict(formatTimestamp)),
-	def("to_char(timestamptz, text) text", strict(formatTimestamp).zoned()),
+	def("to_char(timestamp, text) text", perCall(false, timestampFormatter)),
+	def("to_char(timestamptz, text) text", perCall(false, timestampFormatter).zoned()),
 	def("to_char(interval, text) text", checked2(func(s value.Span, template string) (value.Value, error) {
 		return intervalParts(s).format(template)
 	})),
@@ -165,14 +165,6 @@ func ageToday(env *expr.Env, call *expr.Expr, args []value.Value) (value.Value, 
 	}
 	age, err := timestampAge(today, args[0], zone)
 	return age.Value(), err
-}
-
-func formatTimestamp(env *expr.Env, call *expr.Expr, args []value.Value) (value.Value, error) {
-	if args[0].InfiniteTimestamp() {
-		return value.Null, nil
-	}
-	t := args[0].Instant().In(zoneOf(call.Args[0], env))
-	return timestampParts(t, call.Args[0].Type.Is(value.TimestampTZ)).format(args[1].Str())
 }
 
 func timestampSeries(env *expr.Env, call *expr.Expr, args []value.Value, yield func([]value.Value) error) (err error) {

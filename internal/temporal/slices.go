@@ -60,9 +60,9 @@ func (d *Slices) New(s Setting) (_ Machine, err error) {
 	case err != nil:
 		return nil, err
 	case d.Slide == nil:
-		return &sessionMachine{grid: g, shelf: s.Shelf, partition: d.Partition, open: map[string]*session{}}, nil
+		return &sessionMachine{framer: framer{grid: g}, shelf: s.Shelf, partition: d.Partition, open: map[string]*session{}}, nil
 	default:
-		return &hopMachine{grid: g, shelf: s.Shelf, closed: noMark, due: Never}, nil
+		return &hopMachine{framer: framer{grid: g}, shelf: s.Shelf, closed: noMark, due: Never}, nil
 	}
 }
 
@@ -159,13 +159,17 @@ func (g *grid) value(at int64) value.Value {
 	return Timestamp(at)
 }
 
-// usualSlots is as many as most rows have, so that listing their values takes no allocation.
-const usualSlots = 16
+// framer makes the rows that a machine gives. Nearly all are done with in their step.
+type framer struct {
+	grid
+	arena  value.Arena
+	values []value.Value
+}
 
 // framed returns a row after the start and the end of its window.
-func (g *grid) framed(start, end int64, row value.Row) value.Row {
-	values := append(make([]value.Value, 0, usualSlots), g.value(start), g.value(end))
-	return value.Pack(row.AppendValues(values)...)
+func (f *framer) framed(start, end int64, row value.Row) value.Row {
+	f.values = row.AppendValues(append(f.values[:0], f.value(start), f.value(end)))
+	return f.arena.Pack(f.values...)
 }
 
 // savedRows gives some first rows, and then a (time, row) for each row of some queues, which must be snapshots.

@@ -12,7 +12,7 @@ import (
 // hopMachine is TUMBLE and HOP. It holds each event once, however many windows it is in, until the last has ended.
 // Windows without events cost nothing.
 type hopMachine struct {
-	grid
+	framer
 	shelf  *shelf.Shelf
 	events rowQueue
 	closed int64 // the end of the last window that it gave
@@ -69,7 +69,7 @@ func (m *hopMachine) Deadline() int64 { return m.due }
 
 func (m *hopMachine) Wake(now int64, out *Output) {
 	for ; m.due <= now; m.schedule() {
-		m.closed = m.due
+		m.closed, out.Changes = m.due, slices.Grow(out.Changes, m.events.rows)
 		for at, row := range m.events.all() {
 			if at >= m.closed {
 				break
@@ -83,13 +83,13 @@ func (m *hopMachine) Rows() []table.Change { return nil }
 
 // Held shows each event in the first window that it is still to be given in.
 func (m *hopMachine) Held() (items []Item) {
-	shown := showing{shelf: m.shelf}
+	shown, own := showing{shelf: m.shelf}, framer{grid: m.grid}
 	for at, row := range m.events.all() {
 		if !shown.fits(row) {
 			break
 		}
 		end := m.endAfter(max(at, m.closed))
-		items = append(items, Item{Row: m.framed(end-m.size, end, row), Since: at, Deadline: end})
+		items = append(items, Item{Row: own.framed(end-m.size, end, row), Since: at, Deadline: end})
 	}
 	return items
 }

@@ -12,7 +12,7 @@ import (
 
 // sessionMachine is SESSION. It holds the events of each partition until a gap has passed without another.
 type sessionMachine struct {
-	grid
+	framer
 	shelf       *shelf.Shelf
 	partition   []int
 	open        map[string]*session
@@ -98,14 +98,14 @@ func (m *sessionMachine) Wake(now int64, out *Output) {
 func (m *sessionMachine) Rows() []table.Change { return nil }
 
 func (m *sessionMachine) Held() (items []Item) {
-	shown := showing{shelf: m.shelf}
+	shown, own := showing{shelf: m.shelf}, framer{grid: m.grid}
 	for _, key := range slices.Sorted(maps.Keys(m.open)) {
 		s := m.open[key]
 		for at, row := range s.events.all() {
 			if !shown.fits(row) {
 				return items
 			}
-			items = append(items, Item{Row: m.framed(s.events.oldest, m.end(s), row), Since: at, Deadline: m.end(s)})
+			items = append(items, Item{Row: own.framed(s.events.oldest, m.end(s), row), Since: at, Deadline: m.end(s)})
 		}
 	}
 	return items
