@@ -127,7 +127,7 @@ var nexmark = []nexmarkQuery{{
 	}],
 }, {
 	name: "q9", work: "winning bids", listen: tallied[soldRow],
-	heddle: `SELECT * FROM (SELECT ` + sold + ` FROM bid b JOIN auction#keepall a ON ` + inTime + `)#groupwin(id)#sort(1, price DESC, bid_ts)`,
+	heddle: `SELECT * FROM (SELECT ` + sold + ` FROM bid b JOIN auction#keepall a ON ` + inTime + `)#groupwin(id)#sort(1, price DESC, bid_ts) q`,
 	flink: `SELECT ts, id, seller, category, opening, reserve, expires, item, description, extra, bidder, price, bid_ts, bid_extra FROM (
 		SELECT ` + sold + `, row_number() OVER (PARTITION BY id ORDER BY price DESC, b.ts) AS place FROM auction a JOIN bid b ON ` + inTime + `)
 		WHERE place <= 1`,

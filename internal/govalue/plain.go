@@ -24,6 +24,7 @@ const (
 	plainInt32
 	plainBool
 	plainInstant
+	plainWallClock
 )
 
 func plainOf(t reflect.Type, of value.Type) plain {
@@ -34,6 +35,8 @@ func plainOf(t reflect.Type, of value.Type) plain {
 	switch {
 	case t == timeType && of == value.TimestampTZ.Type():
 		return plainInstant
+	case t == timeType && of == value.Timestamp.Type():
+		return plainWallClock
 	case implements[driver.Valuer](t), implements[sql.Scanner](t), implements[encoding.TextMarshaler](t), implements[encoding.TextUnmarshaler](t):
 	case kind == reflect.String && of == value.Text.Type():
 		return plainText
@@ -66,7 +69,11 @@ func (p plain) load(at unsafe.Pointer) (v value.Value, fits bool) {
 	case plainBool:
 		return value.Boolean(*(*bool)(at)), true
 	}
-	v, err := value.CheckedInstant(*(*time.Time)(at))
+	t := *(*time.Time)(at)
+	if p == plainWallClock && t.Location() != time.UTC {
+		t = value.WallClock(t, t.Location())
+	}
+	v, err := value.CheckedInstant(t)
 	return v, err == nil
 }
 
@@ -85,7 +92,7 @@ func (p plain) store(at unsafe.Pointer, v value.Value) (fits bool) {
 		*(*int32)(at) = int32(v.Int())
 	case p == plainBool:
 		*(*bool)(at) = v.Bool()
-	case p == plainInstant && !v.InfiniteTimestamp():
+	case (p == plainInstant || p == plainWallClock) && !v.InfiniteTimestamp():
 		*(*time.Time)(at) = v.Instant()
 	default:
 		return false
