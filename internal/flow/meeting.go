@@ -19,7 +19,9 @@ type meeting struct {
 func (m *meeting) String() string { return fmt.Sprint(m.joining, ", of events on side ", m.side) }
 
 func (m *meeting) start(_ *Graph, n *node, s *spec) operator {
-	return &meeter{newMatcher(m.joining, s.outputs, s.setting), m.side, n.inputs[1-m.side], s.canFail}
+	op := &meeter{matcher: newMatcher(m.joining, s.outputs, s.setting), side: m.side, index: n.inputs[1-m.side], canFail: s.canFail}
+	op.each = op.meet
+	return op
 }
 
 type meeter struct {
@@ -27,25 +29,41 @@ type meeter struct {
 	side    int
 	index   *node
 	canFail bool
+
+	// The search at hand is kept here, so that an event needs no closures of its own.
+	each    func(table.Change) bool
+	event   table.Change
+	matched bool
+	out     *output
 }
 
 func (m *meeter) step(in inbox, out *output) {
 	if len(in[m.side]) == 0 || m.index.pending != nil { // the query has yet to start
 		return
 	}
-	s, matched := search{side: m.side, among: m.index.op.(*indexer).rows(), fail: out.fail}, false
-	pair := func(other table.Change) bool {
-		if matched = true; !m.pairs() {
-			return m.canFail
+	rows := m.index.op.(*indexer).rows()
+	for _, event := range in[m.side] {
+		if m.event, m.matched, m.out = event, false, out; m.aim(m.side, event.Row) {
+			rows.scan(table.Between(m.low, m.high), m.each)
 		}
-		return out.take(m.output(m.side, s.row.Row, other.Row, s.row.Weight*other.Weight))
-	}
-	for _, s.row = range in[m.side] {
-		matched = false
-		if m.match(s, pair); m.shown(m.side, matched) != 0 {
-			out.take(m.output(m.side, s.row.Row, "", s.row.Weight))
+		if m.shown(m.side, m.matched) != 0 {
+			out.take(m.output(m.side, event.Row, "", event.Weight))
 		}
 	}
+}
+
+// meet tries a row with the event at hand, and reports whether to go on.
+func (m *meeter) meet(other table.Change) bool {
+	setRow(m.env, 1-m.side, other.Row)
+	weight := m.event.Weight * other.Weight
+	ok, err := m.test(m.env)
+	if err != nil {
+		m.out.fail(err, weight)
+	}
+	if m.matched = m.matched || ok; ok && m.pairs() {
+		return m.out.take(m.output(m.side, m.event.Row, other.Row, weight))
+	}
+	return !ok || m.canFail
 }
 
 func (*meeter) read(*view, *reading, func(table.Change) bool) bool { return true }

@@ -70,8 +70,9 @@ func (e entry) precedes(f entry) bool { return e.compare(f) < 0 }
 // tree is an ordered set of entries, with snapshots in constant time. It holds references to rows, not copies.
 type tree struct {
 	*btree.BTreeG[entry]
-	frozen *tree        // a snapshot that is still true
-	shelf  *shelf.Shelf // for the rows that it is given; may be nil
+	frozen *tree          // a snapshot that is still true
+	shelf  *shelf.Shelf   // for the rows that it is given; may be nil
+	hint   btree.PathHint // where the last change was, which is often near the next
 }
 
 // treeDegree keeps what a write must copy after a snapshot to about a kilobyte a level.
@@ -86,7 +87,7 @@ func (t *tree) add(key string, c table.Change) {
 	t.frozen = nil
 	e := newEntry(key, c)
 	if c.Weight < 0 {
-		old, _ := t.Delete(e)
+		old, _ := t.DeleteHint(e, &t.hint)
 		if e.Weight += old.Weight; e.Weight != 0 {
 			e.item = t.shelf.Put(string(c.Row))
 			t.Set(e)
@@ -94,7 +95,7 @@ func (t *tree) add(key string, c table.Change) {
 		return
 	}
 	e.item = t.shelf.Put(string(c.Row))
-	if old, found := t.Set(e); found {
+	if old, found := t.SetHint(e, &t.hint); found {
 		if e.Weight += old.Weight; e.Weight != 0 {
 			t.Set(e)
 		} else {

@@ -144,7 +144,7 @@ func (w *windower) locate(row value.Row) (*partition, item) {
 	}
 	setRow(w.env, 0, row)
 	operands, _ := w.values.pack(w.env) // what can fail is stored in the row beforehand
-	var key []byte
+	key := make([]byte, 0, 32)
 	for _, k := range w.window.Order {
 		key = direction{k.Descending, k.NullsFirst}.appendKey(key, operands.Get(int(k.Column-1)))
 	}
