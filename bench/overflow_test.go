@@ -3,7 +3,6 @@ package bench
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -70,16 +69,4 @@ func putter(b *testing.B, url string, rowBytes int) func(count int64, key func(i
 		must(b, writers.Wait())
 		return float64(count) / time.Since(began).Seconds()
 	}
-}
-
-func bytesIn(b *testing.B, dir string) (bytes float64) {
-	entries, err := os.ReadDir(dir)
-	must(b, err)
-	for _, entry := range entries {
-		var info fs.FileInfo
-		if info, err = entry.Info(); err == nil { // else it has just been removed
-			bytes += float64(info.Size())
-		}
-	}
-	return bytes
 }
