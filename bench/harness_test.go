@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,8 +27,9 @@ func must(b *testing.B, err error) {
 
 // server is a heddle process, built from this tree.
 type server struct {
-	url string
-	pid int
+	url     string
+	pid     int
+	process *exec.Cmd
 }
 
 var binaryPath = flag.String("binary", "", "the heddle to measure; if it is empty, this tree is built")
@@ -41,20 +43,32 @@ func build(b *testing.B) (binary string) {
 	return binary
 }
 
-func startServer(b *testing.B, flags ...string) server {
-	process := exec.Command(build(b), append([]string{"serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, flags...)...)
+func startServer(b *testing.B, flags ...string) server { return launch(b, build(b), flags...) }
+
+func launch(b *testing.B, binary string, flags ...string) server {
+	process := exec.Command(binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, flags...)...)
 	process.Stderr = os.Stderr
 	stdout, err := process.StdoutPipe()
 	must(b, err)
 	must(b, process.Start())
-	b.Cleanup(func() {
-		must(b, process.Process.Signal(syscall.SIGTERM))
-		must(b, process.Wait())
-	})
+	s := server{pid: process.Process.Pid, process: process}
+	b.Cleanup(func() { s.stop(b, syscall.SIGTERM) })
 	var address string
 	_, err = fmt.Fscanf(bufio.NewReader(stdout), "heddle ready sql=%s", &address)
 	must(b, err)
-	return server{"postgres://bench@" + address + "/heddle?sslmode=disable", process.Process.Pid}
+	s.url = "postgres://bench@" + address + "/heddle?sslmode=disable"
+	return s
+}
+
+// stop returns once the process has ended, which it may have already.
+func (s server) stop(b *testing.B, signal os.Signal) {
+	if s.process.ProcessState != nil {
+		return
+	}
+	must(b, s.process.Process.Signal(signal))
+	if err := s.process.Wait(); signal != syscall.SIGKILL {
+		must(b, err)
+	}
 }
 
 // residentBytes is the server's resident memory, as Linux reports it.
@@ -69,6 +83,26 @@ func connect(b *testing.B, url string) *pgx.Conn {
 	must(b, err)
 	b.Cleanup(func() { _ = conn.Close(context.Background()) }) // it may have been broken off
 	return conn
+}
+
+func execute(b *testing.B, conn *pgx.Conn, sql string, args ...any) {
+	b.Helper()
+	_, err := conn.Exec(b.Context(), sql, args...)
+	must(b, err)
+}
+
+// bytesIn is the size of all the files under a directory. Those that are removed meanwhile do not count.
+func bytesIn(b *testing.B, dir string) (bytes float64) {
+	must(b, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error {
+		if entry == nil {
+			return fs.ErrNotExist
+		}
+		if info, err := entry.Info(); err == nil && !entry.IsDir() {
+			bytes += float64(info.Size())
+		}
+		return nil
+	}))
+	return bytes
 }
 
 func run(b *testing.B, program string, args ...string) string {

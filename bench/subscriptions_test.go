@@ -81,33 +81,38 @@ func reportFlatness(b *testing.B, few, many *audience, rates []float64) {
 	b.ReportMetric(many.bytesEach, "bytes/subscription")
 }
 
-// BenchmarkFilters updates 100,000 quotes of 100 symbols, under subscriptions that each cover a range of one
-// symbol's prices.
-func BenchmarkFilters(b *testing.B) {
+type quoteQuery func(symbol, low, high int) (string, []any)
+
+var quoteQueries = map[string]quoteQuery{
+	"literals": func(symbol, low, high int) (string, []any) {
+		return fmt.Sprintf("SELECT version FROM quotes WHERE symbol = 'S%d' AND price BETWEEN %d AND %d", symbol, low, high), nil
+	},
+	"parameters": func(symbol, low, high int) (string, []any) {
+		return "SELECT version FROM quotes WHERE symbol = $1 AND price BETWEEN $2 AND $3", []any{fmt.Sprint("S", symbol), low, high}
+	},
+}
+
+// watchQuotes has 100,000 quotes of 100 symbols, under n subscriptions that each cover a range of one symbol's prices. It
+// returns what measures the rate of updates.
+func watchQuotes(b *testing.B, n int, query quoteQuery) (*audience, func() float64) {
 	const symbols, bands = 100, 1000
-	for form, query := range map[string]func(symbol, low, high int) (string, []any){
-		"literals": func(symbol, low, high int) (string, []any) {
-			return fmt.Sprintf("SELECT version FROM quotes WHERE symbol = 'S%d' AND price BETWEEN %d AND %d", symbol, low, high), nil
-		},
-		"parameters": func(symbol, low, high int) (string, []any) {
-			return "SELECT version FROM quotes WHERE symbol = $1 AND price BETWEEN $2 AND $3", []any{fmt.Sprint("S", symbol), low, high}
-		},
-	} {
+	a := newAudience(b, `CREATE TABLE quotes (id int PRIMARY KEY, symbol text, price int, version int8);
+		CREATE INDEX ON quotes (symbol, price);
+		INSERT INTO quotes SELECT i, 'S' || i %% %[1]d, i / %[1]d, 0 FROM generate_series(0, %[1]d * %[2]d - 1) i`, symbols, bands)
+	width := symbols * bands / n
+	a.subscribe(n, func(i int) (string, []any) { return query(i%symbols, i/symbols*width, (i/symbols+1)*width-1) })
+	return a, a.rate(func() int {
+		id := a.random.IntN(symbols * bands)
+		a.exec("UPDATE quotes SET version = version + 1 WHERE id = $1", id)
+		return id/symbols/width*symbols + id%symbols
+	})
+}
+
+func BenchmarkFilters(b *testing.B) {
+	for form, query := range quoteQueries {
 		b.Run(form, func(b *testing.B) {
-			gather := func(n int) (*audience, func() float64) {
-				a := newAudience(b, `CREATE TABLE quotes (id int PRIMARY KEY, symbol text, price int, version int8);
-					CREATE INDEX ON quotes (symbol, price);
-					INSERT INTO quotes SELECT i, 'S' || i %% %[1]d, i / %[1]d, 0 FROM generate_series(0, %[1]d * %[2]d - 1) i`, symbols, bands)
-				width := symbols * bands / n
-				a.subscribe(n, func(i int) (string, []any) { return query(i%symbols, i/symbols*width, (i/symbols+1)*width-1) })
-				return a, a.rate(func() int {
-					id := a.random.IntN(symbols * bands)
-					a.exec("UPDATE quotes SET version = version + 1 WHERE id = $1", id)
-					return id/symbols/width*symbols + id%symbols
-				})
-			}
-			few, fewRate := gather(100)
-			many, manyRate := gather(100_000)
+			few, fewRate := watchQuotes(b, 100, query)
+			many, manyRate := watchQuotes(b, 100_000, query)
 			reportFlatness(b, few, many, alternate(5, fewRate, manyRate))
 		})
 	}
