@@ -9,9 +9,10 @@ import "slices"
 // and as all do at a restart, leave them full, where general-purpose trees leave them half empty. And a
 // node keeps no reference to a row that has left it.
 type tree[V any] struct {
-	root  *node[V]
-	count int
-	owner *owner // of the nodes that it may write in place
+	root    *node[V]
+	count   int
+	highest uint64 // no key has had a greater head, so one that arrives in order needs no search
+	owner   *owner // of the nodes that it may write in place
 }
 
 type owner struct{ _ byte } // of non-zero size, so that each has an address of its own
@@ -30,12 +31,12 @@ const maxKeys = 63
 
 func (t *tree[V]) fork() tree[V] {
 	t.owner = new(owner)
-	return tree[V]{t.root, t.count, new(owner)}
+	return tree[V]{t.root, t.count, t.highest, new(owner)}
 }
 
 func (t *tree[V]) get(text string) (v V, found bool) {
 	n, k := t.root, packKey(text)
-	if n == nil {
+	if n == nil || k.head > t.highest {
 		return v, false
 	}
 	for n.children != nil {
@@ -72,7 +73,13 @@ func (t *tree[V]) set(text string, v V) (old V, replaced bool) {
 	if t.root == nil {
 		t.root = &node[V]{owner: t.owner}
 	}
-	old, replaced, right := t.setUnder(t.own(&t.root), packKey(text), v, true)
+	k := packKey(text)
+	if k.head > t.highest {
+		if t.highest = k.head; t.extend(k, v) {
+			return old, false
+		}
+	}
+	old, replaced, right := t.setUnder(t.own(&t.root), k, v, true)
 	if right != nil {
 		t.root = &node[V]{owner: t.owner, children: []*node[V]{t.root, right}}
 		t.root.keys.insert(0, packedKey{})
@@ -82,6 +89,22 @@ func (t *tree[V]) set(text string, v V) (old V, replaced bool) {
 		t.count++
 	}
 	return old, replaced
+}
+
+// extend adds a key that is greater than all others, if the last leaf has room.
+func (t *tree[V]) extend(k packedKey, v V) bool {
+	n := t.own(&t.root)
+	for n.children != nil {
+		n = t.own(&n.children[len(n.children)-1])
+	}
+	end := n.keys.len()
+	if end == maxKeys {
+		return false
+	}
+	n.keys.insert(end, k)
+	n.values = insert(n.values, end, v)
+	t.count++
+	return true
 }
 
 // setUnder also returns the new right neighbour of n, if that had to split. Last says that n has none yet.
@@ -139,7 +162,11 @@ func insert[T any](items []T, i int, item T) []T {
 	if len(items) == cap(items) {
 		items = append(make([]T, 0, min(2*len(items)+1, maxKeys)), items...)
 	}
-	return slices.Insert(items, i, item)
+	if items = append(items, item); i < len(items)-1 {
+		copy(items[i+1:], items[i:])
+		items[i] = item
+	}
+	return items
 }
 
 func (t *tree[V]) delete(text string) (old V, found bool) {

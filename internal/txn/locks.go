@@ -34,6 +34,7 @@ type lockTable struct {
 	locks map[resource]*lock
 	most  int     // that the map has held
 	spare []*lock // that are free, for any resource to take
+	bulks []*bulk
 }
 
 const (
@@ -61,13 +62,16 @@ type version struct {
 // owner is a transaction, as the lock table knows it.
 type owner struct {
 	holds   []hold // in the order they were granted
+	saved   int    // how many it had at its latest savepoint
 	waiting *request
 	ending  atomic.Bool // it is prepared, and will wait for no lock
 }
 
+// hold is a lock or a bulk.
 type hold struct {
 	lock *lock
 	mode mode
+	bulk *bulk
 }
 
 type request struct {
@@ -85,6 +89,9 @@ var errDeadlock = sqlerr.New(sqlerr.DeadlockDetected, "deadlock detected").
 func (t *lockTable) acquire(o *owner, r resource, m mode, wait func(<-chan struct{}) error) (version, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.takeInBulk(o, r, m) {
+		return version{}, nil
+	}
 	l := t.lockOn(r)
 	reading := slices.Contains(l.readers, o)
 	if l.writer == o || reading && m == shared {
@@ -95,7 +102,7 @@ func (t *lockTable) acquire(o *owner, r resource, m mode, wait func(<-chan struc
 		return l.latest(), nil
 	}
 
-	o.waiting = &request{hold{l, m}, o, make(chan struct{})}
+	o.waiting = &request{hold{lock: l, mode: m}, o, make(chan struct{})}
 	place := len(l.queue)
 	if reading {
 		place = 0 // those in the queue are waiting for it anyway
@@ -135,25 +142,36 @@ func (t *lockTable) lockOn(r resource) *lock {
 
 // release gives up all but the first keep of an owner's locks.
 func (t *lockTable) release(o *owner, keep int) {
-	if len(o.holds) == keep {
+	if o.saved = keep; len(o.holds) == keep {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, h := range o.holds[keep:] {
+		if h.bulk != nil {
+			t.releaseBulk(h.bulk)
+			continue
+		}
 		h.lock.revoke(o, h.mode)
 		t.settle(h.lock)
 	}
 	o.holds = slices.Delete(o.holds, keep, len(o.holds))
 }
 
+// writtenAt returns the row that a commit leaves at a key, if it writes there.
+type writtenAt func(resource) (value.Row, bool)
+
 // handOver gives up the locks on the keys that a commit writes, and leaves its rows there for the next
 // writer to see. It returns those locks, for retire.
-func (t *lockTable) handOver(o *owner, commit *ticket, written func(resource) (value.Row, bool)) []*lock {
+func (t *lockTable) handOver(o *owner, commit *ticket, written writtenAt) []*lock {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	left := make([]*lock, 0, len(o.holds))
 	o.holds = slices.DeleteFunc(o.holds, func(h hold) bool {
+		if h.bulk != nil {
+			h.bulk.commit, h.bulk.rows = commit, written
+			return false
+		}
 		row, ok := written(h.lock.resource)
 		if ok {
 			h.lock.ahead = version{row, commit}
@@ -182,7 +200,9 @@ func (t *lockTable) retire(commit *ticket, left []*lock) {
 func (t *lockTable) peek(r resource) version {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if l := t.locks[r]; l != nil {
+	if b := t.bulkWith(r); b != nil {
+		return b.ahead(r)
+	} else if l := t.locks[r]; l != nil {
 		return l.latest()
 	}
 	return version{}
@@ -228,7 +248,7 @@ func (l *lock) grant(o *owner, m mode) {
 	} else {
 		l.readers = append(l.readers, o)
 	}
-	o.holds = append(o.holds, hold{l, m})
+	o.holds = append(o.holds, hold{lock: l, mode: m})
 }
 
 func (l *lock) revoke(o *owner, m mode) {

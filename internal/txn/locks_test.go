@@ -2,8 +2,11 @@ package txn
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
+
+	"github.com/heddledb/heddle/internal/value"
 )
 
 // contest runs lock requests in a bubble, where a request that has not returned is known to be waiting.
@@ -26,17 +29,19 @@ func inContest(t *testing.T, play func(c *contest, a, b, d *owner)) {
 		for _, o := range owners {
 			c.locks.release(o, 0)
 		}
-		if len(c.locks.locks) != 0 {
-			t.Errorf("%d locks are left", len(c.locks.locks))
+		if len(c.locks.locks)+len(c.locks.bulks) != 0 {
+			t.Errorf("%d locks and %d bulks are left", len(c.locks.locks), len(c.locks.bulks))
 		}
 	})
 }
+
+func keyed(key string) resource { return resource{1, 2, key} }
 
 func (c *contest) ask(o *owner, key string, m mode) *contest {
 	result := make(chan error, 1)
 	c.results[o] = result
 	go func() {
-		_, err := c.locks.acquire(o, resource{key: key}, m, func(granted <-chan struct{}) error {
+		_, err := c.locks.acquire(o, keyed(key), m, func(granted <-chan struct{}) error {
 			select {
 			case <-granted:
 				return nil
@@ -113,4 +118,60 @@ func TestAnAppliedRowIsNoLongerAhead(t *testing.T) {
 	if got, err := locks.acquire(new(owner), key, exclusive, nil); got.commit != nil || err != nil {
 		t.Errorf("after it was applied: %v, %v", got, err)
 	}
+}
+
+// lockMany has an owner lock some keys that are free, of which the last are then in a bulk.
+func (c *contest) lockMany(o *owner, prefix string) (last string) {
+	for i := range 2 * bulkAfter {
+		last = fmt.Sprint(prefix, i)
+		if _, err := c.locks.acquire(o, keyed(last), exclusive, nil); err != nil {
+			c.t.Fatal(err)
+		}
+	}
+	if c.locks.bulkWith(keyed(last)) == nil {
+		c.t.Fatalf("%s is in no bulk", last)
+	}
+	return last
+}
+
+func TestKeysInBulkAreWaitedForLikeAnyOthers(t *testing.T) {
+	inContest(t, func(c *contest, a, b, d *owner) {
+		ofA, ofB := c.lockMany(a, "a"), c.lockMany(b, "b")
+		c.ask(a, ofA, shared).expect(a, nil)
+		c.ask(d, ofA, shared).expect(d, errWaiting)
+		c.ask(a, ofA, exclusive).expect(a, nil)
+		c.ask(a, ofB, exclusive).ask(b, ofA, exclusive).expect(b, errDeadlock)
+		c.locks.release(b, 0)
+		c.expect(a, nil)
+		c.expect(d, errWaiting)
+		c.locks.release(a, 0)
+		c.expect(d, nil)
+	})
+}
+
+func TestARollbackFreesJustTheKeysSinceItsSavepoint(t *testing.T) {
+	inContest(t, func(c *contest, a, b, d *owner) {
+		before := c.lockMany(a, "before")
+		a.saved = len(a.holds)
+		after := c.lockMany(a, "after")
+		c.ask(b, before, exclusive).ask(d, after, exclusive)
+		c.locks.release(a, a.saved)
+		c.expect(b, errWaiting)
+		c.expect(d, nil)
+	})
+}
+
+func TestTheRowsOfABulkAreSeenAheadOfTheLog(t *testing.T) {
+	inContest(t, func(c *contest, a, b, _ *owner) {
+		key, commit := c.lockMany(a, "a"), &ticket{done: make(chan struct{})}
+		c.ask(b, key, exclusive)
+		left := c.locks.handOver(a, commit, func(r resource) (value.Row, bool) { return value.Row(r.key), true })
+		if got := c.locks.peek(keyed(key)); got != (version{value.Row(key), commit}) {
+			t.Errorf("the key has %v", got)
+		}
+		commit.finish(nil)
+		c.locks.retire(commit, left)
+		c.locks.release(a, 0)
+		c.expect(b, nil)
+	})
 }

@@ -158,7 +158,8 @@ func (t *Txn) Settle(ctx context.Context) error {
 
 // Savepoint returns the present moment.
 func (t *Txn) Savepoint() *Savepoint {
-	return &Savepoint{t.fork(), len(t.owner.holds), t.Branches.mark()}
+	t.owner.saved = len(t.owner.holds)
+	return &Savepoint{t.fork(), t.owner.saved, t.Branches.mark()}
 }
 
 // RollbackTo undoes what came after a savepoint, and releases the locks taken since.
