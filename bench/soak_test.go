@@ -8,7 +8,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,13 +41,13 @@ const soakSchema = `
 	CREATE SUBSCRIPTION followed AS SELECT * FROM orders;
 	CREATE SUBSCRIPTION neglected AS SELECT * FROM ticks WITH (max_lag = '20 seconds')`
 
-// The writes of turn $1 each have a transaction. Rows are deleted 500 turns later, and an account lasts for 10.
+// The writes of turn $1 each have a transaction. Rows are deleted 250 turns later, and an account lasts for 10.
 var soakWrites = []string{
 	"INSERT INTO orders SELECT $1::int8 * 20 + i, $1 / 10, i, repeat(md5(random()::text), 16) FROM generate_series(0, 19) i",
 	"UPDATE orders SET quantity = quantity + 1 WHERE id = $1::int8 * 20 - 100",
-	"DELETE FROM orders WHERE id < ($1::int8 - 500) * 20",
+	"DELETE FROM orders WHERE id < ($1::int8 - 250) * 20",
 	"INSERT INTO fills SELECT $1::int8 * 2 + i, $1 / 10, 1 FROM generate_series(0, 1) i",
-	"DELETE FROM fills WHERE id = ($1::int8 - 500) * 2 OR id = ($1 - 500) * 2 + 1",
+	"DELETE FROM fills WHERE id = ($1::int8 - 250) * 2 OR id = ($1 - 250) * 2 + 1",
 	"INSERT INTO ticks SELECT $1::int8 * 20 + i, $1 / 10, random() FROM generate_series(0, 19) i",
 	"INSERT INTO requests SELECT $1::int8 * 4 + i FROM generate_series(0, 3) i",
 	"INSERT INTO acks SELECT $1::int8 * 4 - 40 + i FROM generate_series(0, 2) i",
@@ -62,7 +64,7 @@ var soakQueries = []string{
 	"SELECT r.id, %d FROM PATTERN [every r = requests -> acks(id = r.id)]",
 }
 
-const soakTurn, soakSample = 50 * time.Millisecond, time.Second
+const soakTurn, soakSample = 100 * time.Millisecond, time.Second
 
 // BenchmarkSoak keeps a durable server at steady work while connections and subscriptions come and go. It reports the
 // mean of each gauge in each third of the time, of which the first has the filling of tables and windows. It fails if the
@@ -91,10 +93,10 @@ func BenchmarkSoak(b *testing.B) {
 		})
 	}
 	repeat("the writer", soakTurn, s.writer(connect(b, server.url)))
-	repeat("the follower", 2*soakTurn, s.follower(connect(b, server.url)))
-	repeat("a visit", 4*soakTurn, s.visit)
-	repeat("a stream", 10*soakTurn, s.stream)
-	repeat("a durable subscription", 20*soakTurn, s.subscribeDurably)
+	repeat("the follower", soakTurn, s.follower(connect(b, server.url)))
+	repeat("a visit", 2*soakTurn, s.visit)
+	repeat("a stream", 5*soakTurn, s.stream)
+	repeat("a durable subscription", 10*soakTurn, s.subscribeDurably)
 
 	statistic := func(name string) (n float64) {
 		must(b, admin.QueryRow(b.Context(), "SELECT value FROM heddle.statistics WHERE name = $1", name).Scan(&n))
@@ -103,14 +105,10 @@ func BenchmarkSoak(b *testing.B) {
 	gauges := []gauge{
 		{name: "live-MB", read: func() float64 { return statistic("memory_live_bytes") / 1e6 }},
 		{name: "resident-MB", read: func() float64 { return server.residentBytes(b) / 1e6 }},
-		{name: "disk-MB", read: func() float64 { return bytesIn(b, dir) / 1e6 }},
+		{name: "disk-MB", read: func() float64 { return (bytesIn(b, dir) + server.namelessBytes(b)) / 1e6 }},
 		{name: "goroutines", read: func() float64 { return statistic("goroutines") }},
 		{name: "subscriptions", read: func() float64 { return statistic("subscriptions") }},
-		{name: "files", read: func() float64 {
-			files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", server.pid))
-			must(b, err)
-			return float64(len(files))
-		}},
+		{name: "files", read: func() float64 { return float64(len(server.openFiles(b))) }},
 	}
 	for ; running.Err() == nil; time.Sleep(soakSample) {
 		for i, g := range gauges {
@@ -118,7 +116,7 @@ func BenchmarkSoak(b *testing.B) {
 		}
 		if n := len(gauges[0].samples); n%30 == 0 { //DEBUG
 			fmt.Print(time.Since(s.began).Round(time.Second)) //DEBUG
-			for _, g := range gauges { //DEBUG
+			for _, g := range gauges {                        //DEBUG
 				fmt.Printf(" %s=%.1f", g.name, mean(g.samples[n-30:])) //DEBUG
 			} //DEBUG
 			fmt.Println(processorTimeOf(b, server.pid)) //DEBUG
@@ -131,6 +129,23 @@ func BenchmarkSoak(b *testing.B) {
 	for _, name := range []string{"connections", "commits", "events", "rows_written", "rows_delivered"} {
 		b.ReportMetric(statistic(name+"_total"), "total-"+name)
 	}
+}
+
+func (s server) openFiles(b *testing.B) []string {
+	paths, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.pid))
+	must(b, err)
+	return paths
+}
+
+// namelessBytes is the size of the files that a server has deleted and still uses, as it does that of its long queues.
+func (s server) namelessBytes(b *testing.B) (bytes float64) {
+	for _, path := range s.openFiles(b) {
+		target, _ := os.Readlink(path) // it may have been closed
+		if info, err := os.Stat(path); err == nil && strings.HasSuffix(target, "(deleted)") {
+			bytes += float64(info.Size())
+		}
+	}
+	return bytes
 }
 
 type gauge struct {
@@ -231,7 +246,7 @@ func (s *soak) visit(ctx context.Context, turn int) error {
 // stream hangs up on a subscription that is being sent.
 func (s *soak) stream(ctx context.Context, _ int) error {
 	return s.connected(ctx, func(conn *pgx.Conn) error {
-		ctx, cancel := context.WithTimeout(ctx, 8*soakTurn)
+		ctx, cancel := context.WithTimeout(ctx, 4*soakTurn)
 		defer cancel()
 		_, err := conn.PgConn().CopyTo(ctx, io.Discard, "COPY (SUBSCRIBE ("+s.query()+") WITH (interval = '100 ms')) TO STDOUT")
 		if ctx.Err() != nil {

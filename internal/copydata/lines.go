@@ -116,7 +116,8 @@ func (r *Reader) readLine() (string, error) {
 	return line, value.CheckText(line)
 }
 
-// readRawLine reads up to the first newline that is not escaped or quoted, or to the end of the input.
+// readRawLine reads up to the first newline that is not escaped or quoted, or to the end of the input. The bytes are valid
+// until the next read.
 func (r *Reader) readRawLine() ([]byte, error) {
 	r.buffer = r.buffer[:0]
 	r.line++
@@ -124,6 +125,9 @@ func (r *Reader) readRawLine() ([]byte, error) {
 		piece, err := r.input.ReadSlice('\n')
 		if len(r.buffer)+len(piece) > MaxRowBytes {
 			return nil, errRowTooLong
+		}
+		if len(r.buffer) == 0 && err == nil && !r.goesOn(piece, 0, false) {
+			return piece, nil
 		}
 		r.buffer = append(r.buffer, piece...)
 		switch {
@@ -135,17 +139,20 @@ func (r *Reader) readRawLine() ([]byte, error) {
 		default:
 			return nil, err
 		}
-		if r.options.csv() {
-			quoted = r.endsQuoted(r.buffer[scanned:], quoted)
-		} else {
-			quoted = endsInEscape(r.buffer[:len(r.buffer)-1])
-		}
-		if !quoted {
+		if quoted = r.goesOn(r.buffer, scanned, quoted); !quoted {
 			return r.buffer, nil
 		}
 		scanned = len(r.buffer)
 		r.line++
 	}
+}
+
+// goesOn reports whether the newline at the end of some text is escaped or quoted, given that of its scanned part.
+func (r *Reader) goesOn(text []byte, scanned int, quoted bool) bool {
+	if r.options.csv() {
+		return r.endsQuoted(text[scanned:], quoted)
+	}
+	return endsInEscape(text[:len(text)-1])
 }
 
 func endsInEscape(text []byte) bool { return (len(text)-len(bytes.TrimRight(text, `\`)))%2 == 1 }

@@ -15,7 +15,7 @@ const (
 
 // cutText reads the first field of a line in the text format, and returns how many bytes it took.
 func (r *Reader) cutText(line string) (f field, length int, err error) {
-	for ; length < len(line) && line[length] != r.options.delimiter; length++ {
+	for length = r.plainBytes(line); length < len(line) && line[length] != r.options.delimiter; length++ {
 		switch line[length] {
 		case '\\':
 			f.escaped = true
@@ -30,6 +30,16 @@ func (r *Reader) cutText(line string) (f field, length int, err error) {
 		f.text, err = unescape(f.text)
 	}
 	return f, length, err
+}
+
+// plainBytes is how many a line has before the first that is special. Three searches are quicker than one loop.
+func (r *Reader) plainBytes(line string) int {
+	for _, special := range [...]byte{r.options.delimiter, '\\', '\r'} {
+		if i := strings.IndexByte(line, special); i >= 0 {
+			line = line[:i]
+		}
+	}
+	return len(line)
 }
 
 func unescape(text string) (string, error) {

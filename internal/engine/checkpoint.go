@@ -87,6 +87,7 @@ func (c *checkpoint) WriteTo(w io.Writer) (_ int64, err error) {
 // chunkWriter does nothing after its first error.
 type chunkWriter struct {
 	w       io.Writer
+	chunk   []byte // reused, or a checkpoint would make as much garbage as there is data
 	written int64
 	err     error
 }
@@ -100,8 +101,8 @@ func (c *chunkWriter) write(b []byte) {
 }
 
 func (c *chunkWriter) commit(commit *Commit) {
-	b, err := commit.Encode()
-	c.err = cmp.Or(c.err, err)
+	b, err := commit.appendTo(c.chunk[:0])
+	c.chunk, c.err = b, cmp.Or(c.err, err)
 	c.write(binary.LittleEndian.AppendUint64(nil, uint64(len(b))))
 	c.write(b)
 }

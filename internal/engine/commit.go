@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/sqlerr"
@@ -91,7 +92,9 @@ const (
 )
 
 // Encode returns the commit as it is stored.
-func (c *Commit) Encode() ([]byte, error) {
+func (c *Commit) Encode() ([]byte, error) { return c.appendTo(nil) }
+
+func (c *Commit) appendTo(b []byte) ([]byte, error) {
 	size := 64
 	for _, step := range c.Steps {
 		size += 16
@@ -102,7 +105,7 @@ func (c *Commit) Encode() ([]byte, error) {
 	for _, event := range c.Events {
 		size += len(event.Row) + 8
 	}
-	b := binary.AppendVarint(binary.AppendUvarint(make([]byte, 0, size), commitFormat), c.Clock)
+	b = binary.AppendVarint(binary.AppendUvarint(slices.Grow(b, size), commitFormat), c.Clock)
 	for _, step := range c.Steps {
 		switch {
 		case step.Catalog != nil:

@@ -30,7 +30,7 @@ type applier struct {
 	unanswered []proposal
 
 	// A checkpoint is due when the log has grown by the size of the last one, so their total cost stays linear.
-	logBytes        int64
+	logBytes        atomic.Int64
 	leastBytes      int64
 	checkpointBytes atomic.Int64
 	checkpointDue   chan struct{}
@@ -62,11 +62,16 @@ func (a *applier) Apply(entry *raft.Log) (answer any) {
 		return nil
 	}
 	a.reach(entry.Index)
-	a.logBytes += int64(len(entry.Data)) + entryOverheadBytes
-	if a.partial == nil && a.logBytes >= max(a.leastBytes, a.checkpointBytes.Load()) {
+	a.logBytes.Add(int64(len(entry.Data)) + entryOverheadBytes)
+	if a.partial == nil && a.outgrown(a.leastBytes) {
 		bell.Ring(a.checkpointDue)
 	}
 	return answer
+}
+
+// outgrown reports whether the log has grown by some bytes, and by the size of the last checkpoint.
+func (a *applier) outgrown(bytes int64) bool {
+	return a.logBytes.Load() >= max(bytes, a.checkpointBytes.Load())
 }
 
 // StoreConfiguration implements raft.ConfigurationStore, without which a change of members would hold up checkpoints.
@@ -120,7 +125,7 @@ func (a *applier) applyRecord(entry *raft.Log) (answer any, err error) {
 	return answer, err
 }
 
-func (a *applier) applyPiece(piece []byte, lacking int) error {
+func (a *applier) applyPiece(piece []byte, lacking int) (err error) {
 	payload, finished := piece, len(piece) == lacking
 	if a.partial == nil && !finished {
 		a.partial = make([]byte, 0, lacking)
@@ -131,15 +136,20 @@ func (a *applier) applyPiece(piece []byte, lacking int) error {
 		}
 		payload, a.partial = a.partial, nil
 	}
-	if err := a.machine.Apply(payload); err != nil {
-		return err
+	if a.tenure == nil || len(a.unanswered) == 0 {
+		return a.machine.Apply(payload)
 	}
-	if a.tenure != nil && len(a.unanswered) > 0 {
-		done := a.unanswered[0].done
+	own := a.unanswered[0]
+	if own.apply != nil {
+		err = own.apply()
+	} else {
+		err = a.machine.Apply(payload)
+	}
+	if err == nil {
 		a.unanswered = a.unanswered[1:]
-		done(nil)
+		own.done(nil)
 	}
-	return nil
+	return err
 }
 
 // chainState is the applier's own part of a checkpoint. The partial payload follows it, and then the machine's part.
@@ -153,7 +163,7 @@ func (a *applier) Snapshot() (raft.FSMSnapshot, error) {
 	if err := a.fuse.err(); err != nil {
 		return nil, err // the machine may be behind the index that Raft would give the checkpoint
 	}
-	a.logBytes = 0
+	a.logBytes.Store(0)
 	select {
 	case <-a.checkpointDue:
 	default:
@@ -177,7 +187,7 @@ func (a *applier) Restore(r io.ReadCloser) error {
 		return a.fuse.blow(&cause)
 	}
 	meta := a.checkpoints.newest()
-	a.logBytes = 0
+	a.logBytes.Store(0)
 	a.checkpointBytes.Store(meta.Size)
 	a.reach(meta.Index)
 	return nil

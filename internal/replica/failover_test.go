@@ -228,7 +228,7 @@ func TestCheckpointCarriesAnUnfinishedPayload(t *testing.T) {
 		}
 		payload := bytes.Repeat([]byte("0123456789"), 2000)
 		answer := make(chan error)
-		owner.Propose(payload, func(err error) { answer <- err })
+		owner.Propose(payload, nil, func(err error) { answer <- err })
 		time.Sleep(150 * time.Millisecond)
 		must(g, owner.Checkpoint())
 		must(g, <-answer)
@@ -248,7 +248,7 @@ func TestHandOverDropsNothing(t *testing.T) {
 			answers := make(chan error, 20)
 			for i := range cap(answers) {
 				g.written = append(g.written, fmt.Sprint("pending ", round, i))
-				old.Propose([]byte(g.written[len(g.written)-1]), func(err error) { answers <- err })
+				old.Propose([]byte(g.written[len(g.written)-1]), nil, func(err error) { answers <- err })
 			}
 			g.within(50*time.Millisecond, "writing after a handover", func() {
 				must(g, old.HandOver(g.ctx()))

@@ -85,7 +85,7 @@ func proposeAll(r *Replica, payloads ...[]byte) (answers []error) {
 	var all sync.WaitGroup
 	all.Add(len(payloads))
 	for _, payload := range payloads {
-		r.Propose(payload, func(err error) {
+		r.Propose(payload, nil, func(err error) {
 			answers = append(answers, err)
 			all.Done()
 		})

@@ -21,7 +21,9 @@ import (
 const (
 	// memtableBytes is small because the log is hardly ever read: a memtable only sets the size of a write-ahead file.
 	memtableBytes = 2 << 20
-	// cacheBytes is mostly taken by the two memtables. The rest serves replay, which reads in order.
+	// maxMemtables lets a large commit go on being written while its start is flushed.
+	maxMemtables = 4
+	// cacheBytes is mostly taken by the usual two memtables. The rest serves replay, which reads in order.
 	cacheBytes = 3 * memtableBytes
 	// openFiles leaves the process's descriptors to its connections.
 	openFiles = 100
@@ -93,6 +95,7 @@ func (s *store) options() *pebble.Options {
 		Logger:                      pebbleLogger{s.fuse},
 		FormatMajorVersion:          pebble.FormatValueSeparation, // older ones take damage in a WAL for its end
 		MemTableSize:                memtableBytes,
+		MemTableStopWritesThreshold: maxMemtables,
 		CacheSize:                   cacheBytes,
 		MaxOpenFiles:                openFiles,
 		DisableAutomaticCompactions: true,

@@ -13,6 +13,7 @@ import (
 
 type proposal struct {
 	payload []byte
+	apply   func() error // may be nil
 	done    func(error)
 	tenure  *tenure // in which it was made; nil if in none
 }
@@ -58,10 +59,10 @@ func (p *proposer) accept(t *tenure) {
 	p.tenure = t
 }
 
-func (p *proposer) propose(payload []byte, done func(error)) {
+func (p *proposer) propose(payload []byte, apply func() error, done func(error)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.waiting = append(p.waiting, proposal{payload, done, p.tenure})
+	p.waiting = append(p.waiting, proposal{payload, apply, done, p.tenure})
 	if !p.running {
 		p.running = true
 		go p.run()
@@ -72,7 +73,7 @@ func (p *proposer) propose(payload []byte, done func(error)) {
 func (p *proposer) drain() {
 	p.accept(nil)
 	drained := make(chan struct{})
-	p.propose(nil, func(error) { close(drained) })
+	p.propose(nil, nil, func(error) { close(drained) })
 	<-drained
 }
 

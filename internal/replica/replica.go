@@ -28,6 +28,8 @@ const (
 	defaultRecordBytes = 256 << 10
 	// defaultCheckpointBytes is a log that replays in a fraction of a second.
 	defaultCheckpointBytes = 16 << 20
+	// Once in each tidyPeriod a share of that is enough. Else a log that grows slowly would leave thousands of small files.
+	tidyPeriod, tidyShare = time.Minute, 64
 	// batchRecords bounds memory during replay, when Raft reads 128 batches ahead of the machine.
 	batchRecords = 2
 	// catchUpRecords takes its place in a cluster, where a batch is also what a follower gets for one sync.
@@ -297,7 +299,12 @@ func (r *Replica) Admit(bytes int) error {
 // right after the machine applied the payload, 40003 if the payload may or may not be there after reopening, and
 // any other error if it is not. Once one proposal has failed, all later ones do: for good if Err says so, and
 // else, with 40003 or 57P03, until this node has claimed the log again. See OnOwnership.
-func (r *Replica) Propose(payload []byte, done func(error)) { r.proposer.propose(payload, done) }
+//
+// apply, unless it is nil, may be called in place of the machine's Apply, and must do just the same. It spares the owner
+// the decoding of what it has encoded.
+func (r *Replica) Propose(payload []byte, apply func() error, done func(error)) {
+	r.proposer.propose(payload, apply, done)
+}
 
 // Checkpoint writes a checkpoint and trims the log, while writes go on. A failure loses nothing.
 func (r *Replica) Checkpoint() error {
@@ -326,14 +333,20 @@ func (r *Replica) Checkpoint() error {
 }
 
 func (r *Replica) checkpointWhenDue() {
+	tidy := time.NewTicker(tidyPeriod)
+	defer tidy.Stop()
 	for {
 		select {
 		case <-r.life.Done():
 			return
-		case <-r.applier.checkpointDue:
-			if err := r.Checkpoint(); err != nil && r.Err() == nil {
-				r.config.Logger.Warn("a checkpoint failed; the log is kept until a later one succeeds", "error", err)
+		case <-tidy.C:
+			if !r.applier.outgrown(r.config.CheckpointBytes / tidyShare) {
+				continue
 			}
+		case <-r.applier.checkpointDue:
+		}
+		if err := r.Checkpoint(); err != nil && r.Err() == nil {
+			r.config.Logger.Warn("a checkpoint failed; the log is kept until a later one succeeds", "error", err)
 		}
 	}
 }

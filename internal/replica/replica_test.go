@@ -36,7 +36,7 @@ func TestAnswersFollowTheirApply(t *testing.T) {
 	r := open(t, on(vfs.NewMem()), &machine)
 	answered := 0
 	for i := range 1000 {
-		r.Propose([]byte{byte(i)}, func(err error) {
+		r.Propose([]byte{byte(i)}, nil, func(err error) {
 			if answered++; err != nil || answered != i+1 || len(machine.payloads) != i+1 {
 				t.Errorf("proposal %d: answer %d is %v, after %d applies", i, answered, err, len(machine.payloads))
 			}
@@ -61,10 +61,10 @@ func TestWaitingProposalsShareARecord(t *testing.T) {
 		return nil
 	}})
 	start := r.log.last.Load()
-	r.Propose(nil, func(error) {})
+	r.Propose(nil, nil, func(error) {})
 	<-entered
 	for range 100 {
-		r.Propose([]byte("waiting"), func(error) {})
+		r.Propose([]byte("waiting"), nil, func(error) {})
 	}
 	close(release)
 	must(t, r.Close())
@@ -232,7 +232,7 @@ func BenchmarkCommit(b *testing.B) {
 					answer := make(chan error, 1)
 					done := func(err error) { answer <- err }
 					for started.Add(1) <= int64(b.N) {
-						if r.Propose(payload, done); <-answer != nil {
+						if r.Propose(payload, nil, done); <-answer != nil {
 							b.Error(r.Err())
 						}
 					}

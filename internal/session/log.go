@@ -31,7 +31,7 @@ func (t *tenure) Append(c *engine.Commit, done func(error)) error {
 		t.untold.add(append(untold, engine.Step{Outage: true})...) // it may be refusing events too
 		return err
 	}
-	t.db.replica.Propose(payload, done)
+	t.db.replica.Propose(payload, func() error { return machine{t.db.engine, t.db.applied}.take(c) }, done)
 	return nil
 }
 
@@ -46,6 +46,10 @@ func (m machine) Apply(payload []byte) error {
 	if err != nil {
 		return err
 	}
+	return m.take(c)
+}
+
+func (m machine) take(c *engine.Commit) error {
 	defer m.applied()
 	return m.Engine.Apply(c)
 }
