@@ -177,3 +177,36 @@ func TestFirstResultMeetsTheChanges(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeAndSmallWritersOfTheSameRowsLoseNothing(t *testing.T) {
+	const rows = 3000
+	db := open(t, heddle.Config{Dir: t.TempDir()}, fmt.Sprintf(`CREATE TABLE counts (id int PRIMARY KEY, twin int UNIQUE, n int);
+		INSERT INTO counts SELECT i, i, 0 FROM generate_series(1, %d) i`, rows))
+	var added atomic.Int64
+	crowd(t, func(random *rand.Rand) error {
+		low := random.IntN(rows)
+		high := low + 1
+		if random.IntN(40) == 0 {
+			low, high = 0, rows
+		}
+		added.Add(int64(high - low))
+		return retry(t, db, heddle.ReadCommitted, func(tx *heddle.Tx) error {
+			return errorOf(tx.Exec(t.Context(), "UPDATE counts SET n = n + 1 WHERE id > $1 AND id <= $2", low, high))
+		})
+	})
+	want(t, db, added.Load(), "SELECT sum(n)::int8 FROM counts")
+}
+
+func TestSubscriptionsOverPartitionsStartWhileDefinitionsChange(t *testing.T) {
+	db := open(t, heddle.Config{Partitions: 2}, "CREATE TABLE fills (id int PRIMARY KEY) PARTITION BY HASH (id)")
+	crowd(t, func(random *rand.Rand) error {
+		if random.IntN(4) == 0 {
+			return errorOf(db.Exec(t.Context(), fmt.Sprintf("CREATE SUBSCRIPTION s%d AS SELECT 1", random.Uint64())))
+		}
+		s, err := heddle.Subscribe[int](t.Context(), db, "SELECT id FROM fills", heddle.SubscribeOptions{})
+		if err == nil {
+			s.Close()
+		}
+		return err
+	})
+}
