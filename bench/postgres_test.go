@@ -131,10 +131,8 @@ func (r rivals) copy() {
 			if must(b, err); digest(b, conn, "SELECT * FROM t ORDER BY id") != want {
 				b.Fatal("the table does not have what was copied")
 			}
-			fmt.Println("copy", elapsed, "checked", time.Since(start)) //DEBUG
 			execute(b, conn, "DROP TABLE t")
 			execute(b, conn, "CHECKPOINT")
-			fmt.Println("all", time.Since(start)) //DEBUG
 			return rows / elapsed.Seconds()
 		}
 	})

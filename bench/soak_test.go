@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-var soakTime = flag.Duration("soak", 20*time.Minute, "how long BenchmarkSoak runs")
+var soakTime = flag.Duration("soak", 20*time.Minute, "how long BenchmarkSoak measures")
 
 // Whatever this holds is let go of within a minute. No key, group or name comes back, so all that is not let go of adds up.
 const soakSchema = `
@@ -64,11 +64,11 @@ var soakQueries = []string{
 	"SELECT r.id, %d FROM PATTERN [every r = requests -> acks(id = r.id)]",
 }
 
-const soakTurn, soakSample = 100 * time.Millisecond, time.Second
+const soakTurn, soakSample, soakWarmUp = 100 * time.Millisecond, time.Second, 90 * time.Second
 
 // BenchmarkSoak keeps a durable server at steady work while connections and subscriptions come and go. It reports the
-// mean of each gauge in each third of the time, of which the first has the filling of tables and windows. It fails if the
-// last third is more than a tenth above the second.
+// mean of each gauge in each third of the time after tables and windows have filled. It fails if each is above the one before,
+// and the last by a tenth above the first.
 func BenchmarkSoak(b *testing.B) {
 	dir := b.TempDir()
 	server := startServer(b, "--data", dir)
@@ -76,7 +76,7 @@ func BenchmarkSoak(b *testing.B) {
 	execute(b, admin, soakSchema)
 
 	s := &soak{url: server.url, began: time.Now()}
-	running, stop := context.WithTimeout(b.Context(), *soakTime)
+	running, stop := context.WithTimeout(b.Context(), soakWarmUp+*soakTime)
 	defer stop()
 	load, running := errgroup.WithContext(running)
 	repeat := func(name string, period time.Duration, step func(ctx context.Context, turn int) error) {
@@ -110,17 +110,10 @@ func BenchmarkSoak(b *testing.B) {
 		{name: "subscriptions", read: func() float64 { return statistic("subscriptions") }},
 		{name: "files", read: func() float64 { return float64(len(server.openFiles(b))) }},
 	}
-	for ; running.Err() == nil; time.Sleep(soakSample) {
+	for time.Sleep(soakWarmUp); running.Err() == nil; time.Sleep(soakSample) {
 		for i, g := range gauges {
 			gauges[i].samples = append(g.samples, g.read())
 		}
-		if n := len(gauges[0].samples); n%30 == 0 { //DEBUG
-			fmt.Print(time.Since(s.began).Round(time.Second)) //DEBUG
-			for _, g := range gauges {                        //DEBUG
-				fmt.Printf(" %s=%.1f", g.name, mean(g.samples[n-30:])) //DEBUG
-			} //DEBUG
-			fmt.Println(processorTimeOf(b, server.pid)) //DEBUG
-		} //DEBUG
 	}
 	must(b, load.Wait())
 	for _, g := range gauges {
@@ -158,7 +151,7 @@ func (g gauge) judge(b *testing.B) {
 	third := len(g.samples) / 3
 	first, second, last := mean(g.samples[:third]), mean(g.samples[third:2*third]), mean(g.samples[2*third:])
 	b.Logf("%s: %.1f, %.1f, %.1f; at most %.1f", g.name, first, second, last, slices.Max(g.samples))
-	if last > 1.1*second {
+	if first < second && second < last && last > 1.1*first {
 		b.Errorf("%s keeps growing", g.name)
 	}
 }

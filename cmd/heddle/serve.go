@@ -64,7 +64,11 @@ func (c *serveCommand) Run() error {
 		return err
 	}
 	ctx := untilSignal()
-	go memory.Pace(ctx, database.MaxMemoryBytes)
+	if database.MaxMemoryBytes > 0 {
+		go memory.Pace(ctx, database.MaxMemoryBytes)
+	} else { // recovery makes little garbage, so frequent collections would only slow it
+		config.Opened = func() { go memory.Pace(ctx, 0) }
+	}
 	return server.Run(ctx, config, os.Stdout)
 }
 

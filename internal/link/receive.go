@@ -15,8 +15,12 @@ import (
 // need their position noted.
 type receiver struct {
 	*store
-	received int // batches so far
+	received int  // batches so far
+	hopeful  bool // no unit is expected to be refused, so none has a savepoint
 }
+
+// errRefused ends a hopeful transaction, which is then made again with care.
+var errRefused = errors.New("a unit has been refused")
 
 // receive answers each batch once it is durable. Those that are waiting share the wait.
 func (l *lane) receive(ctx context.Context) error {
@@ -65,6 +69,7 @@ func (r *receiver) apply(ctx context.Context, body []byte) (verdicts []verdict, 
 	} else if b.flags&answering != 0 {
 		return nil, r.answer(ctx)
 	}
+	r.hopeful = b.flags&copied != 0
 	for done, asked := 0, false; done < len(b.units); {
 		end := done + 1
 		if b.flags&loose != 0 {
@@ -75,7 +80,10 @@ func (r *receiver) apply(ctx context.Context, body []byte) (verdicts []verdict, 
 			more, err = r.applyUnits(b, done, end)
 			return err
 		})
-		if errors.Is(err, errPartial) {
+		if errors.Is(err, errRefused) {
+			r.hopeful = false
+			continue
+		} else if errors.Is(err, errPartial) {
 			err, end, asked = r.askWhole(ctx, b, done, asked), done, true
 		}
 		if err != nil {
@@ -146,10 +154,16 @@ func (r *receiver) applyUnit(changes []change, flags batchFlags) (why string, st
 		r.comparison.Load().note(changes, nil)
 		return "", nil, nil
 	}
-	merges, err := r.attempt(changes, flags)
+	merge := r.attempt
+	if r.hopeful {
+		merge = r.merge
+	}
+	merges, err := merge(changes, flags)
 	switch {
 	case err != nil && !refusal(err):
 		return "", nil, err
+	case err != nil && r.hopeful:
+		return "", nil, errRefused
 	case r.comparison.Load().postpone(changes, err):
 		return "", nil, nil
 	case !r.link.Accepted():

@@ -49,6 +49,9 @@ func (c *connection) receiveCopyData() ([]byte, error) {
 	}
 	switch kind {
 	case 'd':
+		if len(body) > c.input.Size() { // so it is not in the buffer, and the next one may be
+			c.input.widen()
+		}
 		return body, nil
 	case 'c':
 		return nil, io.EOF

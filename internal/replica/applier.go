@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -34,7 +36,13 @@ type applier struct {
 	leastBytes      int64
 	checkpointBytes atomic.Int64
 	checkpointDue   chan struct{}
+
+	// It is also due when the log has taken longer to apply than the last one took to write, as that is what a restart would take.
+	logNanos, checkpointNanos atomic.Int64
 }
+
+// leastReplay is a wait at a restart that is not worth a checkpoint.
+const leastReplay = 1500 * time.Millisecond
 
 // entryOverheadBytes is what an entry costs beyond its record, on disk and to replay.
 const entryOverheadBytes = 64
@@ -52,6 +60,7 @@ func (a *applier) Apply(entry *raft.Log) (answer any) {
 	}
 	a.busy.Store(true)
 	defer a.busy.Store(false)
+	began := time.Now()
 	if err := contain(func() (err error) {
 		answer, err = a.applyRecord(entry)
 		return err
@@ -63,7 +72,8 @@ func (a *applier) Apply(entry *raft.Log) (answer any) {
 	}
 	a.reach(entry.Index)
 	a.logBytes.Add(int64(len(entry.Data)) + entryOverheadBytes)
-	if a.partial == nil && a.outgrown(a.leastBytes) {
+	slow := a.logNanos.Add(int64(time.Since(began))) >= max(int64(leastReplay), a.checkpointNanos.Load())
+	if a.partial == nil && (slow || a.outgrown(a.leastBytes)) {
 		bell.Ring(a.checkpointDue)
 	}
 	return answer
@@ -125,25 +135,31 @@ func (a *applier) applyRecord(entry *raft.Log) (answer any, err error) {
 	return answer, err
 }
 
-func (a *applier) applyPiece(piece []byte, lacking int) (err error) {
-	payload, finished := piece, len(piece) == lacking
-	if a.partial == nil && !finished {
-		a.partial = make([]byte, 0, lacking)
+func (a *applier) applyPiece(piece []byte, lacking int) error {
+	if a.tenure != nil && len(a.unanswered) > 0 {
+		return a.applyOwn(len(piece), lacking)
 	}
-	if a.partial != nil {
-		if a.partial = append(a.partial, piece...); !finished {
+	payload, finished := piece, len(piece) == lacking
+	if a.partial != nil || !finished {
+		if a.partial = append(slices.Grow(a.partial, lacking), piece...); !finished {
 			return nil
 		}
 		payload, a.partial = a.partial, nil
 	}
-	if a.tenure == nil || len(a.unanswered) == 0 {
-		return a.machine.Apply(payload)
-	}
+	return a.machine.Apply(payload)
+}
+
+// applyOwn is applyPiece for the first proposal in flight, whose payload is at hand.
+func (a *applier) applyOwn(pieceBytes, lacking int) (err error) {
 	own := a.unanswered[0]
-	if own.apply != nil {
+	if pieceBytes < lacking {
+		a.partial = slices.Clip(own.payload[:len(own.payload)-lacking+pieceBytes])
+		return nil
+	}
+	if a.partial = nil; own.apply != nil {
 		err = own.apply()
 	} else {
-		err = a.machine.Apply(payload)
+		err = a.machine.Apply(own.payload)
 	}
 	if err == nil {
 		a.unanswered = a.unanswered[1:]
@@ -164,6 +180,7 @@ func (a *applier) Snapshot() (raft.FSMSnapshot, error) {
 		return nil, err // the machine may be behind the index that Raft would give the checkpoint
 	}
 	a.logBytes.Store(0)
+	a.logNanos.Store(0)
 	select {
 	case <-a.checkpointDue:
 	default:
@@ -188,6 +205,7 @@ func (a *applier) Restore(r io.ReadCloser) error {
 	}
 	meta := a.checkpoints.newest()
 	a.logBytes.Store(0)
+	a.logNanos.Store(0)
 	a.checkpointBytes.Store(meta.Size)
 	a.reach(meta.Index)
 	return nil

@@ -13,6 +13,7 @@ import (
 
 type proposal struct {
 	payload []byte
+	packed  int          // of its bytes are in records
 	apply   func() error // may be nil
 	done    func(error)
 	tenure  *tenure // in which it was made; nil if in none
@@ -62,7 +63,7 @@ func (p *proposer) accept(t *tenure) {
 func (p *proposer) propose(payload []byte, apply func() error, done func(error)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.waiting = append(p.waiting, proposal{payload, apply, done, p.tenure})
+	p.waiting = append(p.waiting, proposal{payload: payload, apply: apply, done: done, tenure: p.tenure})
 	if !p.running {
 		p.running = true
 		go p.run()
@@ -147,8 +148,10 @@ func (p *proposer) pack(t *tenure, unsent []proposal) []proposal {
 	p.record = startRecord(p.record, t.last)
 	for len(unsent) > 0 && hasRoom(p.record, limit) {
 		first := &unsent[0]
-		if p.record, first.payload = appendPiece(p.record, first.payload, limit); len(first.payload) == 0 {
-			first.payload, unsent = nil, unsent[1:]
+		var rest []byte
+		p.record, rest = appendPiece(p.record, first.payload[first.packed:], limit)
+		if first.packed = len(first.payload) - len(rest); len(rest) == 0 {
+			unsent = unsent[1:]
 		}
 	}
 	return unsent

@@ -292,7 +292,7 @@ func (r *Replica) Admit(bytes int) error {
 	return r.directory.admit(int64(bytes))
 }
 
-// Propose appends a payload to the log. It never blocks, and keeps the slice until done is called. Payloads apply
+// Propose appends a payload to the log. It never blocks. The slice must never change. Payloads apply
 // in the order of the calls.
 //
 // done is called exactly once, in the same order, never on the caller's goroutine, and must be quick. It gets nil
@@ -322,6 +322,7 @@ func (r *Replica) Checkpoint() error {
 		}
 	}
 	r.checkpoints.failure.Store(nil)
+	began := time.Now()
 	if err := r.raft.Snapshot().Error(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 		if failure := r.checkpoints.failure.Load(); failure != nil {
 			err = failure
@@ -329,6 +330,7 @@ func (r *Replica) Checkpoint() error {
 		return sqlerr.From(cmp.Or(r.Err(), err))
 	}
 	r.applier.checkpointBytes.Store(r.checkpoints.newest().Size)
+	r.applier.checkpointNanos.Store(int64(time.Since(began)))
 	return nil
 }
 

@@ -30,6 +30,8 @@ type Config struct {
 	InitFile    string   // empty for none
 	// AdminPassword becomes the administrator's, unless a role has a password already. Empty is none.
 	AdminPassword string
+	// Opened, unless it is nil, is called once the data directory has been read.
+	Opened func()
 }
 
 // Run serves until ctx ends, which is no error. Once it can serve, it prints the ready line to out.
@@ -56,6 +58,8 @@ func Run(ctx context.Context, config Config, out io.Writer) (err error) {
 	db, err := heddle.Open(config.Database)
 	if err != nil {
 		return err
+	} else if config.Opened != nil {
+		config.Opened()
 	}
 	// The ports outlast ctx, so that a node hands over before it drops its clients.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
