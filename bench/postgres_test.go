@@ -65,8 +65,8 @@ func (r rivals) each(prepare func(url string) func() float64) (sides []func() fl
 	return sides
 }
 
-// digest stands for the text of a query's rows.
-func digest(b *testing.B, conn *pgx.Conn, query string) [sha256.Size]byte {
+// fingerprint stands for the text of a query's rows.
+func fingerprint(b *testing.B, conn *pgx.Conn, query string) [sha256.Size]byte {
 	sum := sha256.New()
 	_, err := conn.PgConn().CopyTo(b.Context(), sum, "COPY ("+query+") TO STDOUT")
 	must(b, err)
@@ -80,7 +80,7 @@ func (r rivals) script(name string) {
 		conn, total := connect(b, url), 0
 		run(b, r.pgbench, "--initialize", "--quiet", "--scale", "10", url)
 		execute(b, conn, "CHECKPOINT")
-		if accounts[digest(b, conn, "SELECT aid, bid, abalance FROM pgbench_accounts ORDER BY aid")] = true; len(accounts) > 1 {
+		if accounts[fingerprint(b, conn, "SELECT aid, bid, abalance FROM pgbench_accounts ORDER BY aid")] = true; len(accounts) > 1 {
 			b.Fatal("the sides have different accounts")
 		}
 		return func() float64 {
@@ -128,7 +128,7 @@ func (r rivals) copy() {
 			start := time.Now()
 			_, err := conn.PgConn().CopyFrom(b.Context(), bytes.NewReader(text), "COPY t FROM STDIN")
 			elapsed := time.Since(start)
-			if must(b, err); digest(b, conn, "SELECT * FROM t ORDER BY id") != want {
+			if must(b, err); fingerprint(b, conn, "SELECT * FROM t ORDER BY id") != want {
 				b.Fatal("the table does not have what was copied")
 			}
 			execute(b, conn, "DROP TABLE t")

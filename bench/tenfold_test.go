@@ -62,14 +62,14 @@ func rowCosts(b *testing.B, rows int) costs {
 	conn := connect(b, s.url)
 	restart := func(signal os.Signal) float64 {
 		const contents = "SELECT count(*), sum(n::numeric), sum(length(words)) FROM t"
-		before := digest(b, conn, contents)
+		before := fingerprint(b, conn, contents)
 		s.stop(b, signal)
 		start := time.Now()
 		s = launch(b, binary, "--data", dir)
 		conn = connect(b, s.url)
 		execute(b, conn, "SELECT * FROM t WHERE id = $1", rows-1)
 		elapsed := time.Since(start)
-		if digest(b, conn, contents) != before {
+		if fingerprint(b, conn, contents) != before {
 			b.Fatal("the rows have changed in a restart")
 		}
 		return elapsed.Seconds()
