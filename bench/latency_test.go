@@ -33,14 +33,14 @@ func BenchmarkLatency(b *testing.B) {
 	for _, id := range ids[:len(journeys)] {
 		expected[id/(rows/subscribers)]++
 	}
-	ctx, cancel := context.WithTimeout(b.Context(), 5*seconds*time.Second) // so that a lost change fails
+	ctx, cancel := context.WithTimeout(b.Context(), 2*seconds*time.Second) // so that a lost change fails
 	defer cancel()
 	var clients errgroup.Group
 	for i, count := range expected {
-		changes, err := connect(b, url).Query(ctx, `SUBSCRIBE (SELECT n, words FROM t WHERE id >= $1 AND id < $2)
-			WITH (snapshot = false)`, i*rows/subscribers, (i+1)*rows/subscribers)
-		must(b, err)
+		conn := connect(b, url)
 		clients.Go(func() error {
+			changes, _ := conn.Query(ctx, `SUBSCRIBE (SELECT n, words FROM t WHERE id >= $1 AND id < $2)
+				WITH (snapshot = false)`, i*rows/subscribers, (i+1)*rows/subscribers) // it waits for a row, and Err has any error
 			for range 2 * count { // the old and the new image
 				var n int
 				if !changes.Next() {
