@@ -38,8 +38,12 @@ var flinkArguments = strings.Fields(`
 var flinkJava = strings.Fields(`-Xms5g -Xmx5g -XX:+UseParallelGC -XX:+AlwaysPreTouch -XX:+UseTransparentHugePages
 	-XX:-UseDynamicNumberOfCompilerThreads --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED`)
 
-// Flink warms up for this long after its first lap, which includes the start of the job, but for no more than so many laps.
-const flinkWarmUp, maxWarmLaps = 2 * time.Second, 8
+const (
+	// javaWarmUp is for Flink's own code, and jobWarmUp for what it generates for each query.
+	javaWarmUp, jobWarmUp = 15 * time.Second, 2 * time.Second
+	// maxWarmLaps bounds the time that Heddle then takes to catch up.
+	maxWarmLaps = 6
+)
 
 // BenchmarkBesideFlink runs Nexmark's queries, and counts events over the processor time of each side's whole process.
 func BenchmarkBesideFlink(b *testing.B) {
@@ -48,6 +52,8 @@ func BenchmarkBesideFlink(b *testing.B) {
 	if !*alone {
 		args := slices.Concat(flinkJava, []string{"Peer", events.save(b)}, flinkArguments, strings.Fields(*flinkSettings))
 		peer = compileJava(b, "flink", *flinkPath).start(b, args...)
+		warmUp(peer, "SELECT auction, count(*) AS bids, max(price) AS best FROM bid GROUP BY auction", javaWarmUp, math.MaxInt)
+		peer.ask("end", new(int64), new(int64))
 	}
 	var compared []comparison
 	for _, q := range nexmark {
@@ -55,7 +61,7 @@ func BenchmarkBesideFlink(b *testing.B) {
 			own := openAuctionHouse(b, events, &q)
 			if *alone {
 				own.lap()
-				b.ReportMetric(perProcessorSecond(max(*nexmarkLaps, 2), own.contender())[0], "heddle-events/s")
+				b.ReportMetric(perProcessorSecond(cmp.Or(*nexmarkLaps, 2), own.contender())[0], "heddle-events/s")
 				return
 			}
 			rates := compareWithFlink(b, &q, own, peer)
@@ -78,17 +84,23 @@ func nexmarkRow(work string, own, theirs, target float64) comparison {
 	return comparison{work: "Nexmark " + work, peer: "Flink 2", unit: "events a second per core", own: own, theirs: theirs, target: target}
 }
 
-func compareWithFlink(b *testing.B, q *nexmarkQuery, own *auctionHouse, peer *javaProcess) []float64 {
-	peer.ask(strings.ReplaceAll(q.flinkText(), "\n", " "))
+// warmUp starts a job and plays it one lap, and then more for some time.
+func warmUp(peer *javaProcess, query string, period time.Duration, maxLaps int) (laps int) {
+	peer.ask(strings.ReplaceAll(query, "\n", " "))
 	peer.ask("lap")
-	laps := 1
-	for began := time.Now(); laps < maxWarmLaps && time.Since(began) < flinkWarmUp; laps++ {
+	began := time.Now()
+	for laps = 1; laps < maxLaps && time.Since(began) < period; laps++ {
 		peer.ask("lap")
 	}
+	return laps
+}
+
+func compareWithFlink(b *testing.B, q *nexmarkQuery, own *auctionHouse, peer *javaProcess) []float64 {
+	laps := warmUp(peer, q.flinkText(), jobWarmUp, maxWarmLaps)
 	for range laps {
 		own.lap()
 	}
-	rates := perProcessorSecond(cmp.Or(*nexmarkLaps, max(laps, 3)), own.contender(), contender{
+	rates := perProcessorSecond(cmp.Or(*nexmarkLaps, laps), own.contender(), contender{
 		lap: func() { peer.ask("lap") }, seconds: func() float64 { return secondsBesidesCompiling(b, peer.pid) },
 	})
 	if q.byArrival {

@@ -26,7 +26,7 @@ const (
 )
 
 // tape is a lap of events, made beforehand so that neither side pays for that. Each lap has later times and ids than the last.
-// It holds no pointers, and so costs no collector anything.
+// It holds no pointers, and so costs no collector anything. Its texts lie in the order of the events, as they would come off a wire.
 type tape struct {
 	events []taped
 	text   string
@@ -95,13 +95,13 @@ func (t *tape) save(b *testing.B) string {
 // recorder draws events with the sizes and the skews of Nexmark's generator.
 type recorder struct {
 	*rand.Rand
-	text            []byte     // it begins with fillerBytes of random letters
-	channels        [][2]int64 // a name and a URL; the first few are hot
-	person, auction int64      // the latest
+	letters, text   []byte
+	channels        [][2]string // a name and a URL; the first few are hot
+	person, auction int64       // the latest
 }
 
 const (
-	fillerBytes                 = 1 << 20
+	letterCount                 = 1 << 20
 	hotChannels, coldChannels   = 4, 10_000
 	activePersons, openAuctions = 1000, 100
 	// Every hundredth id is hot in its turn, and a few ids are used before they exist.
@@ -110,18 +110,18 @@ const (
 
 func recordTape() *tape {
 	r := &recorder{Rand: rand.New(rand.NewPCG(9, 9)), person: 2 * activePersons, auction: 2 * activePersons}
-	for range fillerBytes {
-		r.text = append(r.text, byte('a'+r.IntN(26)))
+	for range letterCount {
+		r.letters = append(r.letters, byte('a'+r.IntN(26)))
 	}
 	for _, name := range [hotChannels]string{"Google", "Facebook", "Baidu", "Apple"} {
-		r.channels = append(r.channels, [2]int64{r.put(name), r.put(r.url())})
+		r.channels = append(r.channels, [2]string{name, r.url()})
 	}
 	for i := range uint32(coldChannels) {
 		url := r.url()
 		if r.IntN(10) > 0 {
 			url += fmt.Sprint("&channel_id=", bits.Reverse32(i)>>1)
 		}
-		r.channels = append(r.channels, [2]int64{r.put(fmt.Sprint("channel-", i)), r.put(url)})
+		r.channels = append(r.channels, [2]string{fmt.Sprint("channel-", i), url})
 	}
 	events, start := make([]taped, lapEvents), time.Date(2025, 1, 1, 7, 58, 0, 0, time.UTC).UnixMilli()
 	for i := range int64(lapEvents) {
@@ -141,7 +141,7 @@ func (r *recorder) newPerson() [9]int64 {
 	r.person++
 	name := r.oneOf("Ada Bram Cleo Dmitri Eve Farid Greta Hugo Ines Jon Kiri") + " " + r.oneOf("Ash Birch Cedar Elm Hazel Larch Maple Oak Rowan")
 	card := fmt.Sprintf("%04d %04d %04d %04d", r.IntN(1e4), r.IntN(1e4), r.IntN(1e4), r.IntN(1e4))
-	return [9]int64{r.person, r.put(name), r.put(r.word(7) + "@" + r.word(5) + ".com"), r.put(card),
+	return [9]int64{r.person, r.put(name), r.put(r.word(3, 7) + "@" + r.word(3, 5) + ".com"), r.put(card),
 		r.put(r.oneOf("Tucson Fresno Oakland Nampa Salem Eugene Tacoma Spokane Yakima Laramie")), r.put(r.oneOf("AZ CA ID OR WA WY")),
 		r.filler(110, 165)}
 }
@@ -163,7 +163,8 @@ func (r *recorder) newBid(place int64) [9]int64 {
 	if r.IntN(2) == 0 {
 		channel = r.channels[hotChannels+r.IntN(coldChannels)]
 	}
-	return [9]int64{auction, r.somePerson(1), r.price()/eventsPerMilli*eventsPerMilli + place, channel[0], channel[1], r.filler(54, 82)}
+	price := r.price()/eventsPerMilli*eventsPerMilli + place
+	return [9]int64{auction, r.somePerson(1), price, r.put(channel[0]), r.put(channel[1]), r.filler(54, 82)}
 }
 
 // somePerson is the hot one three times in four. The hot bidder is one past the hot seller.
@@ -177,11 +178,11 @@ func (r *recorder) somePerson(past int64) int64 {
 func (r *recorder) price() int64 { return int64(math.Pow(10, 2+6*r.Float64())) }
 
 func (r *recorder) url() string {
-	return fmt.Sprintf("https://www.example.com/%s/%s/%s/item.htm?query=1", r.word(5), r.word(5), r.word(5))
+	return fmt.Sprintf("https://www.example.com/%s/%s/%s/item.htm?query=1", r.word(3, 5), r.word(3, 5), r.word(3, 5))
 }
 
-func (r *recorder) word(limit int) string {
-	return string(r.text[r.IntN(fillerBytes-limit):][:3+r.IntN(limit-3)])
+func (r *recorder) word(least, limit int) string {
+	return string(r.letters[r.IntN(letterCount-limit):][:least+r.IntN(limit-least)])
 }
 
 func (r *recorder) oneOf(words string) string {
@@ -189,9 +190,7 @@ func (r *recorder) oneOf(words string) string {
 	return list[r.IntN(len(list))]
 }
 
-func (r *recorder) filler(least, limit int64) int64 {
-	return r.Int64N(fillerBytes-limit)<<32 | (least + r.Int64N(limit-least))
-}
+func (r *recorder) filler(least, limit int) int64 { return r.put(r.word(least, limit)) }
 
 func (r *recorder) put(text string) int64 {
 	r.text = append(r.text, text...)

@@ -38,7 +38,7 @@ type (
 	}
 )
 
-// batched is some events in steps of two seconds, so that an aggregate gives its changes no more often than with Flink's mini-batches.
+// batched is some events in steps of two seconds, which is the delay that Flink is allowed for its mini-batches.
 func batched(query string) string { return "(" + query + " OUTPUT ALL EVERY 2 sec)" }
 
 // countsByPrice is a select list that counts something, and then the same in three bands of prices.
@@ -173,7 +173,7 @@ var nexmark = []nexmarkQuery{{
 	name: "q15", work: "bidding statistics",
 	heddle: "SELECT to_char(ts, 'YYYY-MM-DD') AS dated, " + countedAll +
 		" FROM " + batched("SELECT ts, auction, bidder, price FROM bid") + "#keepall b GROUP BY 1",
-	flink:  "SELECT DATE_FORMAT(ts, 'yyyy-MM-dd') AS dated, " + countedAll + " FROM bid GROUP BY DATE_FORMAT(ts, 'yyyy-MM-dd')",
+	flink: "SELECT DATE_FORMAT(ts, 'yyyy-MM-dd') AS dated, " + countedAll + " FROM bid GROUP BY DATE_FORMAT(ts, 'yyyy-MM-dd')",
 	listen: tallied[struct {
 		Dated string
 		bidCounts
@@ -193,7 +193,7 @@ var nexmark = []nexmarkQuery{{
 }, {
 	name: "q17", work: "auction statistics",
 	heddle: "SELECT auction, to_char(ts, 'YYYY-MM-DD') AS dated, " + countedBids + `, min(price) AS lowest, max(price) AS highest,
-		sum(price)::bigint / count(*) AS average, sum(price)::bigint AS total FROM ` + batched("SELECT * FROM bid") + ` b GROUP BY 1, 2`,
+		sum(price)::bigint / count(*) AS average, sum(price)::bigint AS total FROM ` + batched("SELECT ts, auction, price FROM bid") + ` b GROUP BY 1, 2`,
 	flink: "SELECT auction, DATE_FORMAT(ts, 'yyyy-MM-dd') AS dated, " + countedBids + `, min(price) AS lowest, max(price) AS highest,
 		avg(price) AS average, sum(price) AS total FROM bid GROUP BY auction, DATE_FORMAT(ts, 'yyyy-MM-dd')`,
 	listen: tallied[struct {
@@ -210,7 +210,7 @@ var nexmark = []nexmarkQuery{{
 }, {
 	name: "q19", work: "top ten bids",
 	heddle: `SELECT *, row_number() OVER (PARTITION BY auction ORDER BY price DESC, ts) AS place
-		FROM bid#groupwin(auction)#sort(10, price DESC, ts)`,
+		FROM ` + batched("SELECT * FROM bid") + `#groupwin(auction)#sort(10, price DESC, ts) b`,
 	flink: "SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY auction ORDER BY price DESC) AS place FROM bid) WHERE place <= 10",
 	listen: tallied[struct {
 		bid
