@@ -19,9 +19,10 @@ type journey struct{ due, sent, acknowledged, delivered time.Time }
 // seconds. Each update is for one of 100 subscribers, which have a connection each. The whole table is written to a checkpoint
 // again and again, with pauses of as long as that took, and the writes that were due during one are reported apart.
 //
-// A write that is held up is sent late and never left out, so the delay from when it was due has every stall in it.
+// The writers are so many that a stall seldom holds up the next write. If it does, that is sent late and never left out, so the
+// delay from when it was due has every stall in it.
 func BenchmarkLatency(b *testing.B) {
-	const rows, subscribers, writers, perSecond, seconds = 1_000_000, 100, 16, 2000, 20
+	const rows, subscribers, writers, perSecond, seconds = 1_000_000, 100, 200, 2000, 20
 	url := startServer(b, "--data", b.TempDir()).url
 	admin := connect(b, url)
 	execute(b, admin, createRows)
