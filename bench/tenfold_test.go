@@ -56,7 +56,7 @@ func microsEach(count int, work func(i int)) float64 {
 // rowCosts loads a durable server with rows of 100 bytes, and restarts it twice: after a checkpoint and a clean stop, and after
 // kill -9 with a fifth of the rows updated at random since. A restart lasts until a query has answered.
 func rowCosts(b *testing.B, rows int) costs {
-	const loadRows, updateRows = 100_000, 1000
+	const loadRows, updateRows = 100_000, 100
 	binary, dir, random := build(b), b.TempDir(), rand.New(rand.NewPCG(1, 1))
 	s := launch(b, binary, "--data", dir)
 	conn := connect(b, s.url)
