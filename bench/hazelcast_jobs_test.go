@@ -16,6 +16,7 @@ import (
 type itemsJob struct {
 	b       *testing.B
 	client  *client.Pipeline
+	local   *client.Pipeline // whose reads are not confirmed
 	bodies  [251][itemBytes]byte
 	written [gridKeys][]byte
 	sum     atomic.Int64
@@ -23,9 +24,10 @@ type itemsJob struct {
 
 func startItems(b *testing.B) gridJob {
 	owner, _ := cast(b, startNodes(b, 3, true))
-	j := &itemsJob{b: b, client: connectClient(b, owner.url, "CREATE TABLE items (id int PRIMARY KEY, body bytea)").NewPipeline()}
+	j := &itemsJob{b: b, client: connectClient(b, owner.url).NewPipeline(), local: connectClient(b, owner.url+"&heddle.reads=local").NewPipeline()}
+	_, err := j.client.Exec(b.Context(), "CREATE TABLE items (id int PRIMARY KEY, body bytea)")
+	must(b, err)
 	for voters := 0; voters < 3; time.Sleep(10 * time.Millisecond) {
-		var err error
 		voters, err = client.QueryOne[int](b.Context(), j.client, "SELECT count(*) FROM heddle.nodes WHERE voter AND state = 'up'")
 		must(b, err)
 	}
@@ -37,7 +39,11 @@ func startItems(b *testing.B) gridJob {
 
 func (j *itemsJob) round(name string, from, to int) float64 {
 	began := time.Now()
-	keepInFlight(j.b, from, to, map[string]func(int) error{"put": j.put, "get": j.get}[name])
+	keepInFlight(j.b, from, to, map[string]func(int) error{
+		"put":   j.put,
+		"get":   func(n int) error { return j.get(j.client, n) },
+		"local": func(n int) error { return j.get(j.local, n) },
+	}[name])
 	return float64(to-from) / time.Since(began).Seconds()
 }
 
@@ -48,9 +54,9 @@ func (j *itemsJob) put(n int) error {
 	return err
 }
 
-func (j *itemsJob) get(n int) error {
+func (j *itemsJob) get(from client.Querier, n int) error {
 	key := gridKey(n)
-	body, err := client.QueryOne[[]byte](j.b.Context(), j.client, getItem, key)
+	body, err := client.QueryOne[[]byte](j.b.Context(), from, getItem, key)
 	if err != nil {
 		return err
 	} else if !bytes.Equal(body, j.written[key]) {
@@ -84,8 +90,9 @@ type ordersRound struct {
 }
 
 func startOrders(b *testing.B) gridJob {
-	url := startServer(b, "--memory").url
-	c := connectClient(b, url, "CREATE TABLE orders (id int PRIMARY KEY, account int, qty int, number bigint)")
+	c := connectClient(b, startServer(b, "--memory").url)
+	_, err := c.Exec(b.Context(), "CREATE TABLE orders (id int PRIMARY KEY, account int, qty int, number bigint)")
+	must(b, err)
 	j := &ordersJob{b: b, client: c.NewPipeline()}
 	for account := range orderAccounts {
 		s, err := client.Subscribe[gridOrder](b.Context(), c, "SELECT * FROM orders WHERE account = $1 AND qty >= $2",

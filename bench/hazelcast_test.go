@@ -3,6 +3,7 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -45,10 +46,12 @@ type gridRound struct {
 // BenchmarkBesideHazelcast runs each system with its own client, in processes that share this machine.
 func BenchmarkBesideHazelcast(b *testing.B) {
 	const peer = "Hazelcast 5"
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the Java client has 2 GB for its garbage, and this one would have 4 MB
 	b.Run("items", func(b *testing.B) {
 		compareWithHazelcast(b, "items", 3, startItems,
 			gridRound{"put", 2 * gridKeys, comparison{work: "a put of 2 KB, three copies in memory", peer: peer, unit: "a second", target: 1.5}},
-			gridRound{"get", 5 * gridKeys, comparison{work: "a get of 2 KB, three copies in memory", peer: peer, unit: "a second", target: 1.5}})
+			gridRound{"get", 5 * gridKeys, comparison{work: "a get of 2 KB, three copies in memory", peer: peer, unit: "a second", target: 1.5}},
+			gridRound{"local", 5 * gridKeys, comparison{work: "a get of 2 KB with `heddle.reads = 'local'`", peer: peer, unit: "a second"}})
 	})
 	b.Run("orders", func(b *testing.B) {
 		compareWithHazelcast(b, "orders", 1, startOrders,
@@ -108,8 +111,11 @@ func compareWithHazelcast(b *testing.B, job string, members int, start func(*tes
 	}
 }
 
-// hazelcastOptions are those that its manual gives for Java 17: a heap of fixed size, G1, and access to the JDK's internals.
+// hazelcastOptions are those that its manual gives for Java 17: a heap of fixed size, G1, access to the JDK's internals, and
+// few threads where cores are few.
 var hazelcastOptions = strings.Fields(`-Xms2g -Xmx2g -XX:+UseG1GC -Dhazelcast.logging.type=none -Djava.net.preferIPv4Stack=true
+	-Djava.util.concurrent.ForkJoinPool.common.parallelism=2 -Dhazelcast.io.thread.count=1 -Dhazelcast.client.response.thread.count=1
+	-Dhazelcast.client.io.input.thread.count=1 -Dhazelcast.client.io.output.thread.count=1
 	--add-modules java.se --add-exports java.base/jdk.internal.ref=ALL-UNNAMED --add-opens java.base/java.lang=ALL-UNNAMED
 	--add-opens java.base/sun.nio.ch=ALL-UNNAMED --add-opens java.management/sun.management=ALL-UNNAMED
 	--add-opens jdk.management/com.sun.management.internal=ALL-UNNAMED`)
@@ -139,12 +145,10 @@ func (c *hazelcastClient) round(name string, from, to int) (measured float64) {
 
 func (c *hazelcastClient) digest() int { return c.sum }
 
-func connectClient(b *testing.B, url, definition string) *client.Client {
+func connectClient(b *testing.B, url string) *client.Client {
 	c, err := client.Connect(b.Context(), client.Config{URL: url})
 	must(b, err)
 	b.Cleanup(c.Close)
-	_, err = c.Exec(b.Context(), definition)
-	must(b, err)
 	return c
 }
 

@@ -1,6 +1,7 @@
 import com.hazelcast.client.HazelcastClient;
 import com.hazelcast.client.config.ClientConfig;
 import com.hazelcast.core.HazelcastInstance;
+import com.hazelcast.internal.util.ConcurrencyUtil;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.util.List;
@@ -32,6 +33,8 @@ public class Client {
 
   public static void main(String[] args) throws Exception {
     Thread.setDefaultUncaughtExceptionHandler((thread, failure) -> fail(failure));
+    // Every asynchronous call ends on this executor, which on a machine with two cores would start a thread each time.
+    ConcurrencyUtil.setDefaultAsyncExecutor(Runnable::run);
     ClientConfig config = new ClientConfig();
     config.getNetworkConfig().setAddresses(List.of(args).subList(1, args.length));
     config.getNetworkConfig().getAutoDetectionConfig().setEnabled(false);

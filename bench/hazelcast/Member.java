@@ -18,6 +18,8 @@ public class Member {
     config.setProperty("hazelcast.phone.home.enabled", "false");
     config.setProperty("hazelcast.socket.bind.any", "false");
     config.setProperty("hazelcast.wait.seconds.before.join", "0");
+    int cores = Runtime.getRuntime().availableProcessors();
+    config.setProperty("hazelcast.operation.thread.count", String.valueOf(Math.max(1, cores / all.size())));
     config.getMetricsConfig().setEnabled(false);
     config.getSerializationConfig().addDataSerializableFactory(Orders.FACTORY, Orders::create);
     config.getMapConfig("default").setBackupCount(all.size() - 1).setStatisticsEnabled(false);
