@@ -50,8 +50,8 @@ func BenchmarkBesideHazelcast(b *testing.B) {
 	b.Run("items", func(b *testing.B) {
 		compareWithHazelcast(b, "items", 3, startItems,
 			gridRound{"put", 2 * gridKeys, comparison{work: "a put of 2 KB, three copies in memory", peer: peer, unit: "a second", target: 1.5}},
-			gridRound{"get", 5 * gridKeys, comparison{work: "a get of 2 KB, three copies in memory", peer: peer, unit: "a second", target: 1.5}},
-			gridRound{"local", 5 * gridKeys, comparison{work: "a get of 2 KB with `heddle.reads = 'local'`", peer: peer, unit: "a second"}})
+			gridRound{"get", 4 * gridKeys, comparison{work: "a get of 2 KB, three copies in memory", peer: peer, unit: "a second", target: 1.5}},
+			gridRound{"local", 4 * gridKeys, comparison{work: "a get of 2 KB with `heddle.reads = 'local'`", peer: peer, unit: "a second"}})
 	})
 	b.Run("orders", func(b *testing.B) {
 		compareWithHazelcast(b, "orders", 1, startOrders,
@@ -75,7 +75,7 @@ func compareWithHazelcast(b *testing.B, job string, members int, start func(*tes
 	warm := func(s *side) {
 		for _, r := range rounds {
 			if r.name != "pace" { // which mostly waits
-				b.Logf("warming up %T: %s %s", s.gridJob, r.name, figure(measure(s, r)))
+				measure(s, r)
 			}
 		}
 	}

@@ -3,13 +3,16 @@
 package client
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/heddledb/heddle/internal/govalue"
 	"github.com/heddledb/heddle/internal/remote"
@@ -31,6 +34,8 @@ const (
 	defaultPatience = 15 * time.Second
 	// The rest between attempts doubles from the first to the last.
 	firstPause, lastPause = 2 * time.Millisecond, 250 * time.Millisecond
+	// readBytes is as much as a server sends in one write. The driver would take that in eight reads.
+	readBytes = 64 << 10
 )
 
 // Client is safe for concurrent use. It must be closed.
@@ -59,6 +64,9 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		return nil, govalue.Error(ctx, err)
 	}
 	config.Patience = cmp.Or(config.Patience, defaultPatience)
+	login.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBytes), w)
+	}
 	c := &Client{config: config, login: login}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	if err := c.meetSeeds(ctx); err != nil {

@@ -234,20 +234,27 @@ type snapshot struct {
 
 // Persist implements raft.FSMSnapshot.
 func (s *snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := binary.Write(sink, binary.BigEndian, s.chain); err != nil {
+	file, ok := sink.(*checkpointSink)
+	switch {
+	case !ok:
+		return s.write(sink)
+	case file.putOff(s.write):
+		return nil
+	}
+	return file.fail(s.write(sink))
+}
+
+func (s *snapshot) write(w io.Writer) error {
+	if err := binary.Write(w, binary.BigEndian, s.chain); err != nil {
 		return err
 	}
-	if _, err := sink.Write(s.partial); err != nil {
+	if _, err := w.Write(s.partial); err != nil {
 		return err
 	}
-	err := contain(func() error {
-		_, err := s.machine.WriteTo(sink)
+	return contain(func() error {
+		_, err := s.machine.WriteTo(w)
 		return err
 	})
-	if file, ok := sink.(*checkpointSink); ok {
-		return file.fail(err)
-	}
-	return err
 }
 
 // Release implements raft.FSMSnapshot.

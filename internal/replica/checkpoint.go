@@ -55,7 +55,7 @@ func (s *checkpointStore) createFile() (checkpointFile, error) {
 
 func (s *checkpointStore) openFile(name string) (*sealedReader, error) {
 	if held := s.held.Load(); held != nil {
-		return held.open(), nil
+		return held.open()
 	}
 	return openSealed(s.directory.fs, s.directory.join(name), checkpointVersion)
 }

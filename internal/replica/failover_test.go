@@ -146,9 +146,11 @@ func TestNodeInMemoryIsFilledFromACheckpointAndTheLog(t *testing.T) {
 			configs = append(configs, config)
 		}
 		g.run(configs[:3]...)
-		g.write(2 * leastTrailing)
 		owner := g.owner()
-		must(g, owner.Checkpoint())
+		for range 2 { // the second is not written until it is wanted
+			g.write(2 * leastTrailing)
+			must(g, owner.Checkpoint())
+		}
 		if held := len(owner.log.held.entries); held != leastTrailing {
 			g.Errorf("%d entries are held after a checkpoint", held)
 		}

@@ -56,11 +56,30 @@ func (h *heldEntries) drop(first, last uint64) {
 	maps.DeleteFunc(h.entries, func(index uint64, _ heldEntry) bool { return first <= index && index <= last })
 }
 
-// heldCheckpoint stands for the sealed file of such a node's checkpoint.
+// maxGuesses is how many checkpoints in a row may be left unwritten. Only writing one shows its size, which says how long the
+// log may grow.
+const maxGuesses = 7
+
+// heldCheckpoint stands for the sealed file of such a node's checkpoint. Only a node that is behind ever reads one, so most
+// stay as the machine captured them, sharing their rows with it.
 type heldCheckpoint struct {
 	store *checkpointStore
 	parts net.Buffers
 	bytes int64
+
+	guesses int          // in a row, up to this one
+	finish  func() error // writes what was put off, once; may be nil
+}
+
+// putOff reports whether a checkpoint will do without write until it is read. It then has the size of the last.
+func (k *checkpointSink) putOff(write func(io.Writer) error) bool {
+	last := k.store.held.Load()
+	if last == nil || last.guesses == maxGuesses {
+		return false
+	}
+	h := k.file.(*heldCheckpoint)
+	h.guesses, h.finish, k.meta.Size = last.guesses+1, sync.OnceValue(func() error { return write(h) }), k.store.newest().Size
+	return true
 }
 
 func (h *heldCheckpoint) Write(p []byte) (int, error) {
@@ -75,7 +94,12 @@ func (h *heldCheckpoint) commit() error {
 
 func (*heldCheckpoint) discard() {}
 
-func (h *heldCheckpoint) open() *sealedReader {
+func (h *heldCheckpoint) open() (*sealedReader, error) {
+	if h.finish != nil {
+		if err := h.finish(); err != nil {
+			return nil, err
+		}
+	}
 	unread := slices.Clone(h.parts)
-	return &sealedReader{bufio.NewReader(&unread), io.NopCloser(nil), h.bytes}
+	return &sealedReader{bufio.NewReader(&unread), io.NopCloser(nil), h.bytes}, nil
 }
