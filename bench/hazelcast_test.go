@@ -82,7 +82,7 @@ func compareWithHazelcast(b *testing.B, job string, members int, start func(*tes
 	peer := new(side)
 	if !*alone {
 		peer.gridJob = startHazelcast(b, job, members)
-		for began := time.Now(); time.Since(began) < *hazelcastWarmUp; {
+		for began := time.Now(); peer.next == 0 || time.Since(began) < *hazelcastWarmUp; {
 			warm(peer)
 		}
 	}
