@@ -139,7 +139,8 @@ func recordTape() *tape {
 
 func (r *recorder) newPerson() [9]int64 {
 	r.person++
-	name := r.oneOf("Ada Bram Cleo Dmitri Eve Farid Greta Hugo Ines Jon Kiri") + " " + r.oneOf("Ash Birch Cedar Elm Hazel Larch Maple Oak Rowan")
+	name := r.oneOf("Ada Bram Cleo Dmitri Eve Farid Greta Hugo Ines Jon Kiri") + " " +
+		r.oneOf("Ash Birch Cedar Elm Hazel Larch Maple Oak Rowan")
 	card := fmt.Sprintf("%04d %04d %04d %04d", r.IntN(1e4), r.IntN(1e4), r.IntN(1e4), r.IntN(1e4))
 	return [9]int64{r.person, r.put(name), r.put(r.word(3, 7) + "@" + r.word(3, 5) + ".com"), r.put(card),
 		r.put(r.oneOf("Tucson Fresno Oakland Nampa Salem Eugene Tacoma Spokane Yakima Laramie")), r.put(r.oneOf("AZ CA ID OR WA WY")),

@@ -102,7 +102,7 @@ var nexmark = []nexmarkQuery{{
 	name: "q5", work: "hot items", listen: tallied[struct{ Auction, Bids int64 }],
 	heddle: `SELECT auction, bids FROM (
 		SELECT auction, count(*) AS bids, rank() OVER (PARTITION BY window_end ORDER BY count(*) DESC) AS place
-		FROM ` + hops + ` GROUP BY auction, window_start, window_end) q WHERE place = 1`,
+		FROM HOP((SELECT auction FROM bid), INTERVAL '2' SECOND, INTERVAL '10' SECOND) GROUP BY auction, window_end) q WHERE place = 1`,
 	flink: `SELECT auction, bids FROM ` + hopCounts + ` c JOIN (
 		SELECT max(bids) AS most, window_start, window_end FROM ` + hopCounts + ` GROUP BY window_start, window_end) m
 		ON c.window_start = m.window_start AND c.window_end = m.window_end AND bids >= most`,
@@ -127,13 +127,15 @@ var nexmark = []nexmarkQuery{{
 	}],
 }, {
 	name: "q9", work: "winning bids", listen: tallied[soldRow],
-	heddle: `SELECT * FROM (SELECT ` + sold + ` FROM bid b JOIN auction#keepall a ON ` + inTime + `)#groupwin(id)#sort(1, price DESC, bid_ts) q`,
+	heddle: `SELECT * FROM (SELECT ` + sold + ` FROM bid b JOIN auction#keepall a ON ` + inTime + `)
+		#groupwin(id)#sort(1, price DESC, bid_ts) q`,
 	flink: `SELECT ts, id, seller, category, opening, reserve, expires, item, description, extra, bidder, price, bid_ts, bid_extra FROM (
 		SELECT ` + sold + `, row_number() OVER (PARTITION BY id ORDER BY price DESC, b.ts) AS place FROM auction a JOIN bid b ON ` + inTime + `)
 		WHERE place <= 1`,
 }, {
 	name: "q11", work: "user sessions",
-	heddle: `SELECT bidder, count(*) AS bids, SESSION_START(ts, INTERVAL '10' SECOND) AS opening, SESSION_END(ts, INTERVAL '10' SECOND) AS closing
+	heddle: `SELECT bidder, count(*) AS bids,
+		SESSION_START(ts, INTERVAL '10' SECOND) AS opening, SESSION_END(ts, INTERVAL '10' SECOND) AS closing
 		FROM bid GROUP BY bidder, SESSION(ts, INTERVAL '10' SECOND)`,
 	listen: tallied[struct {
 		Bidder, Bids     int64
@@ -193,7 +195,8 @@ var nexmark = []nexmarkQuery{{
 }, {
 	name: "q17", work: "auction statistics",
 	heddle: "SELECT auction, to_char(ts, 'YYYY-MM-DD') AS dated, " + countedBids + `, min(price) AS lowest, max(price) AS highest,
-		sum(price)::bigint / count(*) AS average, sum(price)::bigint AS total FROM ` + batched("SELECT ts, auction, price FROM bid") + ` b GROUP BY 1, 2`,
+		sum(price)::bigint / count(*) AS average, sum(price)::bigint AS total
+		FROM ` + batched("SELECT ts, auction, price FROM bid") + ` b GROUP BY 1, 2`,
 	flink: "SELECT auction, DATE_FORMAT(ts, 'yyyy-MM-dd') AS dated, " + countedBids + `, min(price) AS lowest, max(price) AS highest,
 		avg(price) AS average, sum(price) AS total FROM bid GROUP BY auction, DATE_FORMAT(ts, 'yyyy-MM-dd')`,
 	listen: tallied[struct {
