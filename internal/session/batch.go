@@ -62,7 +62,7 @@ func (s *Session) Batches(p *Prepared) bool {
 // none. It has committed none of the others.
 func (s *Session) Batch(ctx context.Context, calls []Call) []Answer {
 	s.vouched = 0
-	if l := s.link; l != nil && l.early {
+	if l := s.tether; l != nil && l.early {
 		return nil
 	} else if s.db.tenure.Load().owned {
 		return s.batchHere(ctx, calls)
@@ -144,7 +144,7 @@ func (s *Session) lockTimeout() time.Duration {
 }
 
 // batchAway has the deputy run a batch.
-func (s *Session) batchAway(ctx context.Context, l *link, calls []Call) []Answer {
+func (s *Session) batchAway(ctx context.Context, l *tether, calls []Call) []Answer {
 	r := &request{Order: orderBatch, Drawn: s.txn.Drawn, Calls: make([]sentCall, len(calls))}
 	for i, call := range calls {
 		if r.Calls[i].Args = value.Pack(call.Args...); i == 0 || call.Prepared != calls[i-1].Prepared {

@@ -83,9 +83,7 @@ func (s *Session) discard(what string) error {
 func (s *Session) Catalog() *catalog.Catalog { return s.txn.Catalog() }
 
 // Find returns the relation that a name means to the session.
-func (s *Session) Find(name sql.QualifiedName) (*catalog.Relation, error) { return s.find(name) }
-
-func (s *Session) find(name sql.QualifiedName) (*catalog.Relation, error) {
+func (s *Session) Find(name sql.QualifiedName) (*catalog.Relation, error) {
 	r, err := s.txn.Catalog().Find(s.searchPath(), name.Schema, name.Name)
 	if err != nil {
 		return nil, err.At(name.Pos)
@@ -133,7 +131,7 @@ func (s *Session) lockTables(statement *sql.LockTable) error {
 // vacuum has nothing to do but check its names: there are no dead rows, and no statistics to gather.
 func (s *Session) vacuum(statement *sql.Vacuum) (Outcome, error) {
 	for _, table := range statement.Tables {
-		if _, err := s.find(table.QualifiedName); err != nil {
+		if _, err := s.Find(table.QualifiedName); err != nil {
 			return Outcome{}, err
 		}
 	}

@@ -18,7 +18,7 @@ func (s *Session) Target(ctx context.Context, name sql.QualifiedName) (*catalog.
 	if err := s.confirm(); err != nil {
 		return nil, err
 	}
-	r, err := s.find(name)
+	r, err := s.Find(name)
 	if err != nil {
 		return nil, err
 	} else if !r.Stored() || r.Derived() || r.Noun() != r.Kind {

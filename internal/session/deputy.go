@@ -83,7 +83,7 @@ func (c *cluster) serve(conn net.Conn) {
 	}
 }
 
-// listen reads beside the statement that is running, so that it can be cancelled and ends with the link.
+// listen reads beside the statement that is running, so that it can be cancelled and ends with the tether.
 func (d *deputy) listen() {
 	for {
 		r := new(request)
@@ -106,7 +106,7 @@ func (d *deputy) listen() {
 	}
 }
 
-// obey fails only if the link is of no more use.
+// obey fails only if the tether is of no more use.
 func (d *deputy) obey(r *request) (err error) {
 	s := d.session
 	defer s.contain(&err)

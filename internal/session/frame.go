@@ -48,7 +48,7 @@ func (s *Session) within(routine *catalog.Relation, client Client, run func(*Fra
 	s.frame, s.statement = f, txn.Statement{}
 	defer func() { s.frame, s.statement = outer, f.aside }()
 	err := run(f)
-	if f.failure != nil && (err == nil || passing(f.failure)) { // whatever the routine has made of it
+	if f.failure != nil && (err == nil || Passing(f.failure)) { // whatever the routine has made of it
 		return f.failure
 	}
 	return err
@@ -174,7 +174,7 @@ func (c *frameClient) Row(row []value.Value) error {
 
 // during adds a line to what an error says was going on. Its position is in a text that the client has not sent.
 func during(err error, format string, args ...any) error {
-	if err == nil || passing(err) { // some of which are known by their identity
+	if err == nil || Passing(err) { // some of which are known by their identity
 		return err
 	}
 	placed := *sqlerr.From(err)

@@ -131,7 +131,7 @@ func (h *host) relation(text string, kind catalog.Kind) (*catalog.Relation, erro
 	if len(parts) == 2 {
 		name.Schema = parts[0]
 	}
-	r, err := h.session().find(name)
+	r, err := h.session().Find(name)
 	if err == nil && r.Kind != kind {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", r.Name, kind)
 	}

@@ -146,7 +146,7 @@ func (l *listener) call(c *Change, r *catalog.Relation) (err error) {
 func (l *listener) callOrSkip(c *Change, r *catalog.Relation) error {
 	before := l.txn.Savepoint()
 	err := l.call(c, r)
-	if err == nil || passing(err) {
+	if err == nil || Passing(err) {
 		return err
 	}
 	l.txn.RollbackTo(before)

@@ -49,7 +49,7 @@ func (r *receiver) receive(rule catalog.ID, limit int) (full bool, err error) {
 	for i := 0; i < len(b.changes) && err == nil; i++ {
 		err = r.insert(rule, b.changes[i].row)
 	}
-	if err != nil && !passing(err) { // only now is a savepoint for each event worth its cost
+	if err != nil && !Passing(err) { // only now is a savepoint for each event worth its cost
 		r.txn.RollbackTo(start)
 		err = r.insertOrSkip(rule, b.changes)
 	}
@@ -100,7 +100,7 @@ func (r *receiver) read(rule catalog.ID, limit int) (b batch, err error) {
 func (r *receiver) insertOrSkip(rule catalog.ID, events []change) error {
 	for _, queued := range events {
 		event, before := queued.row, r.txn.Savepoint()
-		if err := r.insert(rule, event); err != nil && passing(err) {
+		if err := r.insert(rule, event); err != nil && Passing(err) {
 			return err
 		} else if err != nil {
 			r.txn.RollbackTo(before)
@@ -158,9 +158,9 @@ func (r *receiver) plan(rule catalog.ID) (*planned, error) {
 	return p, err
 }
 
-// passing reports whether an error is of the moment, and no fault of the event that met it: a conflict, a lack
+// Passing reports whether an error is of the moment, and no fault of the event that met it: a conflict, a lack
 // of space, a shutdown, a failing disk or a source that is down.
-func passing(err error) bool {
+func Passing(err error) bool {
 	code := sqlerr.From(err).Code
 	return code == sqlerr.LockNotAvailable || code == sqlerr.SourceUnreachable || slices.Contains([]sqlerr.Code{"40", "53", "57", "58"}, code[:2])
 }

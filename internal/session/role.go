@@ -169,7 +169,7 @@ func (s *Session) searchPath() []string {
 
 // findFor is find for a relation on which the current user needs any of some privileges.
 func (s *Session) findFor(privileges catalog.Privilege, name sql.QualifiedName) (*catalog.Relation, error) {
-	r, err := s.find(name)
+	r, err := s.Find(name)
 	if err == nil {
 		err = s.standing().rights.Check(privileges, r)
 	}

@@ -5,14 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
-	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
@@ -26,7 +22,7 @@ import (
 // seat is where a transaction's work is. The zero seat is nowhere yet.
 type seat struct {
 	here   *atomic.Int32 // the tenure's count that it is in
-	away   *link
+	away   *tether
 	shared int        // how many of its savepoints the deputy has
 	unsure bool       // it has read here, and nothing has shown since that this node was still the owner
 	lone   *performed // all that it has done, if that can be done again
@@ -53,176 +49,6 @@ func (s *seat) taken() bool { return s.here != nil || s.away != nil }
 
 func (s *Session) holdsLocks() bool {
 	return s.txn.HoldsLocks() || s.txn.Branches.HoldsLocks() || s.away != nil && s.away.locks
-}
-
-// need is what a statement asks of the cluster.
-type need int
-
-const (
-	nothing   need = iota // it is the session's own business, or sees to its needs itself
-	freshness             // any node that is up to date will do
-	ownership
-)
-
-func (s *Session) need(p *Prepared) need {
-	switch statement := p.statement.(type) {
-	case *sql.Query, *sql.Insert, *sql.Update, *sql.Delete, *sql.Copy, *sql.Explain, *sql.CallProcedure:
-		switch {
-		case p.planned == nil:
-			return ownership
-		case p.planned.definition != nil:
-			return nothing
-		case s.needsNoSeat(p.planned):
-			if p.planned.extent.onlyPartitions && (p.planned.keyed() || len(p.planned.statement.Reads) == 0) {
-				return nothing // its partitions see to it that the definitions are current
-			}
-			return freshness
-		case p.writes(), s.taken(), s.deputy != nil, !s.readOnly && (s.explicit || s.txn.Isolation != txn.ReadCommitted):
-			return ownership
-		case p.ofCluster():
-			return nothing
-		case s.link != nil && s.link.early && !s.settings.localReads: // only the deputy can wait for those commits
-			return ownership
-		}
-		return freshness
-	case *sql.Set:
-		return s.needToSet(statement.Settings)
-	case *sql.Reset:
-		return s.needToSet([]sql.Setting{{Name: statement.Name}})
-	case *sql.Execute:
-		return s.needToEvaluate(statement)
-	case *sql.Backup:
-		if s.db.partitions.layout() != nil {
-			return ownership
-		}
-		return freshness
-	case *sql.Vacuum:
-		return freshness
-	case *sql.Subscribe, *sql.Declare, *sql.Fetch, *sql.Close, *sql.Show, *sql.Discard, *sql.Checkpoint,
-		*sql.Begin, *sql.Commit, *sql.Rollback, *sql.Savepoint, *sql.Release, *sql.RollbackTo,
-		*sql.Prepare, *sql.Deallocate, *sql.Wait, *sql.Wake, *sql.AlterSystem:
-		return nothing
-	}
-	return ownership
-}
-
-// needsNoSeat reports whether a plan has all its effects in the partitions, which any node can call.
-func (s *Session) needsNoSeat(p *planned) bool {
-	return p.extent.spreads && !p.extent.writesHome && len(p.fed) == 0 && s.txn.Isolation == txn.ReadCommitted &&
-		!s.taken() && s.deputy == nil && s.sequence == 0 && s.settings.writer == "" && (s.link == nil || !s.link.early)
-}
-
-// needToSet is for names that may be those of variables, even of some that this node has yet to hear of.
-func (s *Session) needToSet(settings []sql.Setting) (most need) {
-	for _, setting := range settings {
-		if s.namesVariable(setting.Name) {
-			return ownership
-		}
-		_, err := s.setting(setting.Name)
-		if err != nil && setting.Name != "" && !strings.Contains(setting.Name, ".") || namesRole(setting.Name) {
-			most = freshness
-		}
-	}
-	return most
-}
-
-// needToEvaluate is for the arguments of EXECUTE, which may move a sequence. The statement itself is routed in its turn.
-func (s *Session) needToEvaluate(statement *sql.Execute) need {
-	named := s.prepared[statement.Name.Text]
-	if named == nil || len(named.Params) != len(statement.Args) {
-		return nothing
-	}
-	for i, arg := range statement.Args {
-		if _, plain := arg.(*sql.Literal); plain {
-			continue
-		}
-		binder := s.binder(new(planned))
-		// An error may be for lack of a definition that only the owner has yet.
-		if bound, err := binder.Constant(arg, named.Params[i]); err != nil || bound.Counts {
-			return ownership
-		}
-	}
-	return nothing
-}
-
-func (p *Prepared) writes() bool {
-	return p.planned == nil || p.planned.call != nil || len(p.planned.statement.Writes) > 0 || p.planned.statement.Counts
-}
-
-// ofCluster reports whether p reads only the views of the cluster, which are wanted most when it has no owner.
-func (p *Prepared) ofCluster() bool {
-	reads := p.planned.statement.Reads
-	return len(reads) > 0 && !slices.ContainsFunc(reads, func(id catalog.ID) bool { return !engine.OfCluster(id) })
-}
-
-// confirm sees to it that what follows reads all that has been acknowledged on any node, unless reads are local.
-func (s *Session) confirm() error {
-	if s.db.cluster == nil || s.settings.localReads {
-		return nil
-	}
-	if s.confirmed {
-		s.confirmed = false
-		return nil
-	}
-	return s.db.replica.Confirm(s.ctx)
-}
-
-// confirmFor is confirm for a statement that was authorized under what may have been old definitions.
-func (s *Session) confirmFor(statement sql.Statement) error {
-	if err := s.confirm(); err != nil || s.db.cluster == nil {
-		return err
-	}
-	return s.authorize(statement)
-}
-
-// confirmRead is confirmFor for a statement that needs no more. Lookups that came together and follow one another share
-// one confirmation, since all had been sent before it began. Any other statement between them may have shown the client
-// something later.
-func (s *Session) confirmRead(p *Prepared, vouched uint64) error {
-	if s.Arrival == 0 || !p.looksUp() || s.explicit || !s.txn.Weightless() || s.settings.localReads {
-		return s.confirmFor(p.statement)
-	}
-	s.confirmed = s.confirmed || vouched == s.Arrival
-	err := s.confirmFor(p.statement)
-	if err == nil {
-		s.vouched = s.Arrival
-	}
-	return err
-}
-
-// looksUp reports whether p reads at most one row, and only partition 0 has a say in it.
-func (p *Prepared) looksUp() bool {
-	return p.planned != nil && p.planned.extent == extent{} && p.planned.single()
-}
-
-// planConfirmed plans p, and again if this node turns out to have been behind.
-func (s *Session) planConfirmed(ctx context.Context, p *Prepared) (err error) {
-	position, failure := s.db.engine.Position(), error(nil)
-	s.confirmed = false
-	if p.planned, failure = s.newPlan(p.statement, p.Params); failure == nil && !s.showsPlan(p) {
-		return nil
-	}
-	if err := s.db.replica.Confirm(ctx); err != nil {
-		if s.settings.localReads {
-			return cmp.Or(failure, err)
-		}
-		return err
-	}
-	// The sizes of tables matter only to a join.
-	if failure != nil || !s.current(p.planned) || len(p.planned.statement.Reads) > 1 && s.db.engine.Position() != position {
-		p.planned, err = s.newPlan(p.statement, p.Params)
-	}
-	s.confirmed = err == nil
-	return err
-}
-
-// showsPlan reports whether the client learns anything from this node's plan that must be up to date. The owner plans
-// a write for itself.
-func (s *Session) showsPlan(p *Prepared) bool {
-	if p.planned == nil || s.deputy != nil || p.ofCluster() || s.settings.localReads && !p.writes() {
-		return false
-	}
-	return len(p.planned.statement.Params)+len(p.planned.fields()) > 0
 }
 
 type performer func(*Prepared, []value.Value, Client) (Outcome, error)
@@ -327,8 +153,8 @@ func (s *Session) takeSeat() (err error) {
 		s.away, err = s.reach()
 		return err
 	}
-	if s.link != nil && s.link.early { // this node has only just taken over
-		s.link.close()
+	if s.tether != nil && s.tether.early { // this node has only just taken over
+		s.tether.close()
 		return errMoved
 	}
 	s.here, err = s.tenure.enter(s.ctx, s.explicit, s.batched == nil)
@@ -339,7 +165,7 @@ func (s *Session) takeSeat() (err error) {
 // checkEarly fails once if commits that were acknowledged early may have gone with their owner, so that no later one
 // takes effect in their place unawares.
 func (s *Session) checkEarly() error {
-	if l := s.link; l != nil && l.early && !l.sound() {
+	if l := s.tether; l != nil && l.early && !l.sound() {
 		l.early = false
 		return txn.ErrEarlyLost
 	}
@@ -354,7 +180,7 @@ func (s *Session) unseat() {
 	if s.here != nil {
 		s.here.Add(-1)
 	} else if s.away != nil {
-		_ = s.away.send(&request{Order: orderRollback}) // so does losing the link
+		_ = s.away.send(&request{Order: orderRollback}) // so does losing the tether
 	}
 	s.seat = seat{}
 }
@@ -376,7 +202,7 @@ func (s *Session) runSeated(p *Prepared, args []value.Value, client Client, here
 		return outcome, nil
 	case s.tenure.manager.Superseded():
 		return Outcome{}, errMoved
-	case s.unsure && !passing(err):
+	case s.unsure && !Passing(err):
 		return Outcome{}, cmp.Or(s.proveOwner(s.ctx), err)
 	}
 	return Outcome{}, err

@@ -9,12 +9,12 @@ import (
 	"github.com/heddledb/heddle/internal/txn"
 )
 
-// router is a session's txn.Router. It has an agent on this node, and a link to one on each other that it has called.
+// router is a session's txn.Router. It has an agent on this node, and a tether to one on each other that it has called.
 type router struct {
 	*Session
-	agent  *txn.Agent
-	links  map[string]*link
-	urgent bool // an answer has said so
+	agent   *txn.Agent
+	tethers map[string]*tether
+	urgent  bool // an answer has said so
 
 	receives bool // its session is a receiver
 
@@ -38,8 +38,8 @@ const (
 type parcel struct {
 	node   string
 	calls  []txn.Call
-	places []int // of those, among all
-	link   *link // nil if they have not been sent
+	places []int   // of those, among all
+	tether *tether // nil if they have not been sent
 }
 
 // Ask makes again, for as long as a statement looks for an owner, each call that any owner could answer and none has.
@@ -78,9 +78,9 @@ func (r *router) round(ctx context.Context, calls []txn.Call) []txn.Answer {
 	answers, parcels := make([]txn.Answer, len(calls)), r.sort(calls)
 	for i := range parcels {
 		if b := &parcels[i]; b.node != thisNode {
-			if b.link = r.send(ctx, b); b.link != nil && ctx.Done() != nil {
-				sent := &request{Number: b.link.number}
-				defer context.AfterFunc(ctx, func() { b.link.cancel(sent) })()
+			if b.tether = r.send(ctx, b); b.tether != nil && ctx.Done() != nil {
+				sent := &request{Number: b.tether.number}
+				defer context.AfterFunc(ctx, func() { b.tether.cancel(sent) })()
 			}
 		}
 	}
@@ -97,12 +97,12 @@ func (r *router) round(ctx context.Context, calls []txn.Call) []txn.Answer {
 	return answers
 }
 
-// Tell implements txn.Router. An agent whose link has failed lets go of everything by itself.
+// Tell implements txn.Router. An agent whose tether has failed lets go of everything by itself.
 func (r *router) Tell(calls []txn.Call) {
 	for _, b := range r.sort(calls) {
 		if b.node == thisNode {
 			r.here().Heed(r.db.life, b.calls)
-		} else if l := r.links[b.node]; l != nil {
+		} else if l := r.tethers[b.node]; l != nil {
 			_ = l.conn.SetWriteDeadline(time.Now().Add(maxSilence)) // as in send
 			_ = l.send(&request{Order: orderTell, Asked: b.calls})
 		}
@@ -142,26 +142,26 @@ func (r *router) sort(calls []txn.Call) (parcels []parcel) {
 	return parcels
 }
 
-// send returns the link that a parcel has gone out on, or nil.
-func (r *router) send(ctx context.Context, b *parcel) *link {
+// send returns the tether that a parcel has gone out on, or nil.
+func (r *router) send(ctx context.Context, b *parcel) *tether {
 	if b.node == "" {
 		return nil
 	}
-	l := r.links[b.node]
+	l := r.tethers[b.node]
 	if l == nil || !l.sound() {
 		l.close()
 		life := r.db.cluster.while(fact{node: b.node})
 		conn, err := r.db.cluster.dial(ctx, life, b.node, branchService)
 		if err == nil {
-			l, err = r.db.cluster.newLink(conn, life)
+			l, err = r.db.cluster.newTether(conn, life)
 		}
 		if err != nil {
 			return nil
 		}
-		if r.links == nil {
-			r.links = map[string]*link{}
+		if r.tethers == nil {
+			r.tethers = map[string]*tether{}
 		}
-		r.links[b.node] = l
+		r.tethers[b.node] = l
 	}
 	_ = l.conn.SetWriteDeadline(time.Now().Add(maxSilence)) // if this fails, so does the write
 	if r.ask(l, &request{Order: orderCall, Asked: b.calls}) != nil {
@@ -172,10 +172,10 @@ func (r *router) send(ctx context.Context, b *parcel) *link {
 
 // receive takes the answers to a parcel. Without them, all that its node had of the transaction is lost.
 func (b *parcel) receive(ctx context.Context, answers []txn.Answer) {
-	if b.fail(answers, txn.Answer{Moved: true}); b.link == nil {
+	if b.fail(answers, txn.Answer{Moved: true}); b.tether == nil {
 		return
 	}
-	last, err := b.link.awaitAnswers()
+	last, err := b.tether.awaitAnswers()
 	switch {
 	case err != nil:
 		for i, call := range b.calls {
@@ -184,7 +184,7 @@ func (b *parcel) receive(ctx context.Context, answers []txn.Answer) {
 			}
 		}
 	case last.Failure != nil:
-		b.link.close()
+		b.tether.close()
 		b.fail(answers, txn.Answer{Failure: last.Failure})
 	default:
 		for i := range last.Answered {
@@ -196,7 +196,7 @@ func (b *parcel) receive(ctx context.Context, answers []txn.Answer) {
 	}
 }
 
-func (l *link) awaitAnswers() (*reply, error) {
+func (l *tether) awaitAnswers() (*reply, error) {
 	for {
 		_ = l.conn.SetDeadline(time.Now().Add(maxSilence)) // if this fails, so does the read
 		if r, err := l.receive(); err != nil || r.Done {
@@ -231,7 +231,7 @@ func (r *router) close() {
 	for _, g := range r.guests {
 		g.router.close()
 	}
-	for _, l := range r.links {
+	for _, l := range r.tethers {
 		l.close()
 	}
 }

@@ -62,7 +62,7 @@ type Session struct {
 	batched  *batched      // the call at hand, in a Batch
 
 	// In a cluster.
-	link      *link   // the last to the owner; may be nil
+	tether    *tether // the last to the owner; may be nil
 	deputy    *deputy // if it runs the statements of a session on another node
 	pinned    bool    // it belongs to its tenure, and follows no change of owner
 	confirmed bool    // Prepare has seen to it that the next statement reads all that was acknowledged

@@ -89,9 +89,6 @@ func (s *Session) Attempt(work func() error) error {
 	return err
 }
 
-// Passing reports whether an error is of the moment, so that the same work may succeed later.
-func Passing(err error) bool { return passing(err) }
-
 // Note returns one of a relation's notes, or nothing, and locks it. It is for use within Transact.
 func (s *Session) Note(id catalog.ID, name string) (string, error) {
 	row, err := s.Lock(catalog.NotesID, value.Pack(value.Int(int64(id)), value.String(name)))

@@ -4,146 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
-	"maps"
-	"net"
-	"time"
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/engine"
-	"github.com/heddledb/heddle/internal/replica"
 	"github.com/heddledb/heddle/internal/sql"
 	"github.com/heddledb/heddle/internal/sqlerr"
 	"github.com/heddledb/heddle/internal/txn"
 	"github.com/heddledb/heddle/internal/value"
 )
-
-// link is a session's connection to a deputy: on the owner, or on a node that has branches of its transactions. Once it has failed it stays so.
-type link struct {
-	*wire
-	reign   context.Context // of that owner, or the life of that node
-	unwatch func() bool
-	node    string // this one
-	broken  bool
-	number  uint64 // of the last request
-
-	// What the deputy was last told, and has last said.
-	principal                    principal
-	settings                     *settings
-	locks, dirty, binding, early bool
-}
-
-// lastWord is how long a node that is no longer the owner has to answer what it was asked.
-const lastWord = 250 * time.Millisecond
-
-var errOutcomeUnknown = sqlerr.New(sqlerr.StatementCompletionUnknown, "the outcome of the commit is unknown: the owner did not answer").
-	WithHint("Look whether the change is there. With heddle.writer it is safe to try again.")
-
-// reach returns a link to the owner.
-func (s *Session) reach() (*link, error) {
-	if s.deputy != nil || s.batched != nil {
-		return nil, errMoved
-	} else if s.link != nil && s.link.sound() {
-		return s.link, nil
-	} else if err := s.checkEarly(); err != nil {
-		return nil, err
-	}
-	s.link.close()
-	c := s.db.cluster
-	_, before := c.look()
-	reign := c.while(fact{before, true})
-	conn, err := s.db.replica.DialOwner(s.ctx)
-	if errors.Is(err, replica.ErrOwner) {
-		return nil, errMoved
-	} else if err != nil {
-		return nil, err
-	}
-	s.link, err = c.newLink(conn, reign)
-	return s.link, err
-}
-
-func (c *cluster) newLink(conn net.Conn, reign context.Context) (*link, error) {
-	self, _ := c.look()
-	l := &link{wire: newWire(conn), reign: reign, node: self}
-	if !l.sound() { // it cannot be told whom it has reached
-		l.hangUp()
-		return nil, errMoved
-	}
-	l.unwatch = context.AfterFunc(reign, func() { time.AfterFunc(lastWord, l.hangUp) })
-	return l, nil
-}
-
-func (l *link) sound() bool { return !l.broken && l.reign.Err() == nil }
-
-// dismiss returns once the owner knows that the session has gone, and so is no longer the source of any stream.
-func (s *Session) dismiss() {
-	if s.link != nil {
-		_ = s.conclude(s.link, &request{Order: orderLeave}, false) // losing the link tells it too
-		s.link.close()
-	}
-}
-
-// close may be called on nil, and more than once.
-func (l *link) close() {
-	if l != nil && !l.broken {
-		l.broken, l.locks = true, false
-		l.unwatch()
-		l.hangUp()
-	}
-}
-
-// send and receive fail with errMoved. A deputy that loses its link rolls back.
-func (l *link) send(r *request) error {
-	if !l.sound() || l.write(r) != nil {
-		l.close()
-		return errMoved
-	}
-	return nil
-}
-
-func (l *link) receive() (*reply, error) {
-	r := new(reply)
-	if l.decoder.Decode(r) != nil {
-		l.close()
-		return nil, errMoved
-	}
-	return r, nil
-}
-
-// cancel may be called from any goroutine. If it fails, so does receive.
-func (l *link) cancel(r *request) { _ = l.write(&request{Order: orderCancel, Number: r.Number}) }
-
-// verdict returns the error in a last reply.
-func (l *link) verdict(r *reply) error {
-	if l.early = r.Early; r.Moved {
-		l.close()
-		return errMoved
-	} else if r.Outdated {
-		return txn.ErrOutdated
-	} else if r.Failure != nil {
-		return r.Failure
-	}
-	return nil
-}
-
-// ask sends a request that has a reply, with what the deputy does not yet know of the session.
-func (s *Session) ask(l *link, r *request) error {
-	who := s.settings.identity
-	if p := (principal{l.node, s.id, s.user, s.database, s.login, who.login, who.role, who.assumed}); p != l.principal {
-		l.principal, r.Principal = p, &p
-	}
-	if l.settings != s.settings {
-		l.settings, r.Settings, r.Resettled = s.settings, maps.Clone(s.settings.texts), true
-		maps.DeleteFunc(r.Settings, func(name, text string) bool {
-			initial, known := builtinSettings().texts[name]
-			return known && text == initial || name == "is_superuser"
-		})
-	}
-	l.number++
-	r.Number = l.number
-	return l.send(r)
-}
 
 // delegate has the deputy run a statement.
 func (s *Session) delegate(p *Prepared, args []value.Value, client Client) (Outcome, error) {
@@ -206,10 +75,10 @@ func (s *Session) adopt(r *reply) error {
 	return nil
 }
 
-// relay passes a statement's output to its client, and returns the last reply unless the link fails. If the client
+// relay passes a statement's output to its client, and returns the last reply unless the tether fails. If the client
 // fails, it cancels the statement and returns that error too.
 func (s *Session) relay(client Client, cancel func()) (last *reply, failure error) {
-	out := relayed{link: s.away, client: client}
+	out := relayed{tether: s.away, client: client}
 	for {
 		r, err := s.away.receive()
 		if err == nil {
@@ -242,7 +111,7 @@ func (s *Session) callFor(r *reply) error {
 
 // relayed is the client's end of a statement that a deputy runs.
 type relayed struct {
-	link   *link
+	tether *tether
 	client Client
 	row    []value.Value
 	in     io.Reader
@@ -273,7 +142,7 @@ func (c *relayed) take(r *reply) (err error) {
 		if err != nil {
 			return err
 		}
-		return c.link.send(&request{Order: orderData, Data: data})
+		return c.tether.send(&request{Order: orderData, Data: data})
 	}
 	return err
 }
@@ -282,7 +151,7 @@ func (c *relayed) take(r *reply) (err error) {
 func (s *Session) undoAway(savepoint int) {
 	if savepoint < s.shared {
 		s.shared = savepoint + 1
-		_ = s.away.send(&request{Order: orderUndo, Shared: s.shared}) // the next statement finds the link broken
+		_ = s.away.send(&request{Order: orderUndo, Shared: s.shared}) // the next statement finds the tether broken
 	}
 }
 
@@ -308,19 +177,4 @@ func (s *Session) recordAway(step engine.Step) error {
 		return err
 	}
 	return s.db.cluster.catchUp(s.ctx)
-}
-
-// conclude sends a request that commits. A message that could not be written whole cannot have been acted on.
-func (s *Session) conclude(l *link, r *request, dirty bool) error {
-	if err := s.ask(l, r); err != nil {
-		return err
-	}
-	last, err := l.receive()
-	if err != nil && dirty {
-		return errOutcomeUnknown
-	} else if err != nil {
-		return err
-	}
-	s.db.acknowledge(0, last.Position)
-	return l.verdict(last)
 }
