@@ -288,8 +288,8 @@ func (g *Gatherer) countStarting(more int) {
 func (g *Gatherer) subscribe(
 	ctx context.Context, r *engine.Request, statement *plan.Statement, confirm Confirm, check func() error,
 ) (*engine.Reader, error) {
-	// The commit that made the request's catalog may still be under way, and have sent no frame yet.
-	g.Acknowledged(0, g.config.Copy(0).Position())
+	// The commit that made the request's catalog may still be under way. This waits for its end, and so for its frame.
+	_ = g.config.Copy(0).Position()
 	if err := g.CatchUp(ctx); err != nil {
 		return nil, err
 	}
