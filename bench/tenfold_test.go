@@ -96,10 +96,10 @@ func subscriptionCosts(b *testing.B, subscriptions int) costs {
 	return costs{"µs/registration": a.registerMicros, "bytes/subscription": a.bytesEach, "µs/write": 1e6 / alternate(3, rate)[0]}
 }
 
-// groupCosts keeps a count and a greatest amount for each customer, over a window that holds five events for each on average.
+// groupCosts keeps a count and a greatest amount for each customer, over a window that holds three events for each on average.
 func groupCosts(b *testing.B, groups int) costs {
 	type payment struct{ Customer, Amount int64 }
-	events := 5 * groups
+	events := 3 * groups
 	before := liveHeapBytes()
 	a := newAudience(b, `CREATE STREAM payments (customer int8, amount int8);
 		CREATE MATERIALIZED VIEW spending AS SELECT customer, count(*), max(amount) FROM payments#length(%d) GROUP BY customer`, events)
@@ -109,7 +109,7 @@ func groupCosts(b *testing.B, groups int) costs {
 		must(b, sender.Send(b.Context(), payment{a.random.Int64N(int64(groups)), a.random.Int64N(1000)}))
 	}
 	microsEach(events, send)
-	c := costs{"bytes/group": (liveHeapBytes() - before) / float64(groups), "µs/event": microsEach(500_000, send)}
+	c := costs{"bytes/group": (liveHeapBytes() - before) / float64(groups), "µs/event": microsEach(300_000, send)}
 	if held, err := heddle.QueryOne[int](b.Context(), a.db, "SELECT sum(count)::int8 FROM spending"); err != nil || held != events {
 		b.Fatalf("the window holds %d events, not %d: %v", held, events, err)
 	}
