@@ -154,6 +154,45 @@ func (r Row) AppendValues(dst []Value) []Value {
 	return dst
 }
 
+// Select returns the row of the values in some slots. If both rows have width 1, it only copies their bytes.
+func (r Row) Select(slots []int) Row {
+	var scratch [narrowBytes]byte
+	if size := r.selectNarrow(scratch[:], slots); size > 0 {
+		return Row(scratch[:size])
+	}
+	values := make([]Value, 0, 16)
+	for _, slot := range slots {
+		values = append(values, r.Get(slot))
+	}
+	return Pack(values...)
+}
+
+// selectNarrow is to Select what packNarrow is to Pack, but b must be zero.
+func (r Row) selectNarrow(b []byte, slots []int) int {
+	start := 2 + 2*len(slots)
+	if r[0] != 1 || start+math.MaxUint8 > len(b) {
+		return 0
+	}
+	b[0], b[1] = 1, byte(len(slots))
+	count, end := int(r[1]), 0
+	ends, data := r[2+count:][:count], r[2+2*count:]
+	for i, slot := range slots {
+		if slot < count {
+			from := 0
+			if slot > 0 {
+				from = int(ends[slot-1])
+			}
+			part := data[from:ends[slot]]
+			if end+len(part) > math.MaxUint8 {
+				return 0
+			}
+			b[2+i], end = r[2+slot], end+copy(b[start+end:], part)
+		}
+		b[2+len(slots)+i] = byte(end)
+	}
+	return start + end
+}
+
 func (r Row) number(at, width int) int {
 	switch width {
 	case 1:

@@ -23,6 +23,14 @@ func TestEachWayOfPackingGivesTheSameBytes(t *testing.T) {
 		if got := Pack(values...); got != want || !slices.Equal(got.AppendValues(nil), values) {
 			t.Fatalf("%v packs as %x, and reads as %v", values, got, got.AppendValues(nil))
 		}
+		slots, chosen := make([]int, random.IntN(40)), []Value{}
+		for i := range slots {
+			slots[i] = random.IntN(len(values) + 2)
+			chosen = append(chosen, want.Get(slots[i]))
+		}
+		if got := want.Select(slots); got != Pack(chosen...) {
+			t.Fatalf("slots %v of %v are %x", slots, values, got)
+		}
 		made, wanted = append(made, arena.Pack(values...)), append(wanted, want)
 	}
 	if !slices.Equal(made, wanted) {
