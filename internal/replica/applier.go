@@ -39,6 +39,7 @@ type applier struct {
 
 	// It is also due when the log has taken longer to apply than the last one took to write, as that is what a restart would take.
 	logNanos, checkpointNanos atomic.Int64
+	restedNanos               atomic.Int64 // of the one that is being written, which do not count
 }
 
 // leastReplay is a wait at a restart that is not worth a checkpoint.
@@ -185,7 +186,7 @@ func (a *applier) Snapshot() (raft.FSMSnapshot, error) {
 	case <-a.checkpointDue:
 	default:
 	}
-	s := &snapshot{chain: chainState{a.last, uint64(len(a.partial)), uint64(cap(a.partial))}, partial: a.partial}
+	s := &snapshot{applier: a, chain: chainState{a.last, uint64(len(a.partial)), uint64(cap(a.partial))}, partial: a.partial}
 	return s, contain(func() (err error) {
 		s.machine, err = a.machine.Checkpoint()
 		return err
@@ -227,6 +228,7 @@ func (a *applier) restore(r io.Reader) error {
 }
 
 type snapshot struct {
+	applier *applier
 	chain   chainState
 	partial []byte
 	machine io.WriterTo
@@ -241,7 +243,7 @@ func (s *snapshot) Persist(sink raft.SnapshotSink) error {
 	case file.putOff(s.write):
 		return nil
 	}
-	return file.fail(s.write(sink))
+	return file.fail(s.write(s.applier.pace(sink)))
 }
 
 func (s *snapshot) write(w io.Writer) error {

@@ -330,7 +330,7 @@ func (r *Replica) Checkpoint() error {
 		return sqlerr.From(cmp.Or(r.Err(), err))
 	}
 	r.applier.checkpointBytes.Store(r.checkpoints.newest().Size)
-	r.applier.checkpointNanos.Store(int64(time.Since(began)))
+	r.applier.checkpointNanos.Store(int64(time.Since(began)) - r.applier.restedNanos.Swap(0))
 	return nil
 }
 

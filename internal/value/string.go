@@ -77,9 +77,12 @@ func parseBytea(s string, _ *time.Location) (Value, error) {
 
 // parseHexBytea reads pairs of digits, which may have blanks between them.
 func parseHexBytea(digits string) (Value, error) {
-	b := make([]byte, 0, len(digits)/2)
+	b, err := hex.DecodeString(digits)
+	if err == nil { // it has no blanks, which take far longer to look for
+		return String(string(b)), nil
+	}
+	b = b[:0]
 	for run := range strings.FieldsFuncSeq(digits, func(r rune) bool { return strings.ContainsRune(blanks, r) }) {
-		var err error
 		if b, err = hex.AppendDecode(b, []byte(run)); err != nil {
 			return Null, sqlerr.New(sqlerr.InvalidParameterValue, "invalid hexadecimal data: %s",
 				strings.TrimPrefix(err.Error(), "encoding/hex: "))
