@@ -5,7 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags=-w -o /heddle ./cmd/heddle
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -pgo=cmd/heddle/release.pgo -trimpath -ldflags=-w -o /heddle ./cmd/heddle
 
 # Alpine brings the authorities that connectors trust, and wget for the health check.
 FROM alpine:3.22

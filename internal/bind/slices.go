@@ -143,8 +143,21 @@ func (b *binder) perWindow(n plan.Node) plan.Node {
 		keys = n.Partition
 	}
 	n = plan.MapInputs(n, b.perWindow)
-	if !slices.ContainsFunc(keys, b.closings.Has) || !plan.Events(plan.Inputs(n)[0]) {
+	if !slices.ContainsFunc(keys, b.closings.Without(padded(n)).Has) || !plan.Events(plan.Inputs(n)[0]) {
 		return n
 	}
 	return &plan.Occur{Input: plan.MapInputs(n, func(events plan.Node) plan.Node { return &plan.Instant{Input: events} })}
+}
+
+// padded returns the columns that an outer join in n may make NULL, which then stands for many windows.
+func padded(n plan.Node) (columns expr.ColumnSet) {
+	if j, ok := n.(*plan.Join); ok && j.Kind == plan.FullJoin {
+		return plan.Produces(n)
+	} else if ok && j.Kind == plan.LeftJoin {
+		columns = plan.Produces(j.Right)
+	}
+	for _, input := range plan.Inputs(n) {
+		columns = columns.Union(padded(input))
+	}
+	return columns
 }

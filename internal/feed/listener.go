@@ -93,9 +93,7 @@ func (l *listener) push(c commit) {
 	}
 	w := &o.waiting
 	w.list = append(w.list, parcel{l, c.shape, len(c.changes), c.deferred, l.failure})
-	for _, change := range c.changes { // there are seldom enough to repay a call
-		w.changes = append(w.changes, change)
-	}
+	w.changes = append(w.changes, c.changes...)
 	if o.delivering {
 		w.bytes += c.size()
 	} else if len(w.list) == 1 {

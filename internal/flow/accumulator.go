@@ -100,9 +100,10 @@ func (d *distinctIntegers) Add(env *expr.Env, args []value.Value, copies int) er
 	} else {
 		d.copies[n] = after
 	}
-	if after == copies {
+	switch after {
+	case copies:
 		return d.Accumulator.Add(env, args, 1)
-	} else if after == 0 {
+	case 0:
 		return d.Accumulator.Add(env, args, -1)
 	}
 	return nil

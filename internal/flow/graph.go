@@ -5,7 +5,6 @@ import (
 
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
-	"github.com/heddledb/heddle/internal/prefetch"
 	"github.com/heddledb/heddle/internal/shelf"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
@@ -242,9 +241,7 @@ func (g *Graph) pass(n *node, changes []table.Change) (next *node) {
 
 // rewire is called when a node has gained or lost a consumer or its audience.
 func (n *node) rewire() {
-	if m, ok := n.op.(*selector); ok {
-		m.trail, m.offers = prefetch.List{}, 0 // or its texts would keep a window alive
-	}
+	n.forgetTrail()
 	if n.sole = nil; n.audience == nil && len(n.consumers) == 1 && len(n.consumers[0].to.inputs) == 1 {
 		n.sole = n.consumers[0].to
 	}

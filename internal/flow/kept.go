@@ -25,9 +25,8 @@ type Kept struct {
 	root     *node // nil once detached
 	place    int   // in root.queries, if there is a sink
 
-	digest digest
-	order  []sortSlot
-	work   []*construction // what Start waits for, inputs first
+	order []sortSlot
+	work  []*construction // what Start waits for, inputs first
 }
 
 // construction is the making of one node's state. Any query that needs the node may do it, so none depends
@@ -79,7 +78,7 @@ func (g *Graph) AttachOn(t *Timeline, q *Query, saved []State) *Kept {
 	g.serials++
 	t.users++
 	g.placing = placement{t, saved, g.serials}
-	k := &Kept{Grounds: q.Grounds, graph: g, timeline: t, root: g.acquire(q.root), digest: q.digest, order: q.order}
+	k := &Kept{Grounds: q.Grounds, graph: g, timeline: t, root: g.acquire(q.root), order: q.order}
 	g.placing = placement{}
 	k.gather(k.root, nil)
 	return k
@@ -194,9 +193,6 @@ func (k *Kept) Failure() error {
 
 // Timed reports whether k is attached, and depends on the time or on a stream.
 func (k *Kept) Timed() bool { return k.root != nil && k.root.tie != ofGraph }
-
-// Keeps reports whether k was attached as a query that is the Same as q.
-func (k *Kept) Keeps(q *Query) bool { return k.digest == q.digest }
 
 // MemoryBytes estimates a started query's share of the state that it uses.
 func (k *Kept) MemoryBytes() int {

@@ -132,7 +132,7 @@ func TestNewColumnsAndIndexesLeaveAQueryTheSame(t *testing.T) {
 	w.exec("ALTER TABLE orders ADD extra int", "CREATE INDEX ON orders (account)", "DROP INDEX fills_order_id_idx",
 		"UPDATE orders SET extra = 1")
 	for _, s := range []*watcher{plain, joined} {
-		if again := w.prepare(s.text, nil).query; !s.query.Same(again) || !s.kept.Keeps(again) || s.calls > 0 {
+		if again := w.prepare(s.text, nil).query; !s.query.Same(again) || s.calls > 0 {
 			s.fatalf("has changed")
 		}
 	}

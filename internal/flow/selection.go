@@ -100,11 +100,7 @@ type selector struct {
 }
 
 // step has nothing left to do: the input's audience has tested and projected.
-func (*selector) step(in inbox, out *output) {
-	for _, c := range in[0] {
-		out.changes = append(out.changes, c)
-	}
-}
+func (*selector) step(in inbox, out *output) { out.changes = append(out.changes, in[0]...) }
 
 func (m *selector) read(v *view, r *reading, yield func(table.Change) bool) bool {
 	input := v.inputs[0]

@@ -39,6 +39,15 @@ func (m *selector) survey() {
 	}
 }
 
+// forgetTrail empties the one that may lead through n, whose texts would keep alive what has been dropped.
+func (n *node) forgetTrail() {
+	if m, ok := n.op.(*selector); ok {
+		m.trail, m.offers = prefetch.List{}, 0
+	} else if len(n.inputs) == 1 {
+		n.inputs[0].forgetTrail()
+	}
+}
+
 // Parts implements prefetch.Whole.
 func (m *runner) Parts(l *prefetch.List) {
 	l.Fields(&m.machine, &m.changes)
