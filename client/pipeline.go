@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -77,11 +78,19 @@ func (l *lane) submit(ctx context.Context, k *call) error {
 	case err := <-k.done:
 		return err
 	case <-ctx.Done():
+		l.withdraw(k)
 		k.borrowing.Lock()
 		defer k.borrowing.Unlock()
 		k.abandoned = true
 		return context.Cause(ctx)
 	}
+}
+
+// withdraw forgets a call if it is still waiting, so that those which give up during an outage do not pile up.
+func (l *lane) withdraw(k *call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting = slices.DeleteFunc(l.waiting, func(other *call) bool { return other == k })
 }
 
 // shuttle makes one flight after another until no call is waiting.

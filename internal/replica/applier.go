@@ -74,7 +74,7 @@ func (a *applier) Apply(entry *raft.Log) (answer any) {
 	a.reach(entry.Index)
 	a.logBytes.Add(int64(len(entry.Data)) + entryOverheadBytes)
 	slow := a.logNanos.Add(int64(time.Since(began))) >= max(int64(leastReplay), a.checkpointNanos.Load())
-	if a.partial == nil && (slow || a.outgrown(a.leastBytes)) {
+	if replayed := !a.checkpoints.directory.volatile; a.partial == nil && (slow && replayed || a.outgrown(a.leastBytes)) {
 		bell.Ring(a.checkpointDue)
 	}
 	return answer

@@ -237,6 +237,9 @@ func (t *transport) voters(term uint64) (heard []raft.ServerID, needed int) {
 	return heard, all/2 + 1 - own
 }
 
+// longestUsualDelay leaves out a delay that was this node's own pause.
+const longestUsualDelay = 100 * time.Millisecond
+
 // askQuickest starts a round, with no more followers than a majority needs. It returns how long they usually take.
 func (t *transport) askQuickest(term uint64) (round uint64, usual time.Duration) {
 	t.mu.Lock()
@@ -250,7 +253,7 @@ func (t *transport) askQuickest(term uint64) (round uint64, usual time.Duration)
 			t.dispatch(id, f)
 		}
 	}
-	return t.round, usual
+	return t.round, min(usual, longestUsualDelay)
 }
 
 // askAll is for a round that has waited too long. Whoever has held it up is no longer among the quickest.
