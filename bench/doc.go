@@ -3,5 +3,5 @@
 //
 //	go test ./bench -bench . -benchtime 1x -timeout 3h
 //
-// The figures are in docs/performance.md.
+// The script run does so for the comparisons with peers, and writes their table. The figures are in docs/performance.md.
 package bench
