@@ -94,19 +94,13 @@ func BenchmarkBesideEsper(b *testing.B) {
 	}
 }
 
-// esperOptions are those under which it is faster: for the workloads that hold the most, G1 and a heap that grows, and for
-// the others a fixed heap and the collector whose barriers are cheapest.
-func esperOptions(w workload) []string {
-	if w.name == "averages" || w.name == "filters-10000" {
-		return []string{"-XX:+UseG1GC"}
-	}
-	return []string{"-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:ReservedCodeCacheSize=1g"}
-}
+// esperOptions are for throughput: a heap of fixed size, the collector whose barriers are cheapest, and room for all its code.
+var esperOptions = []string{"-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:ReservedCodeCacheSize=1g"}
 
 func compareWithEsper(b *testing.B, w workload) {
 	statements := filepath.Join(b.TempDir(), "statements")
 	must(b, os.WriteFile(statements, []byte(strings.Join(w.statements, "\n")), 0o600))
-	peer := compileJava(b, "esper", *esperPath).start(b, append(esperOptions(w), "Peer", w.source, statements)...)
+	peer := compileJava(b, "esper", *esperPath).start(b, append(esperOptions, "Peer", w.source, statements)...)
 	var seconds, outputs, peerBytes float64
 	warmUp, steps := 20*time.Second, 0
 	if len(w.statements) >= 1000 {
