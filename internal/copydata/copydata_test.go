@@ -153,3 +153,45 @@ func FuzzFormats(f *testing.F) {
 		}
 	})
 }
+
+func TestReadingAhead(t *testing.T) {
+	const rows, lines = 40_000, 80_000
+	var want [][]value.Value
+	for n := range int64(rows) {
+		want = append(want, []value.Value{value.Int(n), value.String("two\nlines" + strings.Repeat("x", int(n%50)))})
+	}
+	want[rows/2][1] = value.String("long\n" + strings.Repeat("y", 3*batchBytes))
+	text := writeAll(t, "CSV", want)
+	broken := iotest.ErrReader(sqlerr.New(sqlerr.QueryCanceled, "the client gave up"))
+	for _, c := range []struct {
+		name    string
+		after   io.Reader
+		failure string
+	}{
+		{"the end", strings.NewReader(""), ""},
+		{"an end marker", strings.NewReader("\\.\nignored"), ""},
+		{"a bad value", strings.NewReader("x,y\n" + text), fmt.Sprint("22P02 COPY, line ", lines+1, ", column n")},
+		{"a bad value before a failed read", io.MultiReader(strings.NewReader("x,y\n"), broken), fmt.Sprint("22P02 COPY, line ", lines+1, ", column n")},
+		{"a bad byte", strings.NewReader("1,\xff\n"), fmt.Sprint("22021 COPY, line ", lines+1)},
+		{"a failed read", broken, fmt.Sprint("57014 COPY, line ", lines+1)},
+	} {
+		got, err := readAll(t, "CSV", io.MultiReader(strings.NewReader(text), c.after))
+		if failure := describe(nil, err); failure != c.failure || !slices.EqualFunc(got, want, slices.Equal) {
+			t.Errorf("%s: %d rows and %q, want all %d and %q", c.name, len(got), failure, rows, c.failure)
+		}
+	}
+}
+
+func TestLineIsThatOfTheRowGiven(t *testing.T) {
+	const rows = 100_000
+	o, _ := options(t, "")
+	r, err := NewReader(strings.NewReader(strings.Repeat("1\tsome words\n", rows)), o, columns, time.UTC)
+	for line, row := 1, make([]value.Value, len(columns)); line <= rows && err == nil; line++ {
+		if err = r.Read(row); r.Line() != line {
+			t.Fatalf("row %d is said to be on line %d", line, r.Line())
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}

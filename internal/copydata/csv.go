@@ -28,8 +28,8 @@ func (r *Reader) endsQuoted(line []byte, quoted bool) bool {
 
 // cutCSV reads the first field of a line in CSV, and returns how many bytes it took. As in PostgreSQL, quotes may
 // surround any part of a field.
-func (r *Reader) cutCSV(line string) (f field, length int, err error) {
-	o := &r.options
+func (p *parser) cutCSV(line string) (f field, length int, err error) {
+	o := &p.options
 	var out strings.Builder
 	copied, quoted := 0, false
 	for ; length < len(line) && (quoted || line[length] != o.delimiter); length++ {

@@ -3,6 +3,7 @@ package copydata
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 
@@ -13,13 +14,6 @@ const (
 	byteOrderMark = "\uFEFF"
 	endMarker     = `\.`
 )
-
-// field is a value of the text or CSV format, with its escapes and quotes resolved.
-type field struct {
-	text    string
-	escaped bool // it had escapes or quotes
-	null    bool
-}
 
 // startLines reads what precedes the rows of the text and CSV formats.
 func (r *Reader) startLines() error {
@@ -37,87 +31,40 @@ func (r *Reader) startLines() error {
 	if err != nil {
 		return err
 	}
-	if !r.options.matchHeader {
-		return r.skip(line)
-	}
-	if err := r.split(line); err != nil {
-		return err
-	}
-	for i, column := range r.columns {
-		if got := r.fields[i].text; got != column.Name {
-			return malformed("column name mismatch in header line field %d: got %.100q, expected %q", i+1, got, column.Name)
-		}
-	}
-	return nil
+	return r.checkHeader(string(line))
 }
 
 func (r *Reader) readLineRow(row []value.Value) error {
+	if r.lineBytes > promptBytes {
+		return r.readBatchedRow(row)
+	}
 	line, err := r.readLine()
 	if err != nil {
 		return err
 	}
-	if err := r.split(line); err != nil {
-		return err
-	}
-	for i, f := range r.fields {
-		if f.null && !r.forceNotNull[i] || r.forceNull[i] && f.escaped && f.text == r.options.null {
-			row[i] = value.Null
-		} else if row[i], err = value.ParseText(f.text, r.columns[i].Type, r.zone); err != nil {
-			r.column = r.columns[i].Name
-			return err
-		}
-	}
-	return nil
+	r.lineBytes += len(line) + 1
+	return r.parse(string(line), row)
 }
 
-// split sets fields to one for each column.
-func (r *Reader) split(line string) error {
-	r.fields = r.fields[:0]
-	more := line != "" || len(r.columns) > 0
-	for _, column := range r.columns {
-		if !more {
-			return malformed("missing data for column %q", column.Name)
-		}
-		f, length, err := r.cut(line)
-		if err != nil {
-			r.column = column.Name
-			return err
-		}
-		f.null = line[:length] == r.options.null
-		r.fields = append(r.fields, f)
-		if more = length < len(line); more {
-			line = line[length+1:]
-		}
-	}
-	if more {
-		return malformed("extra data after last expected column")
-	}
-	return nil
-}
-
-// readLine returns the text of the next row, without its line ending.
-func (r *Reader) readLine() (string, error) {
+// readLine returns the next row without its line ending. The bytes are valid until the next read.
+func (r *Reader) readLine() ([]byte, error) {
 	raw, err := r.readRawLine()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	for _, ending := range []byte("\n\r") {
 		if n := len(raw) - 1; n >= 0 && raw[n] == ending && (r.options.csv() || !endsInEscape(raw[:n])) {
 			raw = raw[:n]
 		}
 	}
-	line := string(raw)
-	if line == endMarker {
-		if _, err := io.Copy(io.Discard, r.input); err != nil {
-			return "", err
-		}
-		return "", io.EOF
+	if string(raw) == endMarker {
+		_, err := io.Copy(io.Discard, r.input)
+		return nil, cmp.Or(err, io.EOF)
 	}
-	return line, value.CheckText(line)
+	return raw, nil
 }
 
-// readRawLine reads up to the first newline that is not escaped or quoted, or to the end of the input. The bytes are valid
-// until the next read.
+// readRawLine reads up to the first newline that is not escaped or quoted, or to the end of the input.
 func (r *Reader) readRawLine() ([]byte, error) {
 	r.buffer = r.buffer[:0]
 	r.line++
@@ -156,23 +103,3 @@ func (r *Reader) goesOn(text []byte, scanned int, quoted bool) bool {
 }
 
 func endsInEscape(text []byte) bool { return (len(text)-len(bytes.TrimRight(text, `\`)))%2 == 1 }
-
-// skip checks the form of a line whose fields are not wanted. A file whose lines end in CR alone is one such
-// line, and must not pass for a header with no rows.
-func (r *Reader) skip(line string) error {
-	for {
-		_, length, err := r.cut(line)
-		if err != nil || length == len(line) {
-			return err
-		}
-		line = line[length+1:]
-	}
-}
-
-// cut returns the first field of a line, and its length there.
-func (r *Reader) cut(line string) (field, int, error) {
-	if r.options.csv() {
-		return r.cutCSV(line)
-	}
-	return r.cutText(line)
-}

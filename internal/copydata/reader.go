@@ -25,19 +25,15 @@ func malformed(format string, args ...any) error {
 
 // Reader reads the rows of COPY FROM.
 type Reader struct {
-	input   *bufio.Reader
-	options Options
-	columns []Column
-	zone    *time.Location
-
-	forceNotNull, forceNull []bool
-
-	started bool
-	line    int
-	column  string // the one being read, if any
-
+	parser
+	input  *bufio.Reader
 	buffer []byte
-	fields []field
+
+	started   bool
+	line      int
+	lineBytes int // that have been read one by one
+
+	current, ahead *batch // nil until it reads ahead
 }
 
 // NewReader returns a reader of rows that have the given columns. It reads nothing yet.
@@ -54,8 +50,8 @@ func NewReader(r io.Reader, o Options, columns []Column, zone *time.Location) (*
 		return nil, err
 	}
 	return &Reader{
-		input: bufio.NewReaderSize(r, readBufferBytes), options: o, columns: columns, zone: zone,
-		forceNotNull: forceNotNull, forceNull: forceNull,
+		parser: parser{options: o, columns: columns, zone: zone, forceNotNull: forceNotNull, forceNull: forceNull},
+		input:  bufio.NewReaderSize(r, readBufferBytes),
 	}, nil
 }
 

@@ -14,8 +14,8 @@ const (
 )
 
 // cutText reads the first field of a line in the text format, and returns how many bytes it took.
-func (r *Reader) cutText(line string) (f field, length int, err error) {
-	for length = r.plainBytes(line); length < len(line) && line[length] != r.options.delimiter; length++ {
+func (p *parser) cutText(line string) (f field, length int, err error) {
+	for length = p.plainBytes(line); length < len(line) && line[length] != p.options.delimiter; length++ {
 		switch line[length] {
 		case '\\':
 			f.escaped = true
@@ -26,15 +26,15 @@ func (r *Reader) cutText(line string) (f field, length int, err error) {
 	}
 	length = min(length, len(line))
 	f.text = line[:length]
-	if f.escaped && f.text != r.options.null {
+	if f.escaped && f.text != p.options.null {
 		f.text, err = unescape(f.text)
 	}
 	return f, length, err
 }
 
 // plainBytes is how many a line has before the first that is special. Three searches are quicker than one loop.
-func (r *Reader) plainBytes(line string) int {
-	for _, special := range [...]byte{r.options.delimiter, '\\', '\r'} {
+func (p *parser) plainBytes(line string) int {
+	for _, special := range [...]byte{p.options.delimiter, '\\', '\r'} {
 		if i := strings.IndexByte(line, special); i >= 0 {
 			line = line[:i]
 		}
