@@ -61,6 +61,8 @@ type socket struct {
 	held    []byte // whole replies that precede out; guarded by writing
 	broken  bool   // a write failed, perhaps in the middle of a message; guarded by writing
 
+	patrolsLeft atomic.Int64 // until the client has stalled for too long; 0 unless the owner is waiting for it
+
 	state       atomic.Int32
 	ahead       []byte // the watcher's while there is one
 	watcherDone chan struct{}
@@ -80,11 +82,9 @@ func (s *socket) Read(p []byte) (n int, err error) {
 	s.dismissWatcher()
 	s.reads++
 	defer s.state.Store(working)
-	if patience := s.patience(); patience > 0 {
-		_ = s.conn.SetReadDeadline(time.Now().Add(patience)) // if this fails, so does the read
-		defer s.conn.SetReadDeadline(time.Time{})            //nolint:errcheck // as above
-	}
-	// The server ends life before it interrupts a read, so one of the two is seen even if a deadline was just set.
+	s.beginWait()
+	defer s.patrolsLeft.Store(0)
+	// The server ends life before it interrupts a read, so one of the two is seen even if the watcher's deadline was just lifted.
 	if s.life.Err() != nil {
 		return 0, context.Cause(s.life)
 	}
@@ -96,26 +96,28 @@ func (s *socket) Read(p []byte) (n int, err error) {
 		return n, nil
 	}
 	if n, err = s.stream.Read(p); err != nil {
-		return n, s.fail(err)
+		return n, s.fail()
 	}
 	return n, nil
 }
 
-// fail ends the connection after a failed read or write, and returns the first reason that it had to end.
-func (s *socket) fail(err error) error {
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		s.end(errIdle)
+// beginWait limits a wait for the client. The patrols count it, since a deadline would move a timer twice for each.
+func (s *socket) beginWait() {
+	if patience := s.patience(); patience > 0 {
+		s.patrolsLeft.Store(int64((patience-1)/patrolPeriod) + 2) // the first may come at once
 	}
+}
+
+// fail ends the connection after a failed read or write, and returns the first reason that it had to end.
+func (s *socket) fail() error {
 	s.end(errDisconnected)
 	return context.Cause(s.life)
 }
 
 // flush sends all output.
 func (s *socket) flush() error {
-	if patience := s.patience(); patience > 0 {
-		_ = s.conn.SetWriteDeadline(time.Now().Add(patience)) // if this fails, so does the write
-		defer s.conn.SetWriteDeadline(time.Time{})            //nolint:errcheck // as above
-	}
+	s.beginWait()
+	defer s.patrolsLeft.Store(0)
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if len(s.held) > 0 {
@@ -160,13 +162,19 @@ func (s *socket) write(buffer *[]byte) error {
 	}
 	if _, err := s.stream.Write(data); err != nil {
 		s.broken = true
-		return s.fail(err)
+		return s.fail()
 	}
 	return nil
 }
 
-// patrol starts a watcher if the owner has not come back for input since the last patrol.
+// patrol starts a watcher if the owner has not come back for input since the last patrol, and cuts off a client that stalls.
 func (s *socket) patrol() {
+	if left := s.patrolsLeft.Load(); left > 0 && s.patrolsLeft.CompareAndSwap(left, left-1) && left == 1 {
+		s.end(errIdle)
+		if s.interruptRead(); s.state.Load() != reading {
+			_ = s.conn.SetWriteDeadline(longAgo) // as for that
+		}
+	}
 	if !s.state.CompareAndSwap(working, slow) && s.state.CompareAndSwap(slow, watched) {
 		go s.watch()
 	}
@@ -197,8 +205,10 @@ func (s *socket) dismissWatcher() {
 	}
 }
 
+var longAgo = time.Unix(1, 0)
+
 func (s *socket) interruptRead() {
-	_ = s.conn.SetReadDeadline(time.Unix(1, 0)) // this fails only once the connection is closed
+	_ = s.conn.SetReadDeadline(longAgo) // this fails only once the connection is closed
 }
 
 // close sends the last output. If the client may still be sending, it then takes that: closing a connection with unread

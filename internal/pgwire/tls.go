@@ -29,7 +29,7 @@ func (c *connection) encrypt() error {
 	stream := tls.Server(c.socket.conn, c.tlsConfig())
 	if err := stream.HandshakeContext(c.socket.life); err != nil {
 		c.server.refusals.Note(c.socket.conn, "the TLS handshake failed", "error", err)
-		return c.socket.fail(err)
+		return c.socket.fail()
 	}
 	c.socket.stream = stream
 	return nil
