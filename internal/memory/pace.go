@@ -15,6 +15,9 @@ const (
 	// A heap that is mostly pointers, as one of subscriptions is, costs far more to mark, and is collected less often.
 	linkedGarbageFactor, maxLinkedGarbageBytes = 4, 96 << 20
 
+	// While the data grows, much of what is allocated is no garbage, and collecting as often would only mark it all again.
+	growthFactor, maxGrowthBytes = 4, 256 << 20
+
 	pacePeriod = 200 * time.Millisecond
 	// quietBytes is the most that a process allocates in a period and still counts as idle.
 	quietBytes = 256 << 10
@@ -36,9 +39,12 @@ func Pace(ctx context.Context, limit int64) {
 	defer ticker.Stop()
 	var percent, quiet int
 	var seen, returned uint64 // bytes allocated, as of the last period and the last return
+	var live, grown uint64    // as of the last collection, and since the one before
 	for ctx.Err() == nil {
-		live := max(read("/gc/heap/live:bytes"), minGarbageBytes/8)
-		garbage := max(live/garbageShare, minGarbageBytes)
+		if found := max(read("/gc/heap/live:bytes"), minGarbageBytes/8); found != live || quiet >= quietPeriods {
+			live, grown = found, found-min(found, live)
+		}
+		garbage := max(live/garbageShare, minGarbageBytes, min(grown*growthFactor, live, maxGrowthBytes))
 		if linked := read("/gc/scan/heap:bytes"); linked > live/2 {
 			garbage = max(garbage, min(linked*linkedGarbageFactor, maxLinkedGarbageBytes))
 		}
