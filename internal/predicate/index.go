@@ -1,7 +1,6 @@
 package predicate
 
 import (
-	"maps"
 	"slices"
 	"time"
 	"unsafe"
@@ -46,7 +45,7 @@ type family[T any] struct {
 	zone    *time.Location
 	hashed  []expr.Eval
 	ranged  expr.Eval // may be nil
-	buckets map[string]Intervals[uint64, member[T]]
+	buckets buckets[member[T]]
 }
 
 // Add enters an item at e. Its terms are to be evaluated in the given zone.
@@ -67,9 +66,9 @@ func (x *Index[T]) Add(e *Entry[T], c Condition, zone *time.Location, item T) {
 		x.arms++
 		f := x.familyOf(arm, zone)
 		for _, key := range keys {
-			bucket := f.buckets[key]
+			bucket := f.buckets.get(key)
 			bucket.Insert(span, x.arms, member[T]{item, e})
-			f.buckets[key] = bucket
+			f.buckets.set(key, bucket)
 		}
 		e.places[i] = place[T]{f, keys, span.From, x.arms}
 	}
@@ -87,7 +86,7 @@ func (x *Index[T]) familyOf(key Arm, zone *time.Location) *family[T] {
 	if f := x.named[string(name)]; f != nil {
 		return f
 	}
-	f := &family[T]{name: string(name), zone: zone, buckets: map[string]Intervals[uint64, member[T]]{}}
+	f := &family[T]{name: string(name), zone: zone}
 	for _, c := range key {
 		if c.Points != nil {
 			f.hashed = append(f.hashed, expr.Compile(c.Term, nil))
@@ -107,14 +106,11 @@ func (x *Index[T]) Remove(e *Entry[T]) {
 	for _, p := range e.places {
 		f := p.family
 		for _, key := range p.keys {
-			bucket := f.buckets[key]
-			if bucket.Delete(p.from, p.arm); bucket.Empty() {
-				delete(f.buckets, key)
-			} else {
-				f.buckets[key] = bucket
-			}
+			bucket := f.buckets.get(key)
+			bucket.Delete(p.from, p.arm)
+			f.buckets.set(key, bucket)
 		}
-		if len(f.buckets) == 0 {
+		if f.buckets.empty() {
 			delete(x.named, f.name)
 			x.families = slices.DeleteFunc(x.families, func(other *family[T]) bool { return other == f })
 		}
@@ -149,32 +145,33 @@ func (x *Index[T]) probe(f *family[T], env *expr.Env, yield func(T)) error {
 		}
 		x.key = value.AppendKey(x.key, v)
 	}
-	bucket, ok := f.buckets[string(x.key)]
-	if !ok {
+	bucket := f.buckets.get(x.borrowKey())
+	if bucket.Empty() {
 		return nil
 	}
-	var span table.Span
+	from, to := Key{}, unbounded
 	if f.ranged != nil {
 		v, err := f.ranged(env)
 		if err != nil {
 			return err
 		}
 		x.key = append(value.AppendKey(x.key[:0], v), 0)
-		next := unsafe.String(unsafe.SliceData(x.key), len(x.key)) // a search keeps nothing of it
-		span = table.Span{From: next[:len(next)-1], To: next}
+		next := x.borrowKey()
+		from, to = KeyOf(next[:len(next)-1]), KeyOf(next)
 	}
-	x.visit(bucket, span, yield)
+	x.visit(bucket, from, to, yield)
 	return nil
 }
 
+// borrowKey lends it to a search, which keeps nothing of it.
+func (x *Index[T]) borrowKey() string { return unsafe.String(unsafe.SliceData(x.key), len(x.key)) }
+
 func (x *Index[T]) sweep(f *family[T], yield func(T)) {
-	for _, key := range slices.Sorted(maps.Keys(f.buckets)) {
-		x.visit(f.buckets[key], table.Span{}, yield)
-	}
+	f.buckets.each(func(bucket Intervals[uint64, member[T]]) { x.visit(bucket, Key{}, unbounded, yield) })
 }
 
-func (x *Index[T]) visit(bucket Intervals[uint64, member[T]], span table.Span, yield func(T)) {
-	bucket.Meeting(span, func(_ uint64, m member[T]) bool {
+func (x *Index[T]) visit(bucket Intervals[uint64, member[T]], from, to Key, yield func(T)) {
+	bucket.meeting(from, to, func(_ uint64, m member[T]) bool {
 		if m.entry.found != x.probes {
 			m.entry.found = x.probes
 			yield(m.item)

@@ -64,12 +64,20 @@ func (t *Intervals[ID, V]) Meeting(span table.Span, yield func(ID, V) bool) bool
 }
 
 func (t *Intervals[ID, V]) meeting(from, to Key, yield func(ID, V) bool) bool {
-	for i := range t.list {
-		switch n := &t.list[i]; {
+	for i, list := 0, t.list; i < len(list); i++ {
+		n := &list[i]
+		if n.to.head < from.head { // as most do, which takes no more to tell
+			continue
+		}
+		switch {
 		case !n.from.before(to):
 			return true
 		case !from.before(n.to):
-		case n.beneath.Empty() && !yield(n.id, n.value), !n.beneath.meeting(from, to, yield):
+		case n.beneath.Empty():
+			if !yield(n.id, n.value) {
+				return false
+			}
+		case !n.beneath.meeting(from, to, yield):
 			return false
 		}
 	}

@@ -2,8 +2,9 @@ package predicate
 
 import (
 	"cmp"
-	"encoding/binary"
 	"strings"
+
+	"github.com/heddledb/heddle/internal/value"
 )
 
 // Key is an encoded key with its first bytes at hand, so that most comparisons need not fetch it from memory.
@@ -15,11 +16,7 @@ type Key struct {
 const headBytes = 8
 
 // KeyOf returns the Key of some bytes.
-func KeyOf(text string) Key {
-	var head [headBytes]byte
-	copy(head[:], text)
-	return Key{binary.BigEndian.Uint64(head[:]), text}
-}
+func KeyOf(text string) Key { return Key{value.KeyHead(text), text} }
 
 // String undoes KeyOf.
 func (a Key) String() string { return a.text }

@@ -2,7 +2,10 @@ package table
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
+
+	"github.com/heddledb/heddle/internal/value"
 )
 
 // packedKey is a key as a tree has it. Most are short, as whole numbers are, and so take no memory but their head.
@@ -14,10 +17,7 @@ type packedKey struct {
 const headBytes = 8
 
 func packKey(text string) packedKey {
-	var head [headBytes]byte
-	copy(head[:], text)
-	head[headBytes-1] = byte(min(len(text), headBytes))
-	return packedKey{binary.BigEndian.Uint64(head[:]), text}
+	return packedKey{value.KeyHead(text)&^math.MaxUint8 | uint64(min(len(text), headBytes)), text}
 }
 
 func (k packedKey) long() bool { return byte(k.head) == headBytes }

@@ -23,13 +23,23 @@ type Span struct {
 
 // Between returns the span of the keys from those that begin with low to those that begin with high.
 func Between(low, high []byte) Span {
-	for n := len(high); n > 0; n-- {
-		if high[n-1] != 0xff {
-			return Span{string(low), string(high[:n-1]) + string([]byte{high[n-1] + 1})}
+	high = beyond(append(make([]byte, 0, 64), high...))
+	return Span{string(low), string(high)}
+}
+
+// beyond overwrites a prefix with the first key after all that begin with it, which is empty if there is none.
+func beyond(prefix []byte) []byte {
+	for n := len(prefix); n > 0; n-- {
+		if prefix[n-1] != 0xff {
+			prefix[n-1]++
+			return prefix[:n]
 		}
 	}
-	return Span{From: string(low)}
+	return prefix[:0]
 }
+
+// Lend is Between for a search, which keeps nothing of its span. It overwrites high.
+func Lend(low, high []byte) Span { return Span{borrow(low), borrow(beyond(high))} }
 
 // Change is copies of a row joining a relation, or leaving it if Weight is negative.
 type Change struct {

@@ -227,12 +227,25 @@ func (t *tree[V]) walk(span Span, reverse bool, visit func(packedKey, V) bool) b
 	return t.root == nil || t.root.walk(packKey(span.From), packKey(span.To), reverse, visit)
 }
 
+// end returns the place after the last of n's values or children, from one on, that may have keys before k. Most walks are
+// probes, and end at once.
+func (n *node[V]) end(from int, k packedKey) int {
+	if n.children != nil {
+		from++
+	}
+	for near := min(from+2, n.keys.len()); from < near && n.keys.heads[from] != k.head; from++ {
+		if n.keys.heads[from] > k.head {
+			return from
+		}
+	}
+	end, _ := n.keys.search(from, k)
+	return end
+}
+
 func (n *node[V]) walk(low, high packedKey, reverse bool, visit func(packedKey, V) bool) bool {
 	from, to := n.place(low), n.keys.len()
 	if high.head != 0 {
-		if to = n.place(high); n.children != nil {
-			to++ // the child that the end falls in may have keys before it
-		}
+		to = n.end(from, high)
 	}
 	for step := range to - from {
 		i := from + step

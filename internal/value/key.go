@@ -151,3 +151,15 @@ func KeyBytes(keys string, t Type) int {
 	}
 	return 0
 }
+
+// KeyHead returns the first eight bytes of a key, padded with zeros, as a number that orders as they do.
+func KeyHead(key string) uint64 {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64([]byte(key[:8]))
+	}
+	var head uint64
+	for i := range len(key) {
+		head = head<<8 | uint64(key[i])
+	}
+	return head << (8 * (8 - len(key)) & 63)
+}
