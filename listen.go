@@ -89,9 +89,7 @@ func (l *listening[T]) Call(op feed.Op, old, next value.Row, err error) {
 }
 
 func (c *changer[T]) read(row value.Row, dst *T) error {
-	for slot := range c.values {
-		c.values[slot] = row.Get(slot)
-	}
+	row.Read(c.values)
 	return c.scan(c.values, dst)
 }
 

@@ -27,7 +27,7 @@ type Sender[T any] struct {
 type route[T any] struct {
 	inlet   *session.Inlet
 	encoder *govalue.Encoder[T] // nil for maps
-	slots   []int               // for its fields, if the inlet takes them; else nil
+	packer  *govalue.Packer[T]  // nil unless the inlet takes them
 }
 
 // NewSender checks, once, that a T fits a stream. T is a struct, whose fields go to columns by the names that [Query]
@@ -55,11 +55,12 @@ func findRoute[T any](db *DB, stream string) (*route[T], error) {
 	if r.encoder, err = govalue.NewEncoder[T](r.inlet.Columns); err != nil {
 		return nil, err
 	}
+	var slots []int
 	for _, column := range r.encoder.Columns {
-		r.slots = append(r.slots, r.inlet.Slots[column])
+		slots = append(slots, r.inlet.Slots[column])
 	}
-	if !r.encoder.Plain() || !r.inlet.Takes(r.slots) {
-		r.slots = nil
+	if r.inlet.Takes(slots) {
+		r.packer = r.encoder.Packer(slots, r.inlet.Width())
 	}
 	return r, nil
 }
@@ -69,10 +70,8 @@ func findRoute[T any](db *DB, stream string) (*route[T], error) {
 // In a database with no directory, a struct of strings, booleans, ints, float64s and times takes no allocation of its
 // own, provided that the stream has no default to fill in and no check.
 func (s *Sender[T]) Send(ctx context.Context, events ...T) error {
-	if r := s.route.Load(); r.slots != nil && ctx.Err() == nil {
-		sent, err := r.inlet.Send(len(events), func(i int, row []value.Value) bool {
-			return r.encoder.Encode(&events[i], row, r.slots)
-		})
+	if r := s.route.Load(); r.packer != nil && ctx.Err() == nil {
+		sent, err := r.inlet.Send(len(events), func(i int, row *value.Builder) bool { return r.packer.Pack(&events[i], row) })
 		if sent {
 			s.db.database.Deliver()
 			return public(err)

@@ -206,10 +206,10 @@ func (s *Subscription[T]) take(item feed.Item) (whole bool, err error) {
 	if item.Op == feed.Insert || item.Op == feed.Update {
 		dst, identity = &change.New, identity+1
 	}
-	s.row = s.row[:0]
-	for slot := range s.live.Fields {
-		s.row = append(s.row, item.Row.Get(slot))
+	if s.row == nil {
+		s.row = make([]value.Value, len(s.live.Fields))
 	}
+	item.Row.Read(s.row)
 	if s.kept != nil {
 		s.identities[identity] = string(value.Pack(s.row...))
 	}

@@ -30,16 +30,20 @@ func (e *Engine) nextMove(onlyLogged bool) int64 {
 	return wake
 }
 
-// settle brings every timeline as far as it may go. One can move another, by way of a rule.
+// settle brings every timeline as far as it may go. One can move another by way of a rule, but never itself.
 func (e *Engine) settle() {
-	if len(e.timelines) == 0 {
-		return
+	for _, t := range e.timelines {
+		if !t.InUse() {
+			e.dropIdleTimelines()
+			break
+		}
 	}
-	e.dropIdleTimelines()
-	for moved := true; moved; {
-		moved = false
-		for _, t := range e.timelines {
-			moved = e.catchUp(t) || moved
+	for next, settled := 0, 0; settled < len(e.timelines); settled++ {
+		if e.catchUp(e.timelines[next]) {
+			settled = 0
+		}
+		if next++; next == len(e.timelines) {
+			next = 0
 		}
 	}
 }

@@ -84,6 +84,7 @@ type Engine struct {
 	wake       atomic.Int64
 	errors     []ruleError   // of heddle.rule_errors
 	values     []value.Value // scratch
+	builder    value.Builder // likewise
 
 	views         map[catalog.ID]*view
 	subscriptions map[uint64]*subscription                  // by the name of their feed

@@ -93,11 +93,10 @@ func (u *rule) Receive(events []table.Change, failure error) {
 	}
 	u.failure = failure
 	for _, event := range events {
-		e.values = append(e.values[:0], make([]value.Value, catalog.FirstEventSlot)...)
-		for slot := range u.width {
-			e.values = append(e.values, event.Row.Get(slot))
-		}
-		row := value.Pack(e.values...)
+		e.builder.Begin(catalog.FirstEventSlot + u.width)
+		e.builder.Skip(catalog.FirstEventSlot)
+		e.builder.Copy(event.Row, 0, u.width)
+		row := e.builder.Row()
 		for range event.Weight {
 			e.emitted = append(e.emitted, emission{u, row, u.kept.Timeline().Now()})
 		}

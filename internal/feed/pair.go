@@ -36,7 +36,9 @@ type entry struct {
 // pair appends to dst what a reader is told of a net change: deletes, then updates, then inserts. A row
 // that leaves and one that joins with the same key are an update. What users could not see is left out.
 func (s *Shape) pair(dst []entry, changes []table.Change) []entry {
-	if len(changes) == 2 && changes[0].Weight*changes[1].Weight == -1 && s.sameKey(changes[0].Row, changes[1].Row) {
+	if len(changes) == 1 && changes[0].Weight > 0 {
+		return append(dst, entry{Insert, changes[0].Row, changes[0].Weight})
+	} else if len(changes) == 2 && changes[0].Weight*changes[1].Weight == -1 && s.sameKey(changes[0].Row, changes[1].Row) {
 		if changes[0].Weight > 0 {
 			return s.appendUpdate(dst, changes[1].Row, changes[0].Row)
 		}
@@ -135,9 +137,7 @@ func (s *Shape) Visible(row value.Row) value.Row {
 		return row
 	}
 	values := make([]value.Value, s.Width)
-	for slot := range values {
-		values[slot] = row.Get(slot)
-	}
+	row.Read(values)
 	return value.Pack(values...)
 }
 

@@ -15,7 +15,7 @@ func (c *aggregateCall) newAccumulator() (a expr.Accumulator) {
 		a = &sorted{c, newTree()}
 	}
 	if c.distinct && len(c.args) == 1 && c.fn.Kept != nil && value.SameKeys(c.args[0].Type, countType) {
-		return &distinctIntegers{Accumulator: a, copies: map[int64]int{}}
+		return &distinctIntegers{Accumulator: a}
 	} else if c.distinct {
 		return &distinct{Accumulator: a, args: len(c.args), spellings: map[string]bag{}}
 	}
@@ -86,19 +86,17 @@ func (d *distinct) Add(env *expr.Env, values []value.Value, copies int) error {
 // distinctIntegers is distinct for an integer, which has only one spelling.
 type distinctIntegers struct {
 	expr.Accumulator
-	copies map[int64]int
+	counts counts
 	nulls  int
 }
 
 func (d *distinctIntegers) Add(env *expr.Env, args []value.Value, copies int) error {
 	var after int
-	if n := args[0].Int(); args[0].IsNull() {
+	if args[0].IsNull() {
 		d.nulls += copies
 		after = d.nulls
-	} else if after = d.copies[n] + copies; after == 0 {
-		delete(d.copies, n)
 	} else {
-		d.copies[n] = after
+		after = d.counts.add(args[0].Int(), copies)
 	}
 	switch after {
 	case copies:

@@ -124,17 +124,29 @@ func (a *aggregator) read(v *view, r *reading, yield func(table.Change) bool) bo
 // folder folds rows into groups, for one goroutine at a time.
 type folder struct {
 	*aggregation
-	setting  setting
-	env      *expr.Env
-	by       tuple
-	operands []tuple // these two are for the calls that have accumulators
-	filters  []test  // nil for a call that has none
-	folded   []*aggregateCall
+	setting setting
+	env     *expr.Env
+	by      tuple
+	folded  []foldedCall // those that have accumulators
+	filters []filter     // each once, however many calls have it
 
 	touched  []touch
 	spelling []value.Value // of the keys at hand, and their fault
 	values   []value.Value
 	key      []byte
+}
+
+type foldedCall struct {
+	*aggregateCall
+	operands tuple
+	place    int // of its filter among the folder's, or -1
+}
+
+// filter is a test, and what it says of the row at hand.
+type filter struct {
+	test   test
+	wanted bool
+	err    error
 }
 
 // touch is a group that has changed, and the row that was last given for it.
@@ -146,16 +158,19 @@ type touch struct {
 
 func newFolder(a *aggregation, s setting) *folder {
 	f := &folder{aggregation: a, setting: s, env: s.newEnv(), by: newTuple(a.keys)}
+	var filters []*expr.Expr
 	for i, c := range a.calls {
 		if c.countsRows() {
 			continue
 		}
-		var filter test
+		call := foldedCall{&a.calls[i], newTuple(slices.Concat(c.args, exprsOf(c.order))), -1}
 		if c.filter != nil {
-			filter = compileTest(c.filter)
+			if call.place = indexOf(filters, c.filter); call.place < 0 {
+				call.place, filters = len(filters), append(filters, c.filter)
+				f.filters = append(f.filters, filter{test: compileTest(c.filter)})
+			}
 		}
-		f.folded, f.filters = append(f.folded, &a.calls[i]), append(f.filters, filter)
-		f.operands = append(f.operands, newTuple(slices.Concat(c.args, exprsOf(c.order))))
+		f.folded = append(f.folded, call)
 	}
 	return f
 }
@@ -200,14 +215,17 @@ func (f *folder) groupOf(all *groups, weight int) *group {
 func (f *folder) add(all *groups, c table.Change) {
 	setRow(f.env, 0, c.Row)
 	g := f.groupOf(all, c.Weight)
-	for i := range f.operands {
-		wanted, err := true, error(nil)
-		if f.filters[i] != nil {
-			wanted, err = f.filters[i](f.env)
+	for i := range f.filters {
+		f.filters[i].wanted, f.filters[i].err = f.filters[i].test(f.env)
+	}
+	for i := range f.folded {
+		call, wanted, err := &f.folded[i], true, error(nil)
+		if call.place >= 0 {
+			wanted, err = f.filters[call.place].wanted, f.filters[call.place].err
 		}
 		if wanted {
-			if err = f.operands[i].evaluate(f.env); err == nil {
-				err = g.accumulators[i].Add(f.env, f.operands[i].values, c.Weight)
+			if err = call.operands.evaluate(f.env); err == nil {
+				err = g.accumulators[i].Add(f.env, call.operands.values, c.Weight)
 			}
 		}
 		if err != nil {

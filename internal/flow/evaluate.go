@@ -2,7 +2,6 @@ package flow
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/heddledb/heddle/internal/expr"
@@ -147,34 +146,6 @@ func (t tuple) pack(env *expr.Env) (value.Row, error) {
 		return "", err
 	}
 	return value.Pack(t.values...), nil
-}
-
-// projection makes an operator's output rows.
-type projection struct {
-	tuple
-	passes bool  // the output is the first row, whatever it holds
-	slots  []int // of the first row, if the output is only those
-	leads  bool  // they are its leading ones
-}
-
-func newProjection(outputs []*expr.Expr) projection {
-	p := projection{tuple: newTuple(outputs), passes: outputs == nil, leads: true}
-	for slot, e := range outputs {
-		p.slots, p.leads = append(p.slots, slotOf(e, 0)), p.leads && slotOf(e, 0) == slot
-	}
-	if slices.Contains(p.slots, -1) {
-		p.slots = nil
-	}
-	return p
-}
-
-func (p *projection) row(env *expr.Env) (value.Row, error) {
-	if row := env.Columns[firstRow].List(); p.passes || p.leads && row != "" && row.Len() == len(p.evals) {
-		return row, nil
-	} else if p.slots != nil && row != "" {
-		return row.Select(p.slots), nil
-	}
-	return p.pack(env)
 }
 
 // test reports whether a condition is TRUE.

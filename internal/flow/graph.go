@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"slices"
-
 	"github.com/heddledb/heddle/internal/catalog"
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/shelf"
@@ -318,28 +316,4 @@ func reuse[T any](buffer []T) []T {
 		return buffer[:0]
 	}
 	return recycle(buffer)
-}
-
-// maxComparedChanges is how many changes are quicker compared with each other than hashed.
-const maxComparedChanges = 24
-
-// consolidate sums the weights of each row, and drops those that come to nothing. It may overwrite changes.
-func consolidate(changes []table.Change) []table.Change {
-	if len(changes) > maxComparedChanges {
-		var net table.Net
-		net.Add(changes...)
-		return net.Changes()
-	}
-	if len(changes) == 2 && changes[0].Row != changes[1].Row && changes[0].Weight*changes[1].Weight != 0 {
-		return changes
-	}
-	sums := changes[:0]
-	for _, c := range changes {
-		if i := slices.IndexFunc(sums, func(sum table.Change) bool { return sum.Row == c.Row }); i >= 0 {
-			sums[i].Weight += c.Weight
-		} else {
-			sums = append(sums, c)
-		}
-	}
-	return slices.DeleteFunc(sums, func(sum table.Change) bool { return sum.Weight == 0 })
 }

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/value"
 )
@@ -50,15 +52,14 @@ func (g *group) count(spelling []value.Value, alike bool, weight int) {
 	}
 }
 
-// spelling appends the values of so many keys, and their fault.
+// spelling returns the values of so many keys, and their fault, in the space of dst.
 func (g *group) spelling(dst []value.Value, keys int) []value.Value {
 	row := g.row
 	if g.rare != nil && g.rare.spellings.least.Row != "" {
 		row = g.rare.spellings.least.Row
 	}
-	for slot := range keys + 1 {
-		dst = append(dst, row.Get(slot))
-	}
+	dst = slices.Grow(dst[:0], keys+1)[:keys+1]
+	row.Read(dst)
 	return dst
 }
 

@@ -28,9 +28,9 @@ type seat struct {
 
 const leastSeats = 4
 
-var groupSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
-func hashOf(key []byte) uint64 { return maphash.Bytes(groupSeed, key) }
+func hashOf(key []byte) uint64 { return maphash.Bytes(hashSeed, key) }
 
 func appendKeys(key []byte, values []value.Value) []byte {
 	for _, v := range values {

@@ -58,8 +58,8 @@ func (x *indexing) start(g *Graph, n *node, s *spec) operator {
 		op.end = expr.Compile(x.upTo, nil)
 	}
 	if t, ok := n.inputs[0].op.(*source); ok {
-		op.relation, op.table = g.tables.Relation(t.id), g.tables.Table(t.id)
-		if op.number = x.in(op.relation); op.number >= 0 {
+		op.relation, op.live.table = g.tables.Relation(t.id), g.tables.Table(t.id)
+		if op.live.number = x.in(op.relation); op.live.number >= 0 {
 			return op
 		}
 	}
@@ -86,8 +86,7 @@ type indexer struct {
 	// If the input is a table:
 	tables   Tables
 	relation *catalog.Relation
-	table    table.Reader
-	number   int // of the index that serves, or -1
+	live     tableIndex // whose number is -1 unless it serves
 }
 
 func (x *indexer) newStore(on *shelf.Shelf) store {
@@ -117,15 +116,15 @@ func (x *indexer) follow() bool {
 	if now == nil {
 		return false // dropped under a query that is still being built, and will not be started
 	}
-	if x.table = x.tables.Table(now.ID); now == x.relation {
+	if x.live.table = x.tables.Table(now.ID); now == x.relation {
 		return false
 	}
 	x.relation = now
-	if x.number = x.in(x.relation); x.number >= 0 {
+	if x.live.number = x.in(x.relation); x.live.number >= 0 {
 		x.own = nil
 	} else if x.own == nil {
 		x.own = x.newStore(x.shelf)
-		return tableIndex{x.table, 0}.scan(table.Span{}, x.insert)
+		return tableIndex{x.live.table, 0}.scan(table.Span{}, x.insert)
 	}
 	return false
 }
@@ -140,14 +139,14 @@ func (x *indexer) rows() ordered {
 	if x.follow(); x.own != nil {
 		return x.own
 	}
-	return tableIndex{x.table, x.number}
+	return &x.live
 }
 
 func (x *indexer) snapshot() ordered {
 	if x.follow(); x.own != nil {
 		return x.own.snapshot()
 	}
-	return tableIndex{x.tables.Snapshot(x.relation.ID), x.number}
+	return tableIndex{x.tables.Snapshot(x.relation.ID), x.live.number}
 }
 
 // load fills a new index from its input, and completes its view.
@@ -159,7 +158,11 @@ func (x *indexer) load(v *view, r *reading) {
 
 func (x *indexer) step(in inbox, out *output) {
 	if !x.follow() && x.own != nil {
-		for _, c := range in[0] {
+		changes := in[0]
+		if len(changes) == 2 { // an update's new row goes in first, so that a node which is half full need not merge and split again
+			changes = []table.Change{changes[1], changes[0]}
+		}
+		for _, c := range changes {
 			x.insert(c)
 		}
 	}

@@ -44,7 +44,7 @@ func (m *meeter) step(in inbox, out *output) {
 	rows := m.index.op.(*indexer).rows()
 	for _, event := range in[m.side] {
 		if m.event, m.matched, m.out = event, false, out; m.aim(m.side, event.Row) {
-			rows.scan(table.Between(m.low, m.high), m.each)
+			rows.scan(table.Lend(m.low, m.high), m.each)
 		}
 		if m.shown(m.side, m.matched) != 0 {
 			out.take(m.output(m.side, event.Row, "", event.Weight))

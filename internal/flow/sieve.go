@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/heddledb/heddle/internal/expr"
 	"github.com/heddledb/heddle/internal/table"
 	"github.com/heddledb/heddle/internal/value"
@@ -36,7 +38,9 @@ func (s *selection) startSieve(g *Graph, from *spec) *sieve {
 func (m *sieve) borrowed() *code { return m.code }
 
 func (m *sieve) step(in inbox, out *output) {
-	m.env.Params = m.constants
+	if m.env.Params = m.constants; m.test == nil {
+		out.changes = slices.Grow(out.changes, len(in[0]))
+	}
 	for _, c := range in[0] {
 		if c.Weight < 0 && c.Row == m.last {
 			out.add(m.made, c.Weight)

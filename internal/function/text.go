@@ -163,13 +163,21 @@ func lowerASCII(s string) string { return flipCase(s, 'A', 'Z') }
 
 func upperASCII(s string) string { return flipCase(s, 'a', 'z') }
 
-func flipCase(s string, first, last rune) string {
-	return strings.Map(func(r rune) rune {
-		if first <= r && r <= last {
-			return r ^ caseBit
+func flipCase(s string, first, last byte) string {
+	var flipped []byte
+	var room [64]byte
+	for i := range len(s) {
+		if first <= s[i] && s[i] <= last {
+			if flipped == nil {
+				flipped = append(room[:0], s...)
+			}
+			flipped[i] ^= caseBit
 		}
-		return r
-	}, s)
+	}
+	if flipped == nil {
+		return s
+	}
+	return string(flipped)
 }
 
 func capitalizeWords(s string) string {

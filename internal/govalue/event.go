@@ -21,6 +21,7 @@ type encodedField struct {
 	offset   uintptr
 	plain    plain
 	optional bool // it points to that
+	skipped  int  // in a Packer: the slots before it that no field is for
 }
 
 // NewEncoder works out, once, which of some columns each field of a T is for, by the names that NewScanner goes by.
@@ -50,7 +51,7 @@ func NewEncoder[T any](columns []value.Field) (*Encoder[T], error) {
 			bits = bits.Elem()
 		}
 		e.Columns = append(e.Columns, place)
-		e.fields = append(e.fields, encodedField{field.Type, offsetOf(t, field.Index), plainOf(bits, to), bits != field.Type})
+		e.fields = append(e.fields, encodedField{field.Type, offsetOf(t, field.Index), plainOf(bits, to), bits != field.Type, 0})
 	}
 	return e, nil
 }
@@ -76,26 +77,50 @@ func namesOf(columns []value.Field) []string {
 	return names
 }
 
-// Plain reports whether Encode can be used: no field needs converting.
-func (e *Encoder[T]) Plain() bool {
-	return !slices.ContainsFunc(e.fields, func(f encodedField) bool { return f.plain == notPlain })
+// Packer makes the row of a T with no reflection and no allocation. It is safe for concurrent use.
+type Packer[T any] struct {
+	fields          []encodedField // in the order of their slots
+	width, trailing int            // slots: in all, and after those
 }
 
-// Encode sets row[slots[i]] to the value of the event's field i, with no reflection and no allocation. It returns false
-// if a value does not fit, and leaves it to the Arguments to say why.
-func (e *Encoder[T]) Encode(event *T, row []value.Value, slots []int) bool {
-	for i := range e.fields {
-		f, v, fits := &e.fields[i], value.Null, true
+// Packer returns one for rows of some width, given the slot of each field. It returns nil if a field needs converting.
+func (e *Encoder[T]) Packer(slots []int, width int) *Packer[T] {
+	if slices.ContainsFunc(e.fields, func(f encodedField) bool { return f.plain == notPlain }) {
+		return nil
+	}
+	p := &Packer[T]{width: width}
+	for slot := range width {
+		if i := slices.Index(slots, slot); i < 0 {
+			p.trailing++
+		} else {
+			field := e.fields[i]
+			field.skipped, p.trailing = p.trailing, 0
+			p.fields = append(p.fields, field)
+		}
+	}
+	return p
+}
+
+// Pack gives a builder the row of an event. It returns false if a value does not fit, and leaves it to the Arguments to say why.
+func (p *Packer[T]) Pack(event *T, row *value.Builder) bool {
+	row.Begin(p.width)
+	for i := range p.fields {
+		f := &p.fields[i]
+		if f.skipped > 0 {
+			row.Skip(f.skipped)
+		}
 		at := unsafe.Add(unsafe.Pointer(event), f.offset)
 		if f.optional {
 			at = *(*unsafe.Pointer)(at)
 		}
-		if at != nil {
-			v, fits = f.plain.load(at)
-		}
-		if row[slots[i]] = v; !fits {
+		if at == nil {
+			row.Skip(1)
+		} else if !f.plain.pack(at, row) {
 			return false
 		}
+	}
+	if p.trailing > 0 {
+		row.Skip(p.trailing)
 	}
 	return true
 }

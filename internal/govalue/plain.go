@@ -54,27 +54,32 @@ func plainOf(t reflect.Type, of value.Type) plain {
 	return notPlain
 }
 
-// load returns the value of a variable of p's Go type.
-func (p plain) load(at unsafe.Pointer) (v value.Value, fits bool) {
+// pack adds the value of a variable of p's Go type to a row.
+func (p plain) pack(at unsafe.Pointer, row *value.Builder) (fits bool) {
 	switch p {
 	case plainText:
-		return value.String(*(*string)(at)), value.CheckText(*(*string)(at)) == nil
-	case plainFloat:
-		return value.Float(*(*float64)(at)), true
+		row.AddString(*(*string)(at))
+		return value.CheckText(*(*string)(at)) == nil
 	case plainBigint, plainInteger:
 		n := *(*int64)(at)
-		return value.Int(n), n == int64(int32(n)) || p == plainBigint
+		row.AddInt(n)
+		return n == int64(int32(n)) || p == plainBigint
+	case plainFloat:
+		row.Add(value.Float(*(*float64)(at)))
 	case plainInt32:
-		return value.Int(int64(*(*int32)(at))), true
+		row.AddInt(int64(*(*int32)(at)))
 	case plainBool:
-		return value.Boolean(*(*bool)(at)), true
+		row.Add(value.Boolean(*(*bool)(at)))
+	default:
+		t := *(*time.Time)(at)
+		if p == plainWallClock && t.Location() != time.UTC {
+			t = value.WallClock(t, t.Location())
+		}
+		v, err := value.CheckedInstant(t)
+		row.AddInt(v.Int())
+		return err == nil
 	}
-	t := *(*time.Time)(at)
-	if p == plainWallClock && t.Location() != time.UTC {
-		t = value.WallClock(t, t.Location())
-	}
-	v, err := value.CheckedInstant(t)
-	return v, err == nil
+	return true
 }
 
 // store sets a variable of p's Go type.

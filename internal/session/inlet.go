@@ -24,10 +24,10 @@ type Inlet struct {
 	catalog  *catalog.Catalog
 	stream   *catalog.Relation
 	timed    catalog.ID // that, if it has a time column
-	required []int      // the slots that must not be NULL
+	required []int      // the other slots that must not be NULL
 
 	// The engine's lock guards these.
-	row    []value.Value
+	row    value.Builder
 	arena  value.Arena
 	events []engine.Event
 
@@ -53,13 +53,12 @@ func (s *Session) Inlet(name string) (*Inlet, error) {
 	if in.stream, in.Name = r, r.Quoted(); r.Timing.Slot != 0 {
 		in.timed = r.ID
 	}
-	in.row = make([]value.Value, len(r.Columns))
 	for slot, c := range r.Columns {
 		if c.Name == "" {
 			continue
 		}
 		in.Columns, in.Slots = append(in.Columns, value.Field{Name: c.Name, Type: c.Type}), append(in.Slots, slot)
-		if c.NotNull {
+		if c.NotNull && slot != r.Timing.Slot {
 			in.required = append(in.required, slot)
 		}
 	}
@@ -68,6 +67,9 @@ func (s *Session) Inlet(name string) (*Inlet, error) {
 
 // Current reports whether the definitions are still those that it was opened under.
 func (in *Inlet) Current() bool { return in.catalog == in.db.engine.Catalog() }
+
+// Width is the number of slots in an event.
+func (in *Inlet) Width() int { return len(in.stream.Columns) }
 
 // Takes reports whether it can take events that have values for just these slots.
 func (in *Inlet) Takes(given []int) bool {
@@ -87,16 +89,13 @@ const maxInletBytes = 1 << 20
 // reusedEvents bounds the space that an inlet keeps from its largest call.
 const reusedEvents = 4096
 
-// Send sends so many events as one commit, unless it declines. Fill sets the slots of each, or returns false to give up.
+// Send sends so many events as one commit, unless it declines. Fill builds the row of each, or returns false to give up.
 // It is called under the engine's lock, and so must be quick and run none of the program's own code.
-func (in *Inlet) Send(count int, fill func(event int, row []value.Value) bool) (sent bool, err error) {
+func (in *Inlet) Send(count int, fill func(event int, row *value.Builder) bool) (sent bool, err error) {
 	if in.db.memory.Store(count*eventBytes) != nil || in.timed != 0 && !in.introduced.Load() && !in.introduced.Swap(true) {
 		return false, nil
 	}
-	var now, present int64
-	if in.timed != 0 {
-		present = in.db.skewed(time.Now()).UnixMicro()
-	}
+	var now int64
 	if !in.db.config.ManualClock {
 		t := in.db.tenure.Load()
 		if now = t.wall.now(); t.untold.waiting() {
@@ -104,16 +103,17 @@ func (in *Inlet) Send(count int, fill func(event int, row []value.Value) bool) (
 		}
 	}
 	return in.db.slip(in.catalog, in.timed, func(clock int64) (int64, []engine.Event, bool) {
-		if in.db.config.ManualClock { // see Session.present
-			present = max(present, clock)
+		var present int64
+		if in.timed != 0 {
+			present = in.db.present(clock)
 		}
 		events := in.events[:0]
 		for i := range count {
-			if !fill(i, in.row) || slices.ContainsFunc(in.required, in.isNull) {
+			if !fill(i, &in.row) {
 				return 0, nil, false
 			}
-			event := in.arena.Pack(in.row...)
-			if len(event) > maxInletBytes || in.timed != 0 && engine.CheckTime(in.stream, event, present) != nil {
+			event := in.row.RowIn(&in.arena)
+			if !in.accepts(event, present) {
 				return 0, nil, false
 			}
 			events = append(events, engine.Event{Stream: in.stream.ID, Row: event})
@@ -125,10 +125,17 @@ func (in *Inlet) Send(count int, fill func(event int, row []value.Value) bool) (
 	})
 }
 
+func (in *Inlet) accepts(event value.Row, present int64) bool {
+	for _, slot := range in.required {
+		if event.Get(slot).IsNull() {
+			return false
+		}
+	}
+	return len(event) <= maxInletBytes && (in.timed == 0 || engine.CheckTime(in.stream, event, present) == nil)
+}
+
 // eventBytes is a guess, which only paces the looks at the heap.
 const eventBytes = 256
-
-func (in *Inlet) isNull(slot int) bool { return in.row[slot].IsNull() }
 
 // Tick is a short cut for ADVANCE CLOCK BY, in the manner of an Inlet.
 func (db *Database) Tick(by time.Duration) (done bool, err error) {

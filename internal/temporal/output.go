@@ -144,6 +144,7 @@ func (m *eventRate) Take(now int64, _ int, changes []table.Change, out *Output) 
 func (m *eventRate) hold(row value.Row) { m.batch, m.bytes = append(m.batch, row), m.bytes+len(row) }
 
 func (m *eventRate) release(out *Output) {
+	out.Changes = slices.Grow(out.Changes, len(m.batch))
 	for _, row := range m.batch {
 		out.Add(row, 1)
 	}

@@ -55,12 +55,22 @@ func (s *rowSet) admit(l *limits, now int64, row value.Row, out *Output) {
 		out.Add(s.remove(displaced), -1)
 	}
 	if rival != nil && rival != displaced {
-		out.Add(s.remove(rival), -1)
+		out.Add(s.unlink(rival), -1)
+	} else {
+		rival = nil
 	}
-	if fits {
+	switch {
+	case fits:
+		m := rival // which saves leaving the map and entering it again
+		if m == nil {
+			m = s.enter(string(key))
+		}
 		own := strings.Clone(string(row))
-		s.insert(&setMember{row: l.shelf.Put(own), key: string(key), order: string(order), since: now})
+		m.row, m.order, m.since = l.shelf.Put(own), string(order), now
+		s.link(m)
 		out.Add(value.Row(own), 1)
+	case rival != nil:
+		delete(s.byKey, rival.key)
 	}
 }
 
@@ -81,27 +91,34 @@ func appendOrder(key []byte, row value.Row, order []SortSlot) []byte {
 	return key
 }
 
-func (s *rowSet) insert(m *setMember) {
+// enter returns a new member, which has a key if they are unique, and is yet to be linked.
+func (s *rowSet) enter(key string) *setMember {
+	m := &setMember{key: key}
+	if key != "" {
+		if s.byKey == nil {
+			s.byKey = map[string]*setMember{}
+		}
+		s.byKey[key] = m
+	}
+	return m
+}
+
+// link makes a member the newest.
+func (s *rowSet) link(m *setMember) {
 	s.arrivals++
-	if m.arrival, m.older = s.arrivals, s.newest; s.newest == nil {
+	if m.arrival, m.older, m.newer = s.arrivals, s.newest, nil; s.newest == nil {
 		s.oldest = m
 	} else {
 		s.newest.newer = m
 	}
-	s.newest = m
-	if m.key != "" {
-		if s.byKey == nil {
-			s.byKey = map[string]*setMember{}
-		}
-		s.byKey[m.key] = m
-	}
-	if m.order != "" {
+	if s.newest = m; m.order != "" {
 		s.byOrder.Put(m)
 	}
 	s.rows, s.bytes = s.rows+1, s.bytes+m.bytes()
 }
 
-func (s *rowSet) remove(m *setMember) value.Row {
+// unlink undoes link, and returns the member's row.
+func (s *rowSet) unlink(m *setMember) value.Row {
 	if m.older == nil {
 		s.oldest = m.newer
 	} else {
@@ -112,10 +129,14 @@ func (s *rowSet) remove(m *setMember) value.Row {
 	} else {
 		m.newer.older = m.older
 	}
-	delete(s.byKey, m.key)
 	s.byOrder.Remove(m)
 	s.rows, s.bytes = s.rows-1, s.bytes-m.bytes()
 	return value.Row(m.row.Peek())
+}
+
+func (s *rowSet) remove(m *setMember) value.Row {
+	delete(s.byKey, m.key)
+	return s.unlink(m)
 }
 
 func (s *rowSet) size() (rows, bytes int)   { return s.rows, s.bytes }

@@ -162,14 +162,17 @@ func (g *grid) value(at int64) value.Value {
 // framer makes the rows that a machine gives. Nearly all are done with in their step.
 type framer struct {
 	grid
-	arena  value.Arena
-	values []value.Value
+	builder value.Builder
+	arena   value.Arena
 }
 
 // framed returns a row after the start and the end of its window.
 func (f *framer) framed(start, end int64, row value.Row) value.Row {
-	f.values = row.AppendValues(append(f.values[:0], f.value(start), f.value(end)))
-	return f.arena.Pack(f.values...)
+	f.builder.Begin(2 + row.Len())
+	f.builder.Add(f.value(start))
+	f.builder.Add(f.value(end))
+	f.builder.Copy(row, 0, row.Len())
+	return f.builder.RowIn(&f.arena)
 }
 
 // savedRows gives some first rows, and then a (time, row) for each row of some queues, which must be snapshots.

@@ -18,12 +18,14 @@ func (Stamp) Traits() Traits { return Traits{Events: true} }
 // New implements Definition.
 func (Stamp) New(Setting) (Machine, error) { return &stamper{}, nil }
 
-type stamper struct{ values []value.Value }
+type stamper struct{ builder value.Builder }
 
 func (s *stamper) Take(now int64, _ int, events []table.Change, out *Output) {
 	for _, c := range events {
-		s.values = c.Row.AppendValues(append(s.values[:0], Timestamp(now)))
-		out.Add(value.Pack(s.values...), c.Weight)
+		s.builder.Begin(1 + c.Row.Len())
+		s.builder.Add(Timestamp(now))
+		s.builder.Copy(c.Row, 0, c.Row.Len())
+		out.Add(s.builder.Row(), c.Weight)
 	}
 }
 

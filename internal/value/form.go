@@ -1,9 +1,11 @@
 package value
 
 import (
+	"encoding/binary"
 	"strings"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/heddledb/heddle/internal/sqlerr"
 )
@@ -78,7 +80,14 @@ func ParseBinary(b []byte, t Type) (Value, error) {
 
 // CheckText refuses what text may not hold: invalid UTF-8, and the character zero.
 func CheckText(s string) error {
-	if isShortASCII(s) || utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
+	if isASCII(s) {
+		return nil
+	}
+	return checkUnicode(s)
+}
+
+func checkUnicode(s string) error {
+	if utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
 		return nil
 	}
 	for {
@@ -109,15 +118,27 @@ func trimBlanks(s string) string {
 	return strings.Trim(s, blanks)
 }
 
-// isShortASCII passes the commonest text, a name or a code, in less time than a call of the library takes.
-func isShortASCII(s string) bool {
-	if len(s) > 16 {
-		return false
-	}
-	for i := range len(s) {
-		if s[i]-1 >= utf8.RuneSelf-1 {
-			return false
+// isASCII reports whether every byte is from 1 to 127, as in most text. It takes one pass where the library would take two.
+func isASCII(s string) bool {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	var seen uint64 // has a top bit if a byte had one, or was 0
+	if len(s) < 8 {
+		for i := range len(s) {
+			seen |= uint64(s[i] | (s[i] - 1))
 		}
+		return seen&tops == 0
 	}
-	return true
+	b := unsafe.Slice(unsafe.StringData(s), len(s))
+	see := func(word []byte) { n := binary.LittleEndian.Uint64(word); seen |= n | (n - ones) }
+	see(b[len(b)-8:])
+	for ; len(b) > 32; b = b[32:] {
+		see(b)
+		see(b[8:])
+		see(b[16:])
+		see(b[24:])
+	}
+	for ; len(b) > 8; b = b[8:] {
+		see(b)
+	}
+	return seen&tops == 0
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"unsafe"
 )
 
@@ -22,73 +23,72 @@ type Row string
 // Pack returns the row of the given values, in one allocation.
 func Pack(values ...Value) Row {
 	var scratch [narrowBytes]byte
-	if size := packNarrow(scratch[:], values); size > 0 {
+	if size := packNarrow(&scratch, values); size > 0 {
 		return Row(scratch[:size])
 	}
-	width, size := measure(values)
-	return packInto(make([]byte, size), width, values)
+	return packWide(values)
 }
 
 const (
-	// wordRoom is the most that packNarrow writes of a number, which it does a word at a time.
-	wordRoom = 9
-	// narrowBytes is what it needs for any row of width 1 that has up to 27 values.
-	narrowBytes = 320
+	// maxNarrowValues is the most that packNarrow takes.
+	maxNarrowValues = 27
+	// narrowBytes has room for their directory, the most data, and a number that is written a word at a time after that.
+	narrowBytes = 2 + 2*maxNarrowValues + math.MaxUint8 + 1 + 8
 )
 
-// packNarrow makes a row of width 1, as most are, in one pass. It returns its length, or 0 if it is wider or b has not
-// room enough. It may write over any of b.
-func packNarrow(b []byte, values []Value) int {
+// packNarrow makes a row of width 1, as most are, in one pass. It returns its length, or 0 if it will not do.
+func packNarrow(b *[narrowBytes]byte, values []Value) int {
 	count := len(values)
-	start := 2 + 2*count
-	limit := min(len(b)-start-wordRoom, math.MaxUint8)
-	if count > math.MaxUint8 || limit < 0 {
+	if count > maxNarrowValues {
 		return 0
 	}
 	b[0], b[1] = 1, byte(count)
-	end := 0
+	kinds, ends, data := b[2:][:count], b[2+count:][:count], (*[math.MaxUint8 + 1 + 8]byte)(b[2+2*count:])
+	end := uint(0)
 	for i := range values {
 		v := &values[i]
-		switch v.kind {
+		switch at := uint(byte(end)); v.kind { // which tells the compiler that it is in bounds
 		case kindNull:
 		case kindInt:
-			binary.LittleEndian.PutUint64(b[start+end:], uint64(v.word))
-			end += intSize(v.word)
+			binary.LittleEndian.PutUint64(data[at:], uint64(v.word))
+			end += uint(intSize(v.word))
 		case kindFloat:
-			binary.LittleEndian.PutUint64(b[start+end:], uint64(v.word))
+			binary.LittleEndian.PutUint64(data[at:], uint64(v.word))
 			end += 8
 		case kindDecimal:
-			end += v.put(b[start+end:])
+			end += uint(v.put(data[at:]))
 		default:
-			if len(v.bytes) > limit-end {
-				return 0
+			if end += uint(len(v.bytes)); end <= math.MaxUint8 {
+				copy(data[at:], v.bytes)
 			}
-			end += copy(b[start+end:], v.bytes)
 		}
-		if end > limit {
+		if end > math.MaxUint8 {
 			return 0
 		}
-		b[2+i], b[2+count+i] = byte(v.kind), byte(end)
+		kinds[i], ends[i] = byte(v.kind), byte(end)
 	}
-	return start + end
+	return 2 + 2*count + int(end)
 }
 
-// measure returns the width and the length of the row of some values.
-func measure(values []Value) (width, size int) {
-	for i := range values {
-		size += values[i].Size()
-	}
+// layOut returns the width and the length of a row that has so many values, and so many bytes of them.
+func layOut(count, bytes int) (width, size int) {
 	width = 4
-	if most := max(len(values), size); most <= math.MaxUint8 {
+	if most := max(count, bytes); most <= math.MaxUint8 {
 		width = 1
 	} else if most <= math.MaxUint16 {
 		width = 2
 	}
-	return width, 1 + width + len(values)*(1+width) + size
+	return width, 1 + width + count*(1+width) + bytes
 }
 
-// packInto makes a row of some bytes, of the length that measure gave. They must never be written again.
-func packInto(b []byte, width int, values []Value) Row {
+// packWide is Pack for any row.
+func packWide(values []Value) Row {
+	bytes := 0
+	for i := range values {
+		bytes += values[i].Size()
+	}
+	width, size := layOut(len(values), bytes)
+	b := make([]byte, size)
 	kinds, ends := b[1+width:][:len(values)], b[1+width+len(values):]
 	data, end := ends[len(values)*width:], 0
 	b[0] = byte(width)
@@ -124,8 +124,8 @@ func (r Row) Get(slot int) Value {
 		return Value{kind: k, bytes: string(r[from:to])}
 	case k == kindDecimal || to < 8:
 		return unpack(k, string(r[from:to]))
-	default: // one load, of the word that ends with it
-		return Value{kind: k, word: int64(binary.LittleEndian.Uint64([]byte(r[to-8:to]))) >> (8 * (from - to) & 63)}
+	default:
+		return Value{kind: k, word: r.word(from, to)}
 	}
 }
 
@@ -143,54 +143,48 @@ func (r Row) getWide(slot int) Value {
 	if slot > 0 {
 		from += r.number(end-width, width)
 	}
-	return unpack(kind(r[kinds+slot]), string(r[from:data+r.number(end, width)]))
+	k, to := kind(r[kinds+slot]), data+r.number(end, width)
+	if k == kindInt && to >= 8 {
+		return Int(r.word(from, to))
+	}
+	return unpack(k, string(r[from:to]))
+}
+
+// word reads a number in one load, of the word that ends with it.
+func (r Row) word(from, to int) int64 {
+	return int64(binary.LittleEndian.Uint64([]byte(r[to-8:to]))) >> (8 * (from - to) & 63)
 }
 
 // AppendValues appends all of r's values to dst.
 func (r Row) AppendValues(dst []Value) []Value {
-	for slot := range r.Len() {
-		dst = append(dst, r.Get(slot))
-	}
+	first := len(dst)
+	dst = slices.Grow(dst, r.Len())[:first+r.Len()]
+	r.Read(dst[first:])
 	return dst
 }
 
-// Select returns the row of the values in some slots. If both rows have width 1, it only copies their bytes.
-func (r Row) Select(slots []int) Row {
-	var scratch [narrowBytes]byte
-	if size := r.selectNarrow(scratch[:], slots); size > 0 {
-		return Row(scratch[:size])
-	}
-	values := make([]Value, 0, 16)
-	for _, slot := range slots {
-		values = append(values, r.Get(slot))
-	}
-	return Pack(values...)
-}
-
-// selectNarrow is to Select what packNarrow is to Pack, but b must be zero.
-func (r Row) selectNarrow(b []byte, slots []int) int {
-	start := 2 + 2*len(slots)
-	if r[0] != 1 || start+math.MaxUint8 > len(b) {
-		return 0
-	}
-	b[0], b[1] = 1, byte(len(slots))
-	count, end := int(r[1]), 0
-	ends, data := r[2+count:][:count], r[2+2*count:]
-	for i, slot := range slots {
-		if slot < count {
-			from := 0
-			if slot > 0 {
-				from = int(ends[slot-1])
-			}
-			part := data[from:ends[slot]]
-			if end+len(part) > math.MaxUint8 {
-				return 0
-			}
-			b[2+i], end = r[2+slot], end+copy(b[start+end:], part)
+// Read fills a slice with the values of the first slots. It is Get for each, in one pass.
+func (r Row) Read(values []Value) {
+	count := int(r[1])
+	if r[0] != 1 || count < len(values) {
+		for slot := range values {
+			values[slot] = r.getWide(slot)
 		}
-		b[2+len(slots)+i] = byte(end)
+		return
 	}
-	return start + end
+	kinds, ends, data := r[2:][:len(values)], r[2+count:][:len(values)], 2+2*count
+	for slot, from := 0, data; slot < len(values); slot++ {
+		k, to := kind(kinds[slot]), data+int(ends[slot])
+		switch {
+		case k > kindDecimal:
+			values[slot] = Value{kind: k, bytes: string(r[from:to])}
+		case k == kindInt && to >= 8:
+			values[slot] = Int(r.word(from, to))
+		default:
+			values[slot] = unpack(k, string(r[from:to]))
+		}
+		from = to
+	}
 }
 
 func (r Row) number(at, width int) int {
@@ -227,6 +221,8 @@ func (v *Value) put(b []byte) int {
 
 func unpack(k kind, data string) Value {
 	switch k {
+	case kindNull:
+		return Null
 	case kindInt:
 		return Value{kind: k, word: readInt(data)}
 	case kindFloat:

@@ -10,6 +10,7 @@ import (
 func TestEachWayOfPackingGivesTheSameBytes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var arena Arena
+	var builder Builder
 	var made, wanted []Row
 	for range 5000 {
 		values := make([]Value, random.IntN(1+random.IntN(300)))
@@ -18,22 +19,46 @@ func TestEachWayOfPackingGivesTheSameBytes(t *testing.T) {
 			text := String(strings.Repeat("x", random.IntN(1+500/len(values))))
 			values[i] = []Value{Null, Null, Int(n), Int(n >> 56), Float(float64(n)), Decimal(n/100, 2), text}[random.IntN(7)]
 		}
-		width, size := measure(values)
-		want := packInto(make([]byte, size), width, values)
+		want := packWide(values)
 		if got := Pack(values...); got != want || !slices.Equal(got.AppendValues(nil), values) {
 			t.Fatalf("%v packs as %x, and reads as %v", values, got, got.AppendValues(nil))
 		}
-		slots, chosen := make([]int, random.IntN(40)), []Value{}
-		for i := range slots {
-			slots[i] = random.IntN(len(values) + 2)
-			chosen = append(chosen, want.Get(slots[i]))
+		var chosen []Value
+		runs := make([]struct{ from, count int }, random.IntN(6))
+		for i := range runs {
+			runs[i].from, runs[i].count = random.IntN(len(values)+2), random.IntN(1+random.IntN(len(values)+2))
+			for slot := range runs[i].count {
+				chosen = append(chosen, want.Get(runs[i].from+slot))
+			}
 		}
-		if got := want.Select(slots); got != Pack(chosen...) {
-			t.Fatalf("slots %v of %v are %x", slots, values, got)
+		builder.Begin(len(chosen) + 1)
+		for _, run := range runs {
+			builder.Copy(want, run.from, run.count)
 		}
-		made, wanted = append(made, arena.Pack(values...)), append(wanted, want)
+		builder.Copy("", 0, 1)
+		if got := builder.Row(); got != Pack(append(chosen, Null)...) {
+			t.Fatalf("%v of %v are copied as %x", chosen, values, got)
+		}
+		builder.Begin(len(values))
+		for _, v := range values {
+			builder.Add(v)
+		}
+		made, wanted = append(made, builder.RowIn(&arena)), append(wanted, want)
 	}
 	if !slices.Equal(made, wanted) {
 		t.Error("the rows of an arena are wrong, or have been written over")
+	}
+}
+
+func TestABadByteIsFoundAtEveryPlace(t *testing.T) {
+	for length := 1; length <= 80; length++ {
+		for place := range length {
+			for c, sound := range map[byte]bool{0: false, 1: true, 0x7f: true, 0x80: false, 0xff: false} {
+				text := []byte(strings.Repeat("a", length))
+				if text[place] = c; (CheckText(string(text)) == nil) != sound {
+					t.Fatalf("%q: %v", text, CheckText(string(text)))
+				}
+			}
+		}
 	}
 }
