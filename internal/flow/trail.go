@@ -24,13 +24,12 @@ func (m *selector) survey() {
 	l.Fields(&m.node.op, &m.node.consumers)
 	l.Add(m.node.inbox[0])
 	for n := m.node; n != nil && n.pending == nil; n = n.sole {
-		switch {
-		case n == m.node:
-		case n.sole != nil:
-			l.Fields(&n.op, &n.queries)
-			l.Add(n.op)
-		default:
-			l.Fields(&n.op, &n.consumers)
+		if n != m.node {
+			var last any = &n.queries // of the fields that a step reads
+			if n.sole == nil {
+				last = &n.consumers
+			}
+			l.Fields(&n.op, last)
 			l.Add(n.op)
 		}
 		if len(n.queries) > 0 {

@@ -65,7 +65,12 @@ func (e entry) compare(f entry) int {
 	return strings.Compare(e.item.Get(), f.item.Get())
 }
 
-func (e entry) precedes(f entry) bool { return e.compare(f) < 0 }
+func (e entry) precedes(f entry) bool {
+	if e.key.Head() != f.key.Head() {
+		return e.key.Head() < f.key.Head()
+	}
+	return e.compare(f) < 0
+}
 
 // tree is an ordered set of entries, with snapshots in constant time. It holds references to rows, not copies.
 type tree struct {

@@ -24,7 +24,7 @@ type Index[T any] struct {
 // Entry is an item's place in an Index. It belongs beside what the caller reads of an item that matches.
 type Entry[T any] struct {
 	found  uint64 // the last probe that met it, so that meeting two of its arms counts once
-	places []place[T]
+	places *place[T]
 }
 
 // member has its item at hand, so that the item and the entry are fetched together.
@@ -33,11 +33,13 @@ type member[T any] struct {
 	entry *Entry[T]
 }
 
+// place is where one arm is, in a list.
 type place[T any] struct {
 	family *family[T]
 	keys   []string
 	from   string
 	arm    uint64
+	next   *place[T]
 }
 
 type family[T any] struct {
@@ -50,8 +52,8 @@ type family[T any] struct {
 
 // Add enters an item at e. Its terms are to be evaluated in the given zone.
 func (x *Index[T]) Add(e *Entry[T], c Condition, zone *time.Location, item T) {
-	*e = Entry[T]{places: make([]place[T], len(c))}
-	for i, arm := range c {
+	*e = Entry[T]{}
+	for _, arm := range c {
 		arm = arm.Key()
 		var keys []string
 		var span table.Span
@@ -70,7 +72,7 @@ func (x *Index[T]) Add(e *Entry[T], c Condition, zone *time.Location, item T) {
 			bucket.Insert(span, x.arms, member[T]{item, e})
 			f.buckets.set(key, bucket)
 		}
-		e.places[i] = place[T]{f, keys, span.From, x.arms}
+		e.places = &place[T]{f, keys, span.From, x.arms, e.places}
 	}
 }
 
@@ -103,7 +105,7 @@ func (x *Index[T]) familyOf(key Arm, zone *time.Location) *family[T] {
 
 // Remove undoes Add.
 func (x *Index[T]) Remove(e *Entry[T]) {
-	for _, p := range e.places {
+	for p := e.places; p != nil; p = p.next {
 		f := p.family
 		for _, key := range p.keys {
 			bucket := f.buckets.get(key)

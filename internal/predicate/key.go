@@ -21,6 +21,9 @@ func KeyOf(text string) Key { return Key{value.KeyHead(text), text} }
 // String undoes KeyOf.
 func (a Key) String() string { return a.text }
 
+// Head orders keys as Compare does, unless it is the same for both.
+func (a Key) Head() uint64 { return a.head }
+
 // Compare orders keys by their bytes.
 func (a Key) Compare(b Key) int {
 	switch {

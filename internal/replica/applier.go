@@ -81,9 +81,9 @@ func (a *applier) Apply(entry *raft.Log) (answer any) {
 }
 
 // outgrown reports whether the log has grown by some bytes, and by the size of the last checkpoint.
-func (a *applier) outgrown(bytes int64) bool {
-	return a.logBytes.Load() >= max(bytes, a.checkpointBytes.Load())
-}
+func (a *applier) outgrown(bytes int64) bool { return a.logBytes.Load() >= a.allowance(bytes) }
+
+func (a *applier) allowance(bytes int64) int64 { return max(bytes, a.checkpointBytes.Load()) }
 
 // StoreConfiguration implements raft.ConfigurationStore, without which a change of members would hold up checkpoints.
 func (a *applier) StoreConfiguration(index uint64, _ raft.Configuration) {
@@ -171,8 +171,8 @@ func (a *applier) applyOwn(pieceBytes, lacking int) (err error) {
 
 // chainState is the applier's own part of a checkpoint. The partial payload follows it, and then the machine's part.
 type chainState struct {
-	Last                       link
-	PartialBytes, PayloadBytes uint64
+	Last                    link
+	PartialBytes, RoomBytes uint64 // its length, and the room to make for it
 }
 
 // Snapshot implements raft.FSM. Raft chooses the moment, which may be in the middle of a payload.
@@ -218,8 +218,8 @@ func (a *applier) restore(r io.Reader) error {
 		return err
 	}
 	a.last, a.partial = chain.Last, nil
-	if chain.PayloadBytes > 0 {
-		a.partial = make([]byte, chain.PartialBytes, chain.PayloadBytes)
+	if chain.RoomBytes > 0 {
+		a.partial = make([]byte, chain.PartialBytes, chain.RoomBytes)
 	}
 	if _, err := io.ReadFull(r, a.partial); err != nil {
 		return err

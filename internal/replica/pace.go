@@ -44,7 +44,7 @@ func (w *pacedWriter) rest(now time.Time) time.Duration {
 	if applied := a.applied.Load(); applied != w.seen {
 		w.seen, w.active = applied, now
 	}
-	if now.Sub(w.active) > quietAfter || a.logBytes.Load() > max(a.leastBytes, a.checkpointBytes.Load())/leisureShare ||
+	if now.Sub(w.active) > quietAfter || a.logBytes.Load() > a.allowance(a.leastBytes)/leisureShare ||
 		a.logNanos.Load() > int64(leastReplay/leisureShare) {
 		return 0
 	}

@@ -154,12 +154,14 @@ func KeyBytes(keys string, t Type) int {
 
 // KeyHead returns the first eight bytes of a key, padded with zeros, as a number that orders as they do.
 func KeyHead(key string) uint64 {
-	if len(key) >= 8 {
+	n := len(key)
+	switch {
+	case n >= 8:
 		return binary.BigEndian.Uint64([]byte(key[:8]))
+	case n >= 4: // two halves that overlap
+		return uint64(binary.BigEndian.Uint32([]byte(key[:4])))<<32 | uint64(binary.BigEndian.Uint32([]byte(key[n-4:])))<<(64-8*n)
+	case n > 0:
+		return uint64(key[0])<<56 | uint64(key[n/2])<<(56-8*(n/2)) | uint64(key[n-1])<<(64-8*n)
 	}
-	var head uint64
-	for i := range len(key) {
-		head = head<<8 | uint64(key[i])
-	}
-	return head << (8 * (8 - len(key)) & 63)
+	return 0
 }

@@ -62,3 +62,13 @@ func TestABadByteIsFoundAtEveryPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestKeyHeadIsTheFirstBytesPadded(t *testing.T) {
+	const key = "\x01\x02\x03\x04\x05\x06\x07\x08\x09"
+	for length, want := range []uint64{0, 0x01 << 56, 0x0102 << 48, 0x010203 << 40, 0x01020304 << 32, 0x0102030405 << 24,
+		0x010203040506 << 16, 0x01020304050607 << 8, 0x0102030405060708, 0x0102030405060708} {
+		if got := KeyHead(key[:length]); got != want {
+			t.Errorf("the head of %d bytes is %x", length, got)
+		}
+	}
+}
