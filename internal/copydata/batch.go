@@ -67,7 +67,9 @@ func (r *Reader) readBatchedRow(row []value.Value) error {
 // gather fills a batch with the next lines, and starts to parse them.
 func (r *Reader) gather(b *batch) {
 	var text strings.Builder
-	text.Grow(batchBytes)
+	if len(b.lines) > 0 { // a little more than it last took
+		text.Grow(min(b.lines[len(b.lines)-1].end*9/8, batchBytes))
+	}
 	b.lines, b.taken = b.lines[:0], 0
 	for room := true; room; {
 		var raw []byte

@@ -58,8 +58,10 @@ func plainOf(t reflect.Type, of value.Type) plain {
 func (p plain) pack(at unsafe.Pointer, row *value.Builder) (fits bool) {
 	switch p {
 	case plainText:
+		if value.CheckText(*(*string)(at)) != nil {
+			return false
+		}
 		row.AddString(*(*string)(at))
-		return value.CheckText(*(*string)(at)) == nil
 	case plainBigint, plainInteger:
 		n := *(*int64)(at)
 		row.AddInt(n)

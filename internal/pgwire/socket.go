@@ -169,10 +169,11 @@ func (s *socket) write(buffer *[]byte) error {
 
 // patrol starts a watcher if the owner has not come back for input since the last patrol, and cuts off a client that stalls.
 func (s *socket) patrol() {
-	if left := s.patrolsLeft.Load(); left > 0 && s.patrolsLeft.CompareAndSwap(left, left-1) && left == 1 {
+	left, writing := s.patrolsLeft.Load(), s.state.Load() != reading
+	if left > 0 && s.patrolsLeft.CompareAndSwap(left, left-1) && left == 1 {
 		s.end(errIdle)
-		if s.interruptRead(); s.state.Load() != reading {
-			_ = s.conn.SetWriteDeadline(longAgo) // as for that
+		if s.interruptRead(); writing { // or else the client can still be told why
+			_ = s.conn.SetWriteDeadline(longAgo) // this fails only once the connection is closed
 		}
 	}
 	if !s.state.CompareAndSwap(working, slow) && s.state.CompareAndSwap(slow, watched) {

@@ -105,7 +105,7 @@ func (in *Inlet) Send(count int, fill func(event int, row *value.Builder) bool) 
 	return in.db.slip(in.catalog, in.timed, func(clock int64) (int64, []engine.Event, bool) {
 		var present int64
 		if in.timed != 0 {
-			present = in.db.present(clock)
+			present = in.db.present(func() int64 { return clock })
 		}
 		events := in.events[:0]
 		for i := range count {

@@ -33,15 +33,15 @@ func (s *Session) feed(id catalog.ID) error {
 }
 
 // present is what an event's time may not be far ahead of. A manual clock may lag the real events that it is given.
-func (db *Database) present(clock int64) int64 {
+func (db *Database) present(manualClock func() int64) int64 {
 	wall := db.skewed(time.Now()).UnixMicro()
 	if db.config.ManualClock {
-		return max(wall, clock)
+		return max(wall, manualClock())
 	}
 	return wall
 }
 
-func (s *Session) present() int64 { return s.db.present(s.now().UnixMicro()) }
+func (s *Session) present() int64 { return s.db.present(func() int64 { return s.now().UnixMicro() }) }
 
 // stopFeeding undoes each call of feed.
 func (s *Session) stopFeeding() {

@@ -15,19 +15,21 @@ type Builder struct {
 	farEnds     []int  // of the last slots, if they are too great for that
 }
 
-const (
-	// maxIdleBytes is the most that a builder keeps between rows, so that one huge value does not pin its memory.
-	maxIdleBytes = 64 << 10
-	// arenaChunkBytes is enough to make allocation rare, and bounds what a row that is held for long keeps alive.
-	arenaChunkBytes = 2 << 10
-)
+// maxIdleBytes is the most that a builder carries from row to row, so that one huge value does not pin its memory.
+const maxIdleBytes = 64 << 10
 
 // Begin starts a row that is to be given exactly so many slots.
 func (b *Builder) Begin(count int) {
-	if cap(b.row) < 2+2*count {
+	if b.shed(); cap(b.row) < 2+2*count {
 		b.row = slices.Grow(b.row, 2+2*count)
 	}
 	b.row, b.farEnds, b.next, b.count = b.row[:2+2*count], b.farEnds[:0], 0, count
+}
+
+func (b *Builder) shed() {
+	if cap(b.row) > maxIdleBytes {
+		b.row = nil
+	}
 }
 
 // dataBytes is how many there are so far.
@@ -126,18 +128,33 @@ func (b *Builder) copyAny(r Row, from, count int) {
 	b.Skip(from + count - to)
 }
 
-// Row finishes a row, in memory of its own.
-func (b *Builder) Row() Row {
-	if len(b.farEnds) > 0 || b.count > math.MaxUint8 {
-		return b.widened()
-	}
+// narrow completes the row where it is, if its width is 1.
+func (b *Builder) narrow() bool {
 	b.row[0], b.row[1] = 1, byte(b.count)
-	return Row(b.row)
+	return len(b.farEnds) == 0 && b.count <= math.MaxUint8
 }
 
-func (b *Builder) widened() Row {
+// Row finishes a row, in memory of its own.
+func (b *Builder) Row() Row {
+	if b.narrow() {
+		return Row(b.row)
+	}
 	width, size := layOut(b.count, b.dataBytes())
-	row := make([]byte, size)
+	return b.widen(make([]byte, size), width)
+}
+
+// RowIn is Row for one that is put in an arena.
+func (b *Builder) RowIn(a *Arena) Row {
+	if b.narrow() {
+		row := a.take(len(b.row))
+		return Row(unsafe.String(unsafe.SliceData(row), copy(row, b.row)))
+	}
+	width, size := layOut(b.count, b.dataBytes())
+	return b.widen(a.take(size), width)
+}
+
+// widen makes the row of some bytes, which are zero and must never be written again.
+func (b *Builder) widen(row []byte, width int) Row {
 	row[0] = byte(width)
 	putNumber(row[1:], width, b.count)
 	at := 1 + width + copy(row[1+width:], b.row[2:2+b.count])
@@ -148,28 +165,7 @@ func (b *Builder) widened() Row {
 		putNumber(row[at:], width, end)
 		at += width
 	}
-	if copy(row[at:], b.row[2+2*b.count:]); cap(b.row) > maxIdleBytes {
-		b.row = nil
-	}
-	return Row(unsafe.String(unsafe.SliceData(row), size))
-}
-
-// Arena holds short-lived rows side by side, so that most need no allocation. It never writes over one, so they are as
-// immutable as any. The zero Arena is ready for one goroutine at a time.
-type Arena struct {
-	chunk *[arenaChunkBytes]byte
-	used  int
-}
-
-// RowIn is Row for one that is put in an arena if it is small.
-func (b *Builder) RowIn(a *Arena) Row {
-	if len(b.farEnds) > 0 || b.count > math.MaxUint8 {
-		return b.widened()
-	} else if a.chunk == nil || a.used+len(b.row) > arenaChunkBytes {
-		a.chunk, a.used = new([arenaChunkBytes]byte), 0
-	}
-	b.row[0], b.row[1] = 1, byte(b.count)
-	row := unsafe.String(&a.chunk[a.used], len(b.row))
-	a.used += copy(a.chunk[a.used:], b.row)
-	return Row(row)
+	copy(row[at:], b.row[2+2*b.count:])
+	b.shed()
+	return Row(unsafe.String(unsafe.SliceData(row), len(row)))
 }

@@ -72,3 +72,18 @@ func TestKeyHeadIsTheFirstBytesPadded(t *testing.T) {
 		}
 	}
 }
+
+func TestABuilderLetsGoOfAHugeValue(t *testing.T) {
+	var b Builder
+	for _, finished := range []bool{true, false} {
+		b.Begin(1)
+		if b.AddString(strings.Repeat("x", 2*maxIdleBytes)); finished {
+			b.Row()
+		} else {
+			b.Begin(1)
+		}
+		if cap(b.row) > maxIdleBytes {
+			t.Errorf("it holds %d bytes after a row that is finished: %v", cap(b.row), finished)
+		}
+	}
+}
