@@ -41,7 +41,7 @@ export class Subscription {
   events = false;
   /** Of the last commit that the application has finished with. */
   position?: string;
-  /** Resolves once the first result has been delivered, or a durable subscription is being read. */
+  /** Resolves once the first result has been delivered or, if it is durable or has `after`, once it is being read. */
   readonly ready: Promise<void>;
 
   readonly #client: Client;
@@ -174,7 +174,7 @@ export class Subscription {
     this.#whole = compact;
     this.#decode = decoder(columns);
     this.#pending = { changes: [], reset: false, key };
-    if (durable) {
+    if (durable || this.#options.after !== undefined) {
       this.#resolve();
     }
   }

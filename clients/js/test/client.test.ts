@@ -62,6 +62,20 @@ test("a result is kept current, a commit at a time", async (t) => {
   await rejects(client.subscribe("t").ready, { code: "42P01" });
 });
 
+test("a subscription that goes on from a position is ready while its table is quiet", async (t) => {
+  const client = await open(t, [await serve(t)]);
+  await client.query("CREATE TABLE t (n int PRIMARY KEY)");
+  const earlier = client.subscribe("TABLE t");
+  await earlier.ready;
+  const { onCommit, next } = recorder();
+  await client.subscribe("TABLE t", { after: earlier.position, onCommit }).ready;
+  await client.query("INSERT INTO t VALUES (1)");
+  deepEqual(
+    (await next()).map(({ row }) => row),
+    [[1]],
+  );
+});
+
 test("a waiting statement can be cancelled, and holds up no subscription", async (t) => {
   const server = await serve(t);
   const [client, other] = [await open(t, [server]), await open(t, [server])];
