@@ -223,7 +223,7 @@ func (s *Subscription[T]) deliver() Commit[T] {
 		defer s.keeping.Unlock()
 		s.kept.Apply(commit, s.identities)
 	}
-	s.next, s.identities, s.started = Commit[T]{}, nil, true
+	s.next, s.identities, s.row, s.started = Commit[T]{}, nil, nil, true
 	return commit
 }
 
